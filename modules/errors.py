@@ -1,0 +1,37 @@
+"""The error that users can act on, and the wording that its messages share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad data, settings or usage. The command line prints the message alone and exits with 2."""
+
+
+def name_key(name: str) -> str:
+    """Column names match whatever their case and spacing."""
+    return " ".join(name.split()).casefold()
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence, with a leading space, that offers the closest known name or else lists some."""
+    names = {name_key(candidate): candidate for candidate in known}
+    if close := difflib.get_close_matches(name_key(name), names, n=1):
+        return f' Did you mean "{names[close[0]]}"?'
+    return f" Choose from {quoted(names.values(), most=12)}." if names else ""
+
+
+def quoted(values: Iterable[object], most: int = 5) -> str:
+    """`"a", "b" and 3 more`, with long values cut short."""
+    texts = [str(value) for value in values]
+    shown = ", ".join(f'"{text[:60]}{"…" * (len(text) > 60)}"' for text in texts[:most])
+    return f"{shown} and {len(texts) - most:,} more" if len(texts) > most else shown
+
+
+def find_column(name: str, columns: Iterable[str], setting: str) -> str:
+    """The column that a setting means, as the data spells it."""
+    names = {name_key(column): column for column in columns}
+    if name_key(name) not in names:
+        hint = did_you_mean(name, names.values())
+        raise InputError(f'{setting}: the data has no column "{name}".{hint}')
+    return names[name_key(name)]

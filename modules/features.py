@@ -1,0 +1,36 @@
+"""The contract between preprocessing and the network: one float32 matrix, and what it holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Literal
+
+Task = Literal["binary", "multiclass", "regression"]
+
+MISSING_POSITION = -1.0
+MISSING_CATEGORY = 0
+
+
+@dataclass(frozen=True)
+class Feature:
+    """`width` adjacent values of the matrix, made from the raw `columns`.
+
+    - position: a place in [0, size - 1] along a number's bins, whole at the bin edges, or
+      `MISSING_POSITION`. With `cyclic`, the last bin is a neighbour of the first.
+    - category: a whole number below `size`. 0 is missing, 1 is unseen, and the known values follow
+      from the most frequent down.
+    - bag: `width` hashed words below `size`, padded with 0.
+    - dense: `width` plain numbers, used as they are.
+    """
+
+    name: str
+    kind: Literal["position", "category", "bag", "dense"]
+    columns: tuple[str, ...]
+    size: int = 0
+    width: int = 1
+    cyclic: bool = False
+
+
+def offsets(features: Sequence[Feature]) -> list[int]:
+    """Where each feature starts in the matrix, and last the matrix's width."""
+    return [0, *accumulate(feature.width for feature in features)]
