@@ -1,0 +1,72 @@
+"""Finds the devices that the settings name, and spreads training over them."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NamedTuple
+
+import keras
+
+from ..errors import InputError
+from ..settings.learning import TrainingSettings
+
+
+class Devices(NamedTuple):
+    kind: str
+    count: int  # type: ignore[assignment]
+    compiles: bool
+
+    @property
+    def name(self) -> str:
+        return f"{self.count} x {self.kind} ({keras.backend.backend()})"
+
+
+@contextmanager
+def claim(settings: TrainingSettings) -> Iterator[Devices]:
+    """Models that are built and fitted inside use the devices and precision of `settings`."""
+    devices, scope = (_jax if keras.backend.backend() == "jax" else _tensorflow)(settings)
+    half = "mixed_float16" if devices.kind == "gpu" else "mixed_bfloat16"
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(half if settings.mixed_precision else "float32")
+    try:
+        with scope:
+            yield devices
+    finally:
+        keras.config.set_dtype_policy(before)
+
+
+def _tensorflow(settings: TrainingSettings) -> tuple[Devices, AbstractContextManager]:
+    import tensorflow as tf
+
+    found = {kind: tf.config.list_logical_devices(kind.upper()) for kind in ("gpu", "cpu")}
+    kind, chosen = _choose(settings, found)
+    if len(chosen) == 1:
+        return Devices(kind, 1, compiles=True), tf.device(chosen[0].name)
+    # XLA cannot compile a step that spans devices.
+    return Devices(kind, len(chosen), compiles=False), tf.distribute.MirroredStrategy(
+        chosen
+    ).scope()
+
+
+def _jax(settings: TrainingSettings) -> tuple[Devices, AbstractContextManager]:
+    import jax
+
+    kind, chosen = _choose(
+        settings, {jax.default_backend(): jax.devices(), "cpu": jax.devices("cpu")}
+    )
+    scope = keras.distribution.DataParallel(devices=chosen, auto_shard_dataset=False).scope()
+    return Devices(kind, len(chosen), compiles=True), scope
+
+
+def _choose(settings: TrainingSettings, found: dict[str, list[Any]]) -> tuple[str, list[Any]]:
+    kind: str = settings.accelerator
+    if kind == "auto":
+        kind = "gpu" if found.get("gpu") else "cpu"
+    present = found.get(kind, [])
+    wanted = settings.devices or (1 if kind == "cpu" else max(len(present), 1))
+    if len(present) < wanted:
+        raise InputError(
+            f"training.accelerator: {wanted} {kind.upper()} device(s) were asked for, but "
+            f"{keras.backend.backend()} finds {len(present)}. Check the drivers and "
+            "training.devices, or set training.accelerator to cpu."
+        )
+    return kind, present[:wanted]

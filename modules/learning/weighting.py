@@ -1,0 +1,35 @@
+"""Class weights."""
+
+import numpy as np
+
+from ..errors import InputError, did_you_mean, name_key
+from .job import Job
+from .rows import Block
+
+
+def class_weights(job: Job) -> np.ndarray | None:
+    """One weight for each class, if the settings ask for any."""
+    setting = job.training.class_weights
+    if setting is None:
+        return None
+    if job.task == "regression":
+        raise InputError("training.class_weights needs classes, but the task is regression.")
+    if setting == "balanced":
+        totals = np.zeros(job.outputs)
+        for block in job.train.blocks(65_536):
+            totals += np.bincount(block.y.astype(int), block.weight, job.outputs)
+        return totals.mean() / np.where(totals > 0, totals, totals.mean())
+    places = {name_key(name): place for place, name in enumerate(job.classes)}
+    weights = np.ones(job.outputs)
+    for name, weight in setting.items():
+        if name_key(name) not in places:
+            hint = did_you_mean(name, job.classes)
+            raise InputError(f'training.class_weights: there is no class "{name}".{hint}')
+        weights[places[name_key(name)]] = weight
+    return weights
+
+
+def weighted(block: Block, weights: np.ndarray | None) -> Block:
+    if weights is None:
+        return block
+    return block._replace(weight=(block.weight * weights[block.y.astype(int)]).astype("float32"))

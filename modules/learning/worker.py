@@ -1,0 +1,63 @@
+"""Fits in a child process, since a process cannot change its Keras backend or CPU devices."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+
+from ..errors import InputError
+from ..settings.learning import TrainingSettings
+from .fitting import Epoch, fit
+from .job import Job
+
+
+def fit_anywhere(job: Job, report: Callable[[Epoch], None]) -> None:
+    """Like `fit`, in whichever process can give the job its backend and devices."""
+    settings = job.training
+    backend = settings.backend or ("jax" if settings.accelerator == "tpu" else "tensorflow")
+    if backend == "tensorflow" and _cpus(settings) == 1:
+        fit(job, report)
+        return
+    ours, theirs = Pipe()
+    environment = os.environ | {
+        "KERAS_BACKEND": backend,
+        "JAX_NUM_CPU_DEVICES": str(_cpus(settings)),
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    command = [sys.executable, "-m", __name__, str(theirs.fileno())]
+    with ours, subprocess.Popen(command, env=environment, pass_fds=[theirs.fileno()]) as child:
+        theirs.close()
+        try:
+            ours.send(job)
+            while (message := ours.recv()) is not None:
+                if isinstance(message, InputError):
+                    raise message
+                report(message)
+        except (EOFError, ConnectionError):
+            raise RuntimeError(f"The training process ended with status {child.wait()}.") from None
+        finally:
+            child.kill()
+
+
+def _cpus(settings: TrainingSettings) -> int:
+    return (settings.devices or 1) if settings.accelerator == "cpu" else 1
+
+
+def _serve(parent: Connection) -> None:
+    import tensorflow as tf
+
+    job = parent.recv()
+    parts = [tf.config.LogicalDeviceConfiguration()] * _cpus(job.training)
+    tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], parts)
+    try:
+        fit(job, parent.send)
+    except InputError as error:
+        parent.send(error)
+    else:
+        parent.send(None)
+
+
+if __name__ == "__main__":
+    _serve(Connection(int(sys.argv[1])))

@@ -1,0 +1,85 @@
+"""The model, its training, its tuning and the noise that it trains on."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from .base import Settings
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class ModelSettings(Settings):
+    """The network. A size that is left out adapts to the data."""
+
+    kind: Literal["default", "linear", "wide_and_deep"] = "default"
+    """An ensemble of networks, a sum of one effect per feature, or one network plus that sum."""
+    width: PositiveInt | None = None
+    """Units in each hidden layer."""
+    depth: PositiveInt = 2
+    """Hidden layers."""
+    members: PositiveInt | None = None
+    """Networks in the ensemble. They share most of their weights."""
+    embedding: PositiveInt = 8
+    """Numbers that stand for each feature."""
+    activation: Literal["relu", "silu", "gelu", "elu", "selu", "tanh"] = "relu"
+    """Follows each hidden layer."""
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Share of hidden units that are silenced in each training step."""
+    batch_norm: bool = False
+    """Normalise each hidden layer over the batch."""
+    builder: str | None = None
+    """Import path of your own `builder(features, outputs, settings) -> keras.Model`."""
+
+
+class TrainingSettings(Settings):
+    """How and where the network is fitted. A number that is left out adapts to the data."""
+
+    epochs: PositiveInt | None = None
+    """Passes over the training rows. The one with the lowest `eval` loss is kept."""
+    batch_size: PositiveInt | None = None
+    """Rows in each step, over all devices."""
+    learning_rate: PositiveFloat | None = None
+    """The peak, between a warm-up and a cosine decay."""
+    optimizer: Literal["adamw", "adam", "rmsprop", "sgd"] = "adamw"
+    """Only `adamw` decays weights by default."""
+    weight_decay: Annotated[float, Field(ge=0)] | None = None
+    """Each step shrinks the weights by this times the learning rate."""
+    gradient_clipping: PositiveFloat | None = None
+    """Largest norm of all gradients together. No clipping if left out."""
+    class_weights: Literal["balanced"] | dict[str, PositiveFloat] | None = None
+    """`balanced`, or a weight by class name. Classes that are not named weigh 1."""
+    accelerator: Literal["auto", "cpu", "gpu", "tpu"] = "auto"
+    """`auto` takes GPUs if there are any. A device that is named and absent is an error."""
+    devices: PositiveInt | None = None
+    """How many devices share each batch: all GPUs or TPUs, or one CPU, if left out."""
+    backend: Literal["tensorflow", "jax"] | None = None
+    """What Keras trains on: JAX for TPUs and TensorFlow otherwise, if left out."""
+    mixed_precision: bool = False
+    """Compute hidden layers in 16 bits. The exported model is always float32."""
+    memory_mb: PositiveFloat = 1024
+    """Encoded rows beyond this size are streamed from disk."""
+
+    @model_validator(mode="after")
+    def _tpus_need_jax(self) -> Self:
+        if self.accelerator == "tpu" and self.backend == "tensorflow":
+            raise ValueError("TPUs need the jax backend: leave training.backend out")
+        return self
+
+
+class TuningSettings(Settings):
+    """The search for better settings."""
+
+    trials: Annotated[int, Field(ge=0)] = 0
+    """Models to try, the defaults first. 0 leaves the Tuner out."""
+
+
+class NoiseRates(Settings):
+    """How much the training rows are damaged."""
+
+    rows: Share = 0.5
+    """Share of the rows that are damaged."""
+    dropout: Share = 0.2
+    """Chance that a cell is emptied, in a row that is damaged by emptying."""
+    swap: Share = 0.2
+    """Chance that a cell takes another row's value, in a row that is damaged by swapping."""
