@@ -1,0 +1,126 @@
+"""Cuts the input into chunks that workers can read on their own."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..errors import InputError, name_key, quoted
+from ..settings.reading import InputSettings
+from .arrays import from_strings
+from .cutting import find_cuts
+from .delimited import TextPiece
+from .dialect import SAMPLE_BYTES, sniff
+from .files import explained, open_file
+from .limits import MAX_COLUMNS
+from .text import SPACE, tidy
+from .typed import TypedPiece, feather_piece, parquet_pieces, table_pieces
+
+PIECE_BYTES = 32 << 20
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ")
+_Piece = TextPiece | TypedPiece
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    index: int
+    """The position among all chunks, in row order."""
+    names: list[str]
+    """The columns, in the first file's order and spelling."""
+    piece: _Piece
+    positions: list[int]
+    """Where the piece has each of `names`."""
+
+    @property
+    def path(self) -> str:
+        return self.piece.path
+
+    def place(self, name: str, value: str) -> str:
+        """The file and line at which a column first holds a value."""
+        with explained(self.path):
+            return self.piece.place(self.positions[self.names.index(name)], value)
+
+
+def plan(
+    files: Sequence[str], settings: InputSettings, *, piece_bytes: int = PIECE_BYTES
+) -> list[Chunk]:
+    """Chunks in row order. Reads only the start of each file, and a little around each cut."""
+    return _align(piece for path in files for piece in _pieces(str(path), settings, piece_bytes))
+
+
+def plan_table(
+    table: Any, settings: InputSettings, *, piece_bytes: int = PIECE_BYTES
+) -> list[Chunk]:
+    """Chunks of a DataFrame, or of anything that `pyarrow.table` takes."""
+    return _align(table_pieces(table, piece_bytes))
+
+
+def cells(chunk: Chunk) -> Iterator[pa.RecordBatch]:
+    """The rows that are not empty, as the file spells them. An empty cell may be null."""
+    with explained(chunk.path):
+        for batch in chunk.piece.batches():
+            if len(batch := _without_empty_rows(batch)):
+                yield pa.RecordBatch.from_arrays([batch[i] for i in chunk.positions], chunk.names)
+
+
+def _pieces(path: str, settings: InputSettings, piece_bytes: int) -> Sequence[_Piece]:
+    with explained(path), open_file(path) as file:
+        magic = file.read_at(6, 0)
+        if magic.startswith(b"PAR1"):
+            return parquet_pieces(path, file, piece_bytes)
+        if magic == b"ARROW1":
+            return [feather_piece(path, file)]
+        if magic.startswith(_ARCHIVES):
+            raise InputError(f"{path} is a workbook or an archive. Save or unpack it as CSV.")
+        compression = next((c for m, c in _COMPRESSIONS.items() if magic.startswith(m)), None)
+        stream = pa.input_stream(file.get_stream(0, file.size()), compression)
+        dialect = sniff(path, stream.read(SAMPLE_BYTES), settings)
+        cuts = [] if compression else find_cuts(file, dialect, piece_bytes)
+    bounds = zip([0, *cuts], [*cuts, None], strict=True)
+    return [TextPiece(path, dialect, compression, start, stop) for start, stop in bounds]
+
+
+def _align(pieces: Iterable[_Piece]) -> list[Chunk]:
+    chunks: list[Chunk] = []
+    for piece in pieces:
+        own = [" ".join(tidy(name).split()) for name in piece.names]
+        _check_names(piece.path, own)
+        names = chunks[0].names if chunks else own
+        wanted, found = ({name_key(name): i for i, name in enumerate(row)} for row in (names, own))
+        if wanted.keys() != found.keys():
+            lacks = [names[i] for key, i in wanted.items() if key not in found]
+            adds = [own[i] for key, i in found.items() if key not in wanted]
+            faults = [f"{v} {quoted(x)}" for v, x in (("lacks", lacks), ("adds", adds)) if x]
+            raise InputError(
+                f"{piece.path} has other columns than {chunks[0].path}: it {' and '.join(faults)}. "
+                "Give all files the same columns, or select those that match with a glob."
+            )
+        chunks.append(Chunk(len(chunks), names, piece, [found[key] for key in wanted]))
+    return chunks
+
+
+def _check_names(path: str, names: list[str]) -> None:
+    if not 0 < len(names) <= MAX_COLUMNS:
+        raise InputError(f"{path} has {len(names):,} columns; 1 to {MAX_COLUMNS:,} are supported.")
+    counts = Counter(map(name_key, names))
+    if repeated := dict.fromkeys(name for name in names if counts[name_key(name)] > 1):
+        raise InputError(
+            f"{path}: the header repeats {quoted(repeated)}. Give each column its own name."
+        )
+
+
+def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+    empty = None
+    for column in sorted(batch.columns, key=lambda column: column.null_count):
+        blank = column.is_null()
+        if column.type == pa.string():
+            spaces = pc.equal(pc.utf8_ltrim(column, SPACE), from_strings([""])[0])
+            blank = pc.or_kleene(blank, spaces)
+        empty = blank if empty is None else pc.and_(empty, blank)
+        if not empty.true_count:
+            return batch
+    return batch.filter(pc.invert(empty))

@@ -1,0 +1,69 @@
+"""A column's type, and the rules by which its cells are read."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from ..errors import name_key
+from ..settings.reading import DateOrder, Decimal, InputSettings, Kind
+from .text import tidy
+
+_T = TypeVar("_T")
+
+DECIMALS: tuple[Decimal, ...] = (".", ",")
+DATE_ORDERS: tuple[DateOrder, ...] = ("day_first", "month_first")
+NOUNS = {"number": "a number", "datetime": "a date", "text": "text"}
+NO_VALUE = re.compile(
+    r"(?i)n/?a|<na>|#n/a|[-+]?nan|nat|null|none|\\n|[-+]?(inf|infinity|∞)"
+    r"|#(div/0!|value!|ref!|name\?|num!|null!|spill!|calc!|error!)"
+)
+"""Missing in a number or date column, and a value in a text column."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    integer: bool = False
+    decimal: Decimal = "."
+    """Settles 1,234 and 1.234."""
+    date_order: DateOrder | None = None
+    """Settles 03/04/2024; None if the column never needed it."""
+    date_format: str | None = None
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What the settings allow in one column."""
+
+    missing: frozenset[str]
+    decimals: tuple[Decimal, ...]
+    thousands: str | None
+    date_orders: tuple[DateOrder, ...]
+    date_format: str | None
+
+
+def rules_for(
+    name: str, settings: InputSettings, known: Column | None = None, *, typed: bool = False
+) -> Rules:
+    """`typed` cells are numbers already, so the settings for spelled numbers do not apply."""
+    listed = settings.missing_values
+    if isinstance(listed, dict):
+        listed = for_column(listed, name) or []
+    markers = [tidy(value) for value in listed]
+    for marker in markers.copy():  # -999 and -999.0 are the same marker
+        if whole := re.fullmatch(r"(-?\d+)(\.0+)?", marker):
+            markers += [whole[1] + zeros for zeros in ("", ".0", ".00", ",0", ",00")]
+    decimals = tuple(mark for mark in DECIMALS if mark != settings.thousands)
+    return Rules(
+        frozenset(["", "?", *markers]),
+        (".",) if typed else (settings.decimal,) if settings.decimal else decimals,
+        settings.thousands,
+        (settings.date_order,) if settings.date_order else DATE_ORDERS,
+        for_column(settings.date_formats, name) or (known.date_format if known else None),
+    )
+
+
+def for_column(by_column: Mapping[str, _T], name: str) -> _T | None:
+    return next((by_column[key] for key in by_column if name_key(key) == name_key(name)), None)

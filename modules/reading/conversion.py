@@ -1,0 +1,147 @@
+"""From cells to the values of their column's type."""
+
+import math
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..errors import InputError, did_you_mean, name_key, quoted
+from ..settings.reading import InputSettings
+from . import dates
+from .arrays import from_numpy, from_strings, matches, pick, to_numpy
+from .columns import NO_VALUE, NOUNS, Column, Rules, rules_for
+from .numbers import EXACT, read_number
+from .shapes import FEW, cast_iso
+from .text import distinct, is_number_type, tidy
+from .typed import plain
+
+_DTYPES = {"number": "float64", "datetime": "datetime64[us]"}
+
+
+def convert(
+    batch: pa.RecordBatch, columns: Sequence[Column], settings: InputSettings
+) -> pa.RecordBatch:
+    """The given columns as int64, float64, string or timestamp[us], with null for missing."""
+    arrays = _match(dict(zip(batch.schema.names, batch.columns, strict=True)), columns)
+    return pa.RecordBatch.from_arrays(
+        [
+            _convert_array(plain(array), column, settings)
+            for array, column in zip(arrays, columns, strict=True)
+        ],
+        [column.name for column in columns],
+    )
+
+
+def convert_values(
+    values_by_column: Mapping[str, Sequence[Any]],
+    columns: Sequence[Column],
+    settings: InputSettings,
+) -> dict[str, Any]:
+    """Converts JSON scalars, by the rules of `convert`.
+
+    Numbers come back as float64 arrays (NaN for missing, and fractions are fine in an integer
+    column), dates as datetime64[us] arrays (NaT) and text as lists (None).
+    """
+    converted: dict[str, Any] = {}
+    for values, column in zip(_match(values_by_column, columns), columns, strict=True):
+        rules = rules_for(column.name, settings, column)
+        read = [_read_json(value, column, rules) for value in values]
+        is_text = column.kind == "text"
+        converted[column.name] = read if is_text else np.array(read, _DTYPES[column.kind])
+    return converted
+
+
+def _match(by_name: Mapping[str, Any], columns: Sequence[Column]) -> list[Any]:
+    by_key = {name_key(name): values for name, values in by_name.items()}
+    for column in columns:
+        if name_key(column.name) not in by_key:
+            hint = did_you_mean(column.name, by_name)
+            raise InputError(f'The data has no column "{column.name}".{hint}')
+    return [by_key[name_key(column.name)] for column in columns]
+
+
+def _read_json(value: Any, column: Column, rules: Rules) -> Any:
+    if isinstance(value, str):
+        return _read(tidy(value), column, rules)
+    if value is None or (isinstance(value, float) and not math.isfinite(value)):
+        return None
+    if not isinstance(value, int | float):
+        raise _misfit(column, value, "a single value")
+    whole = isinstance(value, float) and value.is_integer() and abs(value) < EXACT
+    text = str(int(value) if whole else value).lower()
+    if column.kind == "number" and text not in rules.missing:
+        if (number := read_number(text, ".")) is None:
+            raise _misfit(column, text, "a number")
+        return number
+    return _read(text, column, rules)
+
+
+def _read(text: str, column: Column, rules: Rules) -> str | float | datetime | None:
+    """One tidy cell. The column's spelling settles only what the cell leaves open."""
+    if text in rules.missing:
+        return None
+    if column.kind == "text":
+        return text
+    if column.kind == "number":
+        for mark in sorted(rules.decimals, key=lambda mark: mark != column.decimal):
+            if (number := read_number(text, mark, rules.thousands)) is not None:
+                return number
+    else:
+        read = {o: dates.read_date(text, o, rules.date_format) for o in rules.date_orders}
+        if time := read.get(column.date_order):  # type: ignore[arg-type]
+            return time
+        if len(times := set(filter(None, read.values()))) > 1:
+            raise _misfit(column, text, "a date with a clear order, such as 2024-12-31")
+        if times:
+            return times.pop()
+    if NO_VALUE.fullmatch(text):
+        return None
+    raise _misfit(column, text, NOUNS[column.kind])
+
+
+def _convert_array(cells: pa.Array, column: Column, settings: InputSettings) -> pa.Array:
+    rules = rules_for(column.name, settings, column, typed=is_number_type(cells.type))
+    texts, positions = distinct(cells)
+    listed = pc.is_in(texts, from_strings(list(rules.missing)))
+    if column.kind == "text":
+        return pc.if_else(listed, pa.nulls(len(texts), pa.string()), texts).take(positions)
+
+    values = np.full(len(texts), None, _DTYPES[column.kind])
+    left = ~to_numpy(listed)
+    if len(texts) > FEW:
+        _cast_plain_cells(texts, column, rules, values, left)
+    rest = np.flatnonzero(left)
+    values[rest] = [_read(text, column, rules) for text in pick(texts, rest).to_pylist()]
+    valid = ~np.isnan(values)
+    if column.kind == "number" and column.integer:
+        if (inexact := valid & ((values != np.trunc(values)) | (np.abs(values) >= EXACT))).any():
+            raise _misfit(column, texts[inexact.argmax()].as_py(), "a whole number")
+        values = np.where(valid, values, 0).astype(np.int64)
+    return from_numpy(values, valid).take(positions)
+
+
+def _cast_plain_cells(
+    texts: pa.Array, column: Column, rules: Rules, values: np.ndarray, left: np.ndarray
+) -> None:
+    """Fills `values` where Arrow's cast gives what `_read` would, and clears those in `left`."""
+    if column.kind == "number":
+        mark = column.decimal if column.decimal in rules.decimals else rules.decimals[0]
+        pattern = rf"-?\d{{1,99}}([{mark}]\d*)?([eE][-+]?\d\d?)?"
+        at = np.flatnonzero(left & matches(texts, pattern))
+        found = pick(texts, at) if mark == "." else pc.replace_substring(pick(texts, at), mark, ".")
+        values[at], left[at] = to_numpy(found.cast(pa.float64())), False
+    elif not rules.date_format:
+        at = np.flatnonzero(left & matches(texts, dates.ISO))
+        if (times := cast_iso(texts, at)) is not None:
+            values[at], left[at] = times, False
+
+
+def _misfit(column: Column, value: object, expected: str) -> InputError:
+    return InputError(
+        f'Column "{column.name}" holds {quoted([value])}, which is not {expected}. '
+        "Fix the cell, or list it under input.missing_values."
+    )

@@ -1,0 +1,114 @@
+"""What the cells of each column look like, counted by chunk and merged over all of them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..errors import name_key
+from ..settings.reading import InputSettings
+from .arrays import pick, to_numpy
+from .chunks import Chunk, cells
+from .columns import Column, Rules, rules_for
+from .delimited import TextPiece
+from .shapes import Shape, group_by_shape
+from .text import distinct, is_number_type
+
+EXAMPLES = 12
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
+
+
+class Example(NamedTuple):
+    chunk: int
+    batch: int
+    position: int
+    value: str
+
+
+class Tally(NamedTuple):
+    cells: int
+    examples: tuple[Example, ...]
+    """The first few distinct values."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    rows: int = 0
+    columns: dict[str, dict[Shape, Tally]] = field(default_factory=dict)
+    chunks: dict[int, Chunk] = field(default_factory=dict, compare=False)
+    """To look up the line of a value when a message needs it."""
+    notes: frozenset[tuple[int, str]] = frozenset()
+    """Each with the index of its chunk."""
+
+
+def survey(chunk: Chunk, settings: InputSettings, known: Sequence[Column] = ()) -> Evidence:
+    saved = {name_key(column.name): column for column in known}
+    parts, notes, batch = [], [], None
+    for number, batch in enumerate(cells(chunk)):
+        columns = {}
+        for name, array in zip(chunk.names, batch.columns, strict=True):
+            typed = is_number_type(array.type)
+            rules = rules_for(name, settings, saved.get(name_key(name)), typed=typed)
+            columns[name] = _tally(array, rules, chunk.index, number)
+        parts = [merge([*parts, Evidence(len(batch), columns)])]
+    if isinstance(piece := chunk.piece, TextPiece):
+        if not piece.start:
+            notes += piece.dialect.notes
+        if batch is not None and piece.stop is None and _ends_in_totals(batch):
+            notes.append("the last row looks like a row of totals. If it is, remove it.")
+    if batch is None:
+        notes.append("no rows.")
+    noted = frozenset((chunk.index, note) for note in notes)
+    return merge([*parts, Evidence(chunks={chunk.index: chunk}, notes=noted)])
+
+
+def merge(evidences: Iterable[Evidence]) -> Evidence:
+    """The same result in any order and grouping."""
+    parts = list(evidences)
+    tallies: dict[str, dict[Shape, list[Tally]]] = {}
+    for part in parts:
+        for name, shapes in part.columns.items():
+            for shape, tally in shapes.items():
+                tallies.setdefault(name, {}).setdefault(shape, []).append(tally)
+    return Evidence(
+        sum(part.rows for part in parts),
+        {
+            name: {shape: add(found) for shape, found in shapes.items()}
+            for name, shapes in tallies.items()
+        },
+        {index: chunk for part in parts for index, chunk in part.chunks.items()},
+        frozenset().union(*(part.notes for part in parts)),
+    )
+
+
+def add(tallies: Sequence[Tally]) -> Tally:
+    if len(tallies) == 1:
+        return tallies[0]
+    first: dict[str, Example] = {}
+    for example in sorted(example for tally in tallies for example in tally.examples):
+        first.setdefault(example.value, example)
+    return Tally(sum(tally.cells for tally in tallies), tuple(first.values())[:EXAMPLES])
+
+
+def _tally(array: pa.Array, rules: Rules, chunk: int, batch: int) -> dict[Shape, Tally]:
+    texts, positions = distinct(array)
+    counts = np.bincount(to_numpy(positions.drop_null()), minlength=len(texts))
+    tallies = {}
+    for shape, members in group_by_shape(texts, rules).items():
+        first = members[:EXAMPLES]
+        values = dict(zip(pick(texts, first).to_pylist(), first.tolist(), strict=True))
+        examples = sorted(Example(chunk, batch, at, value) for value, at in values.items())
+        if is_number_type(array.type):  # says nothing about how spelled numbers are written
+            shape = shape._replace(fits=(), fractional=(".", ",") if shape.fractional else ())
+        tally = Tally(int(counts[members].sum()), tuple(examples))
+        tallies[shape] = add([tallies[shape], tally]) if shape in tallies else tally
+    blank = tallies.get(Shape("blank"), Tally(0, ()))
+    return tallies | {Shape("blank"): Tally(blank.cells + array.null_count, ())}
+
+
+def _ends_in_totals(batch: pa.RecordBatch) -> bool:
+    last = (column[-1].as_py() or "" for column in batch.columns)
+    return any(_TOTAL.fullmatch(cell.strip()) for cell in last)

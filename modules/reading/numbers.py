@@ -1,0 +1,50 @@
+"""How people spell numbers."""
+
+import math
+import re
+import unicodedata
+from functools import cache
+
+EXACT = 2**53
+"""float64 holds every integer below this."""
+CURRENCIES = "$€£¥₹₩₽"
+
+_DRESSED = re.compile(
+    rf"([-+]?)[{CURRENCIES}]? ?([-+]?)([\d.,](?:[\d.,' ]*[\d.])?(?:[eE][-+]?\d+)?)"
+    rf" ?([%{CURRENCIES}]?)(-?)",
+    re.ASCII,
+)
+_TYPOGRAPHY = str.maketrans("−–’", "--'")
+
+
+def read_number(text: str, decimal: str, thousands: str | None = None) -> float | None:
+    """The finite number that `text` spells with this decimal mark, if any.
+
+    Takes grouped digits, a currency sign, `12%` (0.12), and `(12)` or `12-` for a negative.
+    """
+    if not text.isascii():
+        if any(unicodedata.category(char) == "No" for char in text):  # 10² is not 102
+            return None
+        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    if text[:1] == "(" and text[-1:] == ")":
+        text = f"-{text[1:-1]}"
+    if not (dressed := _DRESSED.fullmatch(text)):
+        return None
+    before, inside, digits, unit, after = dressed.groups()
+    sign = before + inside + after
+    if len(sign) > 1 or not (bare := _digits(decimal, thousands).fullmatch(digits)):
+        return None
+    if bare["group"]:
+        digits = digits.replace(bare["group"], "")
+    number = float(sign + digits.replace(decimal, ".")) / (100 if unit == "%" else 1)
+    return number if math.isfinite(number) else None
+
+
+@cache
+def _digits(decimal: str, thousands: str | None) -> re.Pattern[str]:
+    marks = set(".,' " if thousands is None else thousands) - {decimal}
+    group = "|".join(map(re.escape, marks)) or "(?!)"
+    point = re.escape(decimal)
+    western, indian = r"(?:\d{3}(?P=group))*", r"(?:(?<=,)\d\d,)+"
+    grouped = rf"[1-9]\d{{0,2}}(?P<group>{group})(?:{western}|{indian})\d{{3}}"
+    return re.compile(rf"(?:(?:\d+|{grouped})(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?")

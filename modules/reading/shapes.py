@@ -1,0 +1,130 @@
+"""What a cell could be, before its column has a type."""
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from . import dates
+from .arrays import from_strings, matches, pick, to_numpy
+from .columns import NO_VALUE, Rules
+from .numbers import CURRENCIES, EXACT, read_number
+
+FEW = 24
+"""Up to this many values, Python is quicker than setting up Arrow's kernels."""
+
+
+class Shape(NamedTuple):
+    kind: Literal["blank", "no_value", "infinite", "number", "datetime", "code", "amount", "word"]
+    """A code is like V57, and an amount like 12 kg."""
+    fits: tuple[str, ...] = ()
+    """The decimal marks or date orders that can read the cell; none if all read it the same."""
+    fractional: tuple[str, ...] = ()
+    """The decimal marks under which the cell is not an exact integer."""
+    oddity: Literal["", "padded", "long"] = ""
+    """Why a number is more likely an id: leading zeros, or more digits than float64 holds."""
+    currency: str = ""
+
+
+_CODE = r"[A-Za-z]+[-_]?\d[-\w.]*|\d+[A-Z]"
+_AMOUNT = r"-?\d[\d.,]* ?[A-Za-zµ°][A-Za-z/²³]{0,7}"
+_INTEGER = r"-?(0|[1-9]\d{0,8})"
+_UNUSUAL = rf"[^A-DF-Za-df-z]*|(?:{NO_VALUE.pattern})|(?:{dates.ROUGHLY})"
+"""Whatever else might be a number, a date or missing. These cells are read one by one."""
+# Tried in order. Of the cells that are left, those that match a pattern all have one shape.
+_FAMILIES = [
+    r"-?(0|[1-9]\d{0,14})",
+    *(
+        family
+        for mark in (r"\.", ",")
+        for family in (
+            rf"-?[1-9]\d{{0,2}}{mark}000",
+            rf"-?[1-9]\d{{0,2}}{mark}\d{{3}}",
+            rf"{_INTEGER}{mark}0+",
+            # Far enough from a whole number not to be rounded to it.
+            rf"{_INTEGER}{mark}(0{{1,4}}[1-9]|9{{1,4}}[0-8]|[1-8]|9{{1,4}}$)\d*",
+        )
+    ),
+    r"0\d{1,14}",
+    dates.ISO,
+    _UNUSUAL,
+    _CODE,
+    _AMOUNT,
+    "(?s).*",
+]
+
+
+@lru_cache(maxsize=1 << 12)
+def _short_shape(text: str, rules: Rules) -> Shape:
+    return shape_of(text, rules)
+
+
+def shape_of(text: str, rules: Rules) -> Shape:
+    if text in rules.missing:
+        return Shape("blank")
+    if NO_VALUE.fullmatch(text):
+        return Shape("infinite" if re.search("(?i)inf|∞", text) else "no_value")
+    if not rules.date_format:
+        numbers = {mark: read_number(text, mark, rules.thousands) for mark in rules.decimals}
+        if read := {mark: number for mark, number in numbers.items() if number is not None}:
+            inexact = tuple(mark for mark, x in read.items() if x % 1 or abs(x) >= EXACT)
+            digits = text.lstrip("+-")
+            padded = digits[0] == "0" and digits[1:2].isdigit()
+            oddity = "long" if inexact and digits.isdigit() else "padded" if padded else ""
+            currency = "".join(sign for sign in CURRENCIES if sign in text)
+            return Shape("number", _fits(numbers), inexact, oddity, currency)
+    times = {order: dates.read_date(text, order, rules.date_format) for order in rules.date_orders}
+    if any(times.values()):
+        return Shape("datetime", _fits(times))
+    if re.fullmatch(_CODE, text, re.ASCII):
+        return Shape("code")
+    return Shape("amount" if re.fullmatch(_AMOUNT, text, re.ASCII) else "word")
+
+
+def group_by_shape(texts: pa.Array, rules: Rules) -> dict[Shape, np.ndarray]:
+    """The positions of the texts of each shape. Common spellings are sorted out in bulk."""
+    groups: dict[Shape, np.ndarray] = {}
+    left = np.arange(len(texts))
+    if len(texts) > FEW:
+        listed = to_numpy(pc.is_in(texts, from_strings(list(rules.missing))))
+        aside = [left[listed]]
+        left = left[~listed]
+        for pattern in () if rules.date_format else _FAMILIES:
+            if len(left) <= FEW:
+                break
+            rest = texts if len(left) == len(texts) else pick(texts, left)
+            if not (found := matches(rest, pattern)).any():
+                continue
+            members, left = left[found], left[~found]
+            if pattern is _UNUSUAL or (pattern is dates.ISO and cast_iso(texts, members) is None):
+                aside.append(members)
+            else:
+                shape = shape_of(texts[members[0]].as_py(), rules)
+                groups[shape] = np.append(members, groups.get(shape, members[:0]))
+        left = np.concatenate([left, *aside])
+    single: dict[Shape, list[int]] = {}
+    for position, text in zip(left.tolist(), pick(texts, left).to_pylist(), strict=True):
+        shape = (_short_shape if len(text) < 100 else shape_of)(text, rules)
+        single.setdefault(shape, []).append(position)
+    return {
+        shape: np.sort(np.append(groups.get(shape, []), single.get(shape, [])).astype(np.int64))
+        for shape in groups | single
+    }
+
+
+def cast_iso(texts: pa.Array, positions: np.ndarray) -> np.ndarray | None:
+    """The times of texts that match `dates.ISO`, or None if one of them does not exist."""
+    try:
+        times = pc.ascii_rtrim(pick(texts, positions), "Z").cast(pa.timestamp("us"))
+    except pa.ArrowInvalid:
+        return None
+    return to_numpy(times.view(pa.int64())).view("datetime64[us]")
+
+
+def _fits(readings: dict) -> tuple[str, ...]:
+    if len(readings) > 1 and len(set(readings.values())) == 1:
+        return ()
+    return tuple(spelling for spelling, value in readings.items() if value is not None)

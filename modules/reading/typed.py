@@ -1,0 +1,138 @@
+"""Pieces of Parquet files, Feather files and tables in memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..errors import InputError
+from .arrays import from_numpy
+from .delimited import BLOCK_CHARS, has_long_cell, too_long
+from .files import open_file
+from .text import distinct
+
+_BATCH_ROWS = 65_536
+_PANDAS_INDEX = "__index_level_"
+
+
+@dataclass(frozen=True, eq=False)
+class TypedPiece:
+    path: str
+    names: list[str]
+    first_row: int
+    source: pa.Buffer | range
+    """An Arrow stream, or positions of row groups (Parquet) or batches (Feather) in the file."""
+    parquet: bool = False
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        for batch in self._read():
+            rows = min(_BATCH_ROWS, len(batch) * BLOCK_CHARS // (batch.nbytes + 1) + 1)
+            for start in range(0, len(batch), rows):
+                part = batch.slice(start, rows)
+                columns = [self._plain(name, part[name]) for name in self.names]
+                yield pa.RecordBatch.from_arrays(columns, self.names)
+
+    def place(self, column: int, value: str) -> str:
+        """Where a column first holds a value. Reads the piece again, so it is for messages."""
+        before = self.first_row
+        for batch in self.batches():
+            texts, positions = distinct(batch[column])
+            if value in (found := texts.take(positions).to_pylist()):
+                return f"{self.path}, row {before + found.index(value) + 1}"
+            before += len(batch)
+        return self.path
+
+    def _read(self) -> Iterator[pa.RecordBatch]:
+        if isinstance(self.source, pa.Buffer):
+            yield from pa.ipc.open_stream(self.source)
+            return
+        with open_file(self.path) as file:
+            if self.parquet:
+                yield from _parquet(file).iter_batches(_BATCH_ROWS, self.source, use_threads=False)
+            else:
+                yield from map(pa.ipc.open_file(file).get_batch, self.source)
+
+    def _plain(self, name: str, column: pa.Array) -> pa.Array:
+        try:
+            column = plain(column)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            raise InputError(
+                f'{self.path}: column "{name}" holds {column.type}, not numbers, text or dates. '
+                "Flatten it, or remove it."
+            ) from None
+        if column.type == pa.string() and has_long_cell(column):
+            raise too_long(self.path, name)
+        return column
+
+
+def plain(column: pa.Array) -> pa.Array:
+    """Numbers (NaN as null), booleans, dates and timestamps stay; the rest becomes text."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    kind = column.type
+    if pa.types.is_floating(kind):
+        column = column.cast(pa.float32()) if pa.types.is_float16(kind) else column
+        return pc.if_else(pc.is_nan(column), pa.nulls(len(column), column.type), column)
+    if pa.types.is_duration(kind):
+        per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
+        ticks = column.cast(pa.int64()).cast(pa.float64(), safe=False)
+        return pc.divide(ticks, from_numpy(np.array([per_second], float))[0])
+    kept = (pa.types.is_integer, pa.types.is_decimal, pa.types.is_boolean, pa.types.is_timestamp)
+    return column if any(test(kind) for test in kept) else column.cast(pa.string())
+
+
+def parquet_pieces(path: str, file: pa.NativeFile, piece_bytes: int) -> list[TypedPiece]:
+    reader = _parquet(file)
+    groups = [reader.metadata.row_group(i) for i in range(reader.num_row_groups)]
+    names, pieces, start, first_row, size = _names(reader.schema_arrow), [], 0, 0, 0
+    for stop, group in enumerate(groups, 1):
+        size += group.total_byte_size
+        if size >= piece_bytes and stop < len(groups):
+            pieces.append(TypedPiece(path, names, first_row, range(start, stop), parquet=True))
+            first_row += sum(group.num_rows for group in groups[start:stop])
+            start, size = stop, 0
+    return [*pieces, TypedPiece(path, names, first_row, range(start, len(groups)), parquet=True)]
+
+
+def feather_piece(path: str, file: pa.NativeFile) -> TypedPiece:
+    reader = pa.ipc.open_file(file)
+    return TypedPiece(path, _names(reader.schema), 0, range(reader.num_record_batches))
+
+
+def table_pieces(data: Any, piece_bytes: int) -> list[TypedPiece]:
+    table = _from_pandas(data) if hasattr(data, "iloc") else pa.table(data)
+    rows = len(table) * piece_bytes // (table.nbytes + 1) + 1
+    pieces = []
+    for start in range(0, max(len(table), 1), rows):
+        # A pickled slice would carry the whole table with it; a stream holds only its rows.
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table.slice(start, rows).combine_chunks())
+        pieces.append(TypedPiece("the table", _names(table.schema), start, sink.getvalue()))
+    return pieces
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    """A named index counts as columns. A column of mixed objects is read as it would be saved."""
+    named = [name for name in frame.index.names if name is not None and name not in frame]
+    frame = frame.reset_index(named) if named else frame
+    columns = []
+    for _, series in frame.items():
+        try:
+            columns.append(pa.array(series, from_pandas=True))
+        except (pa.ArrowException, OverflowError):
+            columns.append(pa.array(series.astype(str), mask=series.isna().to_numpy()))
+    return pa.table(columns, names=[str(name) for name in frame.columns])
+
+
+def _names(schema: pa.Schema) -> list[str]:
+    return [name for name in schema.names if not name.startswith(_PANDAS_INDEX)]
+
+
+def _parquet(file: pa.NativeFile) -> Any:
+    from pyarrow import parquet  # slow to import, and most input is CSV
+
+    return parquet.ParquetFile(file)

@@ -1,0 +1,54 @@
+"""The `input:` section: how files are read. What is left out is detected."""
+
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from .base import Settings
+
+Kind = Literal["number", "text", "datetime"]
+Decimal = Literal[".", ","]
+DateOrder = Literal["day_first", "month_first"]
+
+
+class InputSettings(Settings):
+    """How files are read. What is left out is detected."""
+
+    separator: str | None = Field(None, pattern=r"^[\t -/:-@\\^|~\x01\x1f]$")
+    """The character between cells; `tab` for a tab."""
+    quote: Literal['"', "'", ""] = '"'
+    """The character around cells that hold a separator; empty if cells are never quoted."""
+    encoding: str | None = None
+    """A Python codec name, such as `cp1251` or `shift_jis`."""
+    header_row: int | None = Field(None, ge=1)
+    """The line that holds the column names, counted from 1."""
+    column_names: list[str] | None = Field(None, min_length=1)
+    """The names for files without a header. With `header_row`, they replace that line."""
+    decimal: Decimal | None = None
+    """The decimal mark of every number column."""
+    thousands: Literal[",", ".", " ", "'", ""] | None = None
+    """The mark between groups of digits; empty if there is none."""
+    date_order: DateOrder | None = None
+    """How to read 03/04/2024, in every date column."""
+    date_formats: dict[str, str] = {}
+    """A `strptime` format by column, such as `%Y%m%d`. It makes the column a date."""
+    types: dict[str, Kind] = {}
+    """The type by column, in place of the inferred one."""
+    missing_values: list[str] | dict[str, list[str]] = []
+    """More cells that mean missing: one list for all columns, or a list by column."""
+    spans: int = Field(1, ge=1)
+    """How many of the latest spans a `{SPAN}` pattern selects."""
+
+    @field_validator("separator", mode="before")
+    @classmethod
+    def _spell_tab(cls, value: object) -> object:
+        return "\t" if value in ("tab", "\\t") else value
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, value: str | None) -> str | None:
+        try:
+            "a".encode(value or "utf-8")
+        except LookupError:
+            raise ValueError(f'"{value}" is not an encoding; try utf-8 or cp1252') from None
+        return value
