@@ -15,11 +15,10 @@ from .cutting import find_cuts
 from .delimited import TextPiece
 from .dialect import SAMPLE_BYTES, sniff
 from .files import explained, open_file
-from .limits import MAX_COLUMNS
+from .limits import BATCH_BYTES, BATCH_ROWS, MAX_COLUMNS, PIECE_BYTES
 from .text import SPACE, tidy
 from .typed import TypedPiece, feather_piece, parquet_pieces, table_pieces
 
-PIECE_BYTES = 32 << 20
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
 _ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ")
 _Piece = TextPiece | TypedPiece
@@ -63,16 +62,19 @@ def cells(chunk: Chunk) -> Iterator[pa.RecordBatch]:
     """The rows that are not empty, as the file spells them. An empty cell may be null."""
     with explained(chunk.path):
         for batch in chunk.piece.batches():
-            if len(batch := _without_empty_rows(batch)):
-                yield pa.RecordBatch.from_arrays([batch[i] for i in chunk.positions], chunk.names)
+            batch = _without_empty_rows(batch)
+            batch = pa.RecordBatch.from_arrays([batch[i] for i in chunk.positions], chunk.names)
+            parts = 1 + max(len(batch) // BATCH_ROWS, batch.nbytes // (2 * BATCH_BYTES))
+            rows = len(batch) // parts + 1
+            yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))
 
 
 def _pieces(path: str, settings: InputSettings, piece_bytes: int) -> Sequence[_Piece]:
     with explained(path), open_file(path) as file:
-        magic = file.read_at(6, 0)
-        if magic.startswith(b"PAR1"):
+        magic = file.read_at(8, 0)
+        if magic.startswith(b"PAR1\x15"):
             return parquet_pieces(path, file, piece_bytes)
-        if magic == b"ARROW1":
+        if magic == b"ARROW1\0\0":
             return [feather_piece(path, file)]
         if magic.startswith(_ARCHIVES):
             raise InputError(f"{path} is a workbook or an archive. Save or unpack it as CSV.")

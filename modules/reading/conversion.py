@@ -92,7 +92,7 @@ def _read(text: str, column: Column, rules: Rules) -> str | float | datetime | N
                 return number
     else:
         read = {o: dates.read_date(text, o, rules.date_format) for o in rules.date_orders}
-        if time := read.get(column.date_order):  # type: ignore[arg-type]
+        if column.date_order and (time := read.get(column.date_order)):
             return time
         if len(times := set(filter(None, read.values()))) > 1:
             raise _misfit(column, text, "a date with a clear order, such as 2024-12-31")

@@ -58,7 +58,8 @@ def decide(evidence: Evidence, settings: InputSettings, known: Sequence[Column] 
         _Judge(name, evidence, settings, saved.get(name_key(name))) for name in chunks[0].names
     ]
     shown = {spelling for judge in judges for spelling in judge.spellings}
-    columns = [judge.column(shown) for judge in judges]
+    changed = {mark for j in judges if j.known for mark in j.spellings - {j.known.decimal}}
+    columns = [judge.column(shown, changed.intersection(DECIMALS)) for judge in judges]
     return Reading(
         columns,
         evidence.rows,
@@ -85,8 +86,22 @@ class _Judge:
         dated: Kind | None = "datetime" if for_column(settings.date_formats, name) else None
         self.kind = self._kind(for_column(settings.types, name) or dated)
 
-    def column(self, shown: set[str]) -> Column:
-        """`shown` holds the decimal marks and date orders that some column's cells prove."""
+    def column(self, shown: set[str], changed: set[str]) -> Column:
+        """Where its own cells leave the spelling open, a column follows the others.
+
+        `shown` holds the decimal marks and date orders that some column's cells prove, and
+        `changed` the marks among them that differ from the schema's.
+        """
+        try:
+            return self._column(shown, changed)
+        except InputError:
+            if not self.conflict:
+                raise
+            # The changed type is what the user has to hear about, not how it is spelled.
+            self.conflict = replace(self.conflict, found="text")
+            return Column(self.conflict.column, "text")
+
+    def _column(self, shown: set[str], changed: set[str]) -> Column:
         column = Column(self.known.name if self.known else self.name, self.kind)
         known = self.known if self.known and self.known.kind == self.kind else None
         if self.kind == "text":
@@ -96,7 +111,7 @@ class _Judge:
         if self.kind == "datetime":
             order = self._date_order(known, shown.intersection(DATE_ORDERS))
             return replace(column, date_order=order, date_format=self.rules.date_format)
-        decimal = self._decimal(known, shown.intersection(DECIMALS))
+        decimal = self._decimal(known, changed if known else shown.intersection(DECIMALS))
         if len(signs := sorted({shape.currency for shape in self.shapes} - {""})) > 1:
             self._note(f"mixes the currencies {quoted(signs)}. The amounts are not converted.")
         fractions = any(
@@ -136,20 +151,21 @@ class _Judge:
         others = self._misfits(kind)
         if (odd := self._select(lambda shape: bool(shape.oddity))).cells and kind == "number":
             if fitting.cells > others.cells:
-                self._note_text(f"{quoted(_values(odd), 2)} would lose digits as a number", kind)
+                self._note_text(f"{quoted(_values(odd)[:2])} would lose digits as a number", kind)
             return "text"
         if not others.cells:
             return kind if fitting.cells else "text"
         if fitting.cells > others.cells and refuse and self._are_strays(others, fitting):
             raise InputError(
                 self._misfit_message(others, f"{fitting.cells:,} other cells hold {NOUNS[kind]}")
-                + f" To read the column as text, set input.types.{self.name} to text."
+                + " Remove the row if it holds totals or units. "
+                + f"To read the column as text, set input.types.{self.name} to text."
             )
         amounts = self._select_kind("amount")
         if 2 * amounts.cells > others.cells + fitting.cells:
-            self._note(f"is read as text, because of the units in {quoted(_values(amounts), 2)}.")
+            self._note(f"is read as text, because of the units in {quoted(_values(amounts)[:2])}.")
         elif 4 * fitting.cells >= others.cells:
-            self._note_text(f"not every cell is {NOUNS[kind]}: {quoted(_values(others), 3)}", kind)
+            self._note_text(f"not every cell is {NOUNS[kind]}: {quoted(_values(others)[:3])}", kind)
         return "text"
 
     def _are_strays(self, others: Tally, fitting: Tally) -> bool:
@@ -170,13 +186,13 @@ class _Judge:
         separator = piece.dialect.separator if isinstance(piece, TextPiece) else ","
         # Without any proof, a point is decimal except in files made for decimal commas.
         usual = separator == "," or (separator != ";" and "." in example.value)
-        guess = known.decimal if known else _only(shown) or ("." if usual else None)
+        guess = _only(shown) or (known.decimal if known else "." if usual else None)
         if not (mark := _only(self.spellings) if self.spellings else guess):
             raise InputError(
                 f"{self._cite(ambiguous)}, where the mark may be decimal or may group thousands. "
                 'Set input.decimal to "." or ",".'
             )
-        if not (known or self.spellings or mark in example.value):
+        if not (self.spellings or mark in example.value):
             self._note(f'has "{example.value}", read as thousands. If not, set input.decimal.')
         return mark
 
@@ -187,10 +203,8 @@ class _Judge:
         ambiguous = self._select(lambda shape: len(shape.fits) > 1)
         order = saved or _only(self.spellings or (shown if ambiguous.cells else set()))
         if len(self.spellings) > 1 and not saved:
-            first, second = (
-                self._select(lambda shape, fit=fit: shape.fits == (fit,))  # type: ignore[misc]
-                for fit in DATE_ORDERS
-            )
+            first = self._select(lambda shape: shape.fits == ("day_first",))
+            second = self._select(lambda shape: shape.fits == ("month_first",))
             raise InputError(
                 f"{self._cite(second)}, with the month first, but also "
                 f'"{first.examples[0].value}", with the day first. Write all dates one way.'

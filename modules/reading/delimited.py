@@ -14,10 +14,8 @@ from ..errors import InputError, quoted
 from .arrays import from_strings, matches
 from .dialect import Dialect, Row, split_rows
 from .files import open_file
-from .limits import MAX_CELL_BYTES
+from .limits import BATCH_BYTES, MAX_CELL_BYTES
 from .text import tidy
-
-BLOCK_CHARS = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -67,22 +65,18 @@ class TextPiece:
             for _ in range(before):
                 stream.readline()
             rest = ""
-            while text := rest + (more := stream.read(BLOCK_CHARS) + stream.readline(BLOCK_CHARS)):
+            while text := rest + (more := stream.read(BATCH_BYTES) + stream.readline(BATCH_BYTES)):
                 text = text.removeprefix("\ufeff") + "\n" * (text[-1] != "\n")
                 self._check_encoding(before, text)
                 regular = not (quote and quote in text) or bool(
                     matches(from_strings([text]), self._grammar(strict=True))[0]
                 )
-                if not regular:
-                    good = re.match(self._grammar(strict=False), text)
-                    end = good.end() if good else 0
-                    text, rest = text[:end], text[end:]
-                else:
-                    rest = ""
+                good = None if regular else re.match(self._grammar(strict=False), text)
+                text, rest = (text[: good.end()], text[good.end() :]) if good else (text, "")
                 if text:
                     yield before, text, regular
                 before += text.count("\n")
-                if rest and (not more or len(rest) > 2 * BLOCK_CHARS + MAX_CELL_BYTES):
+                if rest and (not more or len(rest) > 2 * BATCH_BYTES + MAX_CELL_BYTES):
                     row = rest.partition("\n")[0]
                     raise InputError(
                         f"{self._line(before + 1)}: a quote in {quoted([row])} "
@@ -100,12 +94,14 @@ class TextPiece:
         return rf"(?:(?>(?:{cell}{s})*{cell}\n))*+"
 
     def _check_encoding(self, before: int, text: str) -> None:
-        if not text.isascii() and (bad := re.search("[\udc80-\udcff]", text)):
-            line = self._line(before + text.count("\n", 0, bad.start()) + 1)
+        try:
+            text.encode()  # fails on the surrogates that stand for undecodable bytes
+        except UnicodeEncodeError as error:
+            line = self._line(before + text.count("\n", 0, error.start) + 1)
             raise InputError(
                 f"{line}: the text is not valid {self.dialect.encoding.replace('_', '-')}. "
                 "Save the file as UTF-8, or set input.encoding (cp1252 for Western Windows files)."
-            )
+            ) from None
 
     def _parse(self, text: str) -> list[pa.Array] | None:
         """The named columns, or None if some row needs a closer look."""
@@ -148,8 +144,9 @@ class TextPiece:
             ):
                 raise InputError(
                     f"{self._line(before + row.first_line)}: the row {quoted(cells)} has "
-                    f"{len(cells)} cells, but the header names {len(self.names)} columns. Fix or "
-                    f'remove the row; a cell that holds "{self.dialect.separator}" needs quotes.'
+                    f"{len(cells)} cell{'s' * (len(cells) > 1)}, "
+                    f"but the header names {len(self.names)} columns. Fix or remove the row; "
+                    f'a cell that holds "{self.dialect.separator}" needs quotes.'
                 )
             if len("".join(cells).encode()) > MAX_CELL_BYTES:
                 for name, cell in zip(header, cells, strict=False):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from .text import SPACE, tidy
 SAMPLE_BYTES = 1 << 21
 _SAMPLE_ROWS = 100
 _SEPARATORS = "\t;|,"  # commas lose a tie, because they also turn up inside numbers and names
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # by preference; UTF-16 needs its byte-order mark
 
 csv.field_size_limit(max(csv.field_size_limit(), 32 * MAX_CELL_BYTES))
 
@@ -69,12 +70,16 @@ def sniff(path: str, sample: bytes, settings: InputSettings) -> Dialect:
         if end < 0:
             raise InputError(f"{path} does not look like a table: its first line is over 2 MB.")
         sample = sample[: end + end % 2]
-    encoding = settings.encoding or _encoding(path, sample)
+    encoding = settings.encoding or _encoding(sample)
     text = sample.decode(encoding, "replace").removeprefix("\ufeff")
-    if text.lstrip().startswith(("{", "[{", "[\n", "<?xml", "<!", "<html")):
+    if text.count("\0", 0, 200) > 2:
+        raise InputError(
+            f"{path} is not a text table. Save it as CSV in UTF-8, or set input.encoding."
+        )
+    if re.match(r'\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html)', text, re.IGNORECASE):
         raise InputError(f"{path} looks like JSON, XML or HTML. Save it as CSV or Parquet.")
     above = (settings.header_row or 1) - 1
-    text = "".join(islice(io.StringIO(text, newline=None), above, None))
+    text = "".join(islice(io.StringIO(text, newline=None), above, above + 20 * _SAMPLE_ROWS))
     samples = {
         separator: list(islice(split_rows(text, separator, settings.quote), _SAMPLE_ROWS))
         for separator in settings.separator or _SEPARATORS
@@ -104,14 +109,13 @@ def sniff(path: str, sample: bytes, settings: InputSettings) -> Dialect:
     return Dialect(encoding, separator, settings.quote, skip, tuple(names), tuple(notes))
 
 
-def _encoding(path: str, sample: bytes) -> str:
-    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
-    if match is None:
-        raise InputError(
-            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. "
-            "Save it as CSV in UTF-8, or set input.encoding."
-        )
-    return match.encoding
+def _encoding(sample: bytes) -> str:
+    # Not the library's ranking: it judges prose, and takes some tables in UTF-8 for Windows-1252.
+    found = charset_normalizer.from_bytes(
+        sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    valid = {name for match in found for name in match.could_be_from_charset}
+    return min(valid.intersection(_ENCODINGS), key=_ENCODINGS.index, default="utf_8")
 
 
 def _usual_width(rows: list[Row]) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -46,14 +46,15 @@ class Evidence:
 
 def survey(chunk: Chunk, settings: InputSettings, known: Sequence[Column] = ()) -> Evidence:
     saved = {name_key(column.name): column for column in known}
-    parts, notes, batch = [], [], None
+    evidence, batch = Evidence(chunks={chunk.index: chunk}), None
     for number, batch in enumerate(cells(chunk)):
         columns = {}
         for name, array in zip(chunk.names, batch.columns, strict=True):
             typed = is_number_type(array.type)
             rules = rules_for(name, settings, saved.get(name_key(name)), typed=typed)
             columns[name] = _tally(array, rules, chunk.index, number)
-        parts = [merge([*parts, Evidence(len(batch), columns)])]
+        evidence = merge([evidence, Evidence(len(batch), columns)])
+    notes: list[str] = []
     if isinstance(piece := chunk.piece, TextPiece):
         if not piece.start:
             notes += piece.dialect.notes
@@ -61,8 +62,7 @@ def survey(chunk: Chunk, settings: InputSettings, known: Sequence[Column] = ()) 
             notes.append("the last row looks like a row of totals. If it is, remove it.")
     if batch is None:
         notes.append("no rows.")
-    noted = frozenset((chunk.index, note) for note in notes)
-    return merge([*parts, Evidence(chunks={chunk.index: chunk}, notes=noted)])
+    return replace(evidence, notes=frozenset((chunk.index, note) for note in notes))
 
 
 def merge(evidences: Iterable[Evidence]) -> Evidence:
@@ -96,7 +96,7 @@ def add(tallies: Sequence[Tally]) -> Tally:
 def _tally(array: pa.Array, rules: Rules, chunk: int, batch: int) -> dict[Shape, Tally]:
     texts, positions = distinct(array)
     counts = np.bincount(to_numpy(positions.drop_null()), minlength=len(texts))
-    tallies = {}
+    tallies: dict[Shape, Tally] = {}
     for shape, members in group_by_shape(texts, rules).items():
         first = members[:EXAMPLES]
         values = dict(zip(pick(texts, first).to_pylist(), first.tolist(), strict=True))

@@ -21,6 +21,7 @@ _DATA_NAMES = [
         r"(?!readme|licen[cs]e)(.*\.(txt|dat|data)|[^.]*)",
     )
 ]
+_VISIBLE = re.compile(r"[^.].*")
 _WILDCARD = re.compile(r"(\*|\?|\[[^]/]+\]|\{(?:SPAN|VERSION|YYYY|MM|DD)(?::\d+)?\})")
 _Fields = dict[str, int]
 
@@ -50,7 +51,8 @@ def find_files(data: str, settings: InputSettings) -> Listing:
             for path in paths
             for entry, kind in (_children(path) or {path: _type(path)}).items()
         }
-    for pattern in _DATA_NAMES:
+    # A glob such as *.log names its files itself.
+    for pattern in _DATA_NAMES + [_VISIBLE] * (entries.keys() == set(paths)):
         files = {
             path
             for path, kind in entries.items()

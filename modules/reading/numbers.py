@@ -36,7 +36,9 @@ def read_number(text: str, decimal: str, thousands: str | None = None) -> float 
         return None
     if bare["group"]:
         digits = digits.replace(bare["group"], "")
-    number = float(sign + digits.replace(decimal, ".")) / (100 if unit == "%" else 1)
+    number = float(sign + digits.replace(decimal, "."))
+    if unit == "%":
+        number = float(f"{number / 100:.15g}")  # without the division's rounding error
     return number if math.isfinite(number) else None
 
 

@@ -73,9 +73,15 @@ def shape_of(text: str, rules: Rules) -> Shape:
             inexact = tuple(mark for mark, x in read.items() if x % 1 or abs(x) >= EXACT)
             digits = text.lstrip("+-")
             padded = digits[0] == "0" and digits[1:2].isdigit()
-            oddity = "long" if inexact and digits.isdigit() else "padded" if padded else ""
+            long = inexact and digits.isdigit()
             currency = "".join(sign for sign in CURRENCIES if sign in text)
-            return Shape("number", _fits(numbers), inexact, oddity, currency)
+            return Shape(
+                "number",
+                _fits(numbers),
+                inexact,
+                "long" if long else "padded" if padded else "",
+                currency,
+            )
     times = {order: dates.read_date(text, order, rules.date_format) for order in rules.date_orders}
     if any(times.values()):
         return Shape("datetime", _fits(times))

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from ..errors import InputError
 from .arrays import from_numpy
-from .delimited import BLOCK_CHARS, has_long_cell, too_long
+from .delimited import has_long_cell, too_long
 from .files import open_file
+from .limits import BATCH_BYTES, BATCH_ROWS
 from .text import distinct
 
-_BATCH_ROWS = 65_536
 _PANDAS_INDEX = "__index_level_"
 
 
@@ -29,11 +29,8 @@ class TypedPiece:
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         for batch in self._read():
-            rows = min(_BATCH_ROWS, len(batch) * BLOCK_CHARS // (batch.nbytes + 1) + 1)
-            for start in range(0, len(batch), rows):
-                part = batch.slice(start, rows)
-                columns = [self._plain(name, part[name]) for name in self.names]
-                yield pa.RecordBatch.from_arrays(columns, self.names)
+            columns = [self._plain(name, batch[name]) for name in self.names]
+            yield pa.RecordBatch.from_arrays(columns, self.names)
 
     def place(self, column: int, value: str) -> str:
         """Where a column first holds a value. Reads the piece again, so it is for messages."""
@@ -51,7 +48,11 @@ class TypedPiece:
             return
         with open_file(self.path) as file:
             if self.parquet:
-                yield from _parquet(file).iter_batches(_BATCH_ROWS, self.source, use_threads=False)
+                reader = _parquet(file)
+                stored = sum(reader.metadata.row_group(i).total_byte_size for i in self.source)
+                count = sum(reader.metadata.row_group(i).num_rows for i in self.source)
+                rows = min(count * BATCH_BYTES // (stored + 1) + 1, BATCH_ROWS)
+                yield from reader.iter_batches(rows, self.source, use_threads=False)
             else:
                 yield from map(pa.ipc.open_file(file).get_batch, self.source)
 

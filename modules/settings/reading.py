@@ -1,8 +1,10 @@
 """The `input:` section: how files are read. What is left out is detected."""
 
+import re
+from datetime import UTC, datetime
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from .base import Settings
 
@@ -52,3 +54,24 @@ class InputSettings(Settings):
         except LookupError:
             raise ValueError(f'"{value}" is not an encoding; try utf-8 or cp1252') from None
         return value
+
+    @field_validator("date_formats")
+    @classmethod
+    def _check_formats(cls, formats: dict[str, str]) -> dict[str, str]:
+        for text in formats.values():
+            try:
+                example = datetime(2024, 1, 31, tzinfo=UTC).strftime(text)
+                year = datetime.strptime(example, text).year
+            except (ValueError, re.error):
+                year = None
+            if year != 2024:
+                raise ValueError(f'"{text}" is not a strptime format with a year, like %d/%m/%Y')
+        return formats
+
+    @model_validator(mode="after")
+    def _check_marks(self) -> "InputSettings":
+        if self.decimal and self.decimal == self.thousands:
+            raise ValueError("decimal and thousands must be different marks")
+        if self.separator == self.quote:
+            raise ValueError("separator and quote must be different characters")
+        return self

@@ -1,0 +1,143 @@
+"""Finding files, cutting them into chunks, and typed input."""
+
+import csv
+import pickle
+from datetime import date
+from decimal import Decimal
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pyarrow import feather, parquet
+
+from tabrail.modules.errors import InputError
+from tabrail.modules.reading import (
+    InputSettings,
+    cells,
+    convert,
+    decide,
+    describe,
+    find_files,
+    merge,
+    plan,
+    plan_table,
+    survey,
+)
+
+DEFAULTS = InputSettings()
+
+
+@pytest.fixture
+def touch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def touch(*names):
+        for name in names:
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text("x,y\n1,a\n")
+
+    return touch
+
+
+def load(chunks, settings=DEFAULTS):
+    chunks = pickle.loads(pickle.dumps(chunks))
+    columns = describe(chunks, settings).columns
+    return pa.Table.from_batches([convert(b, columns, settings) for c in chunks for b in cells(c)])
+
+
+def test_folders_and_globs_skip_strays(touch, tmp_path):
+    touch("d [1]/b.CSV", "d [1]/a.csv.gz", "d [1]/notes.txt", "d [1]/._a.csv", "d [1]/old/c.csv")
+    listing = find_files("d [1]", DEFAULTS)
+    assert listing.files == ["d [1]/a.csv.gz", "d [1]/b.CSV"]
+    assert listing.skipped == ["d [1]/._a.csv", "d [1]/notes.txt", "d [1]/old"]
+    assert find_files("*/*.txt", DEFAULTS).files == ["d [1]/notes.txt"]
+    assert find_files("**/[bc].csv", DEFAULTS).files == ["d [1]/old/c.csv"]
+    touch("e/a.log", "e/b.log")
+    assert len(load(plan(find_files(f"file://{tmp_path}/e/*.log", DEFAULTS).files, DEFAULTS))) == 2
+
+
+def test_span_patterns_select_the_latest(touch):
+    touch("s-2/v1/a.csv", "s-9/v1/a.csv", "s-10/v1/a.csv", "s-10/v2/a.csv", "1970-01-03.csv")
+    listing = find_files("s-{SPAN}/v{VERSION}/*", InputSettings(spans=2))
+    assert (listing.files, listing.span) == (["s-10/v2/a.csv", "s-9/v1/a.csv"], 10)
+    assert find_files("s-{SPAN:1}/v1", DEFAULTS).files == ["s-9/v1/a.csv"]
+    assert find_files("{YYYY}-{MM}-{DD}.csv", DEFAULTS).span == 2
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("data/trian.csv", 'Did you mean "train.csv"'),
+        ("dta/train.csv", 'Did you mean "data"'),
+        ("data/*.tsv", "no such file"),
+        ("docs", 'only "a.md"'),
+    ],
+)
+def test_a_wrong_path_gets_a_suggestion(touch, data, message):
+    touch("data/train.csv", "docs/a.md")
+    with pytest.raises(InputError, match=message):
+        find_files(data, DEFAULTS)
+
+
+@pytest.mark.parametrize("note", ["plain " * 99, 'a,"b"\n1' * 80], ids=["plain", "quoted"])
+def test_a_large_file_is_cut_between_rows(tmp_path, note):
+    path, count = tmp_path / "big.csv", 9_000
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([("n", "note"), *((i, note) for i in range(count))])
+    chunks = plan([str(path)], DEFAULTS, piece_bytes=1 << 20)
+    assert len(chunks) > 2
+    assert load(chunks).to_pydict() == {"n": list(range(count)), "note": [note.strip()] * count}
+
+    with path.open("a") as file:
+        file.write("twelve,a\n")
+    parts = [survey(chunk, DEFAULTS) for chunk in plan([str(path)], DEFAULTS, piece_bytes=1 << 20)]
+    evidence = merge([parts[-1], pickle.loads(pickle.dumps(merge(parts[-2::-1])))])
+    assert evidence == merge(parts)
+    line = count * (1 + note.count("\n")) + 2
+    with pytest.raises(InputError, match=f"line {line}:"):
+        decide(evidence, DEFAULTS)
+
+
+def test_typed_input_reads_like_its_csv_twin(tmp_path):
+    table = pa.table(
+        {
+            "flag": [True, None, False],
+            "kind": pa.array([" a", "?", "b"]).dictionary_encode(),
+            "price": [Decimal("1.234"), None, Decimal("2")],
+            "ratio": pa.array([0.1, float("nan"), float("inf")], pa.float32()),
+            "tract": [17031081500.0, None, 2.0],
+            "id": [2**60, 1, 2],
+            "day": [date(2024, 4, 3), None, date(1900, 1, 1)],
+            "at": pa.array([0, None, 1500], pa.timestamp("ms", "Europe/Paris")),
+            "wait": pa.array([1500, None, 0], pa.duration("ms")),
+            "spelled": pa.array(["1", "NA", "2"], pa.large_string()),
+            "nothing": [None] * 3,
+        }
+    )
+    (tmp_path / "t.csv").write_text(
+        ",".join(table.schema.names) + "\n"
+        "true,a,1.234,0.1,17031081500,1152921504606846976,2024-04-03,1970-01-01,1.5,1,\n"
+        ",,,,,1,,,,NA,\n"
+        "false,b,2,inf,2,2,1900-01-01,1970-01-01T00:00:01.5Z,0,2,\n"
+    )
+    parquet.write_table(table, tmp_path / "t.parquet", row_group_size=1)
+    feather.write_feather(table, tmp_path / "t.feather")
+    twin = load(plan([str(tmp_path / "t.csv")], DEFAULTS))
+    groups = plan([str(tmp_path / "t.parquet")], DEFAULTS, piece_bytes=1)
+    assert len(groups) == 3
+    assert load(groups) == twin
+    assert load(plan([str(tmp_path / "t.feather")], DEFAULTS)) == twin
+    assert load(plan_table(table, DEFAULTS, piece_bytes=1)) == twin
+    assert load(plan_table(table.to_pandas(), DEFAULTS)) == twin
+    assert load(groups, InputSettings(decimal=","))["price"] == twin["price"]
+
+
+def test_data_frames_with_an_index_and_mixed_objects():
+    frame = pd.DataFrame({0: [1, "2", None]}, pd.Index(list("abc"), name="key"))
+    assert load(plan_table(frame, DEFAULTS)).to_pydict() == {"key": list("abc"), "0": [1, 2, None]}
+    with pytest.raises(InputError, match='the table, row 3: column "x" holds "twelve"'):
+        load(plan_table(pd.DataFrame({"x": [1, 2, "twelve"]}), DEFAULTS, piece_bytes=1))
+    with pytest.raises(InputError, match='column "x" holds list'):
+        load(plan_table(pa.table({"x": [[1]]}), DEFAULTS))
+    with pytest.raises(InputError, match="no rows"):
+        load(plan_table(frame[:0], DEFAULTS))
