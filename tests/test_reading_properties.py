@@ -25,6 +25,7 @@ spellings = st.one_of(
     st.text("0019.,-", min_size=1, max_size=7),
     st.builds("{}{}{}".format, st.integers(-2000, 2000), st.sampled_from(".,"), st.integers(0)),
     st.floats().map(str),
+    st.floats(-1e4, 1e4).map("{:.3e}".format),
     st.integers().map(str),
     times.map(datetime.isoformat),
     st.sampled_from(["V57", "E8", "5 kg", "5kg", "NA", "#REF!", "Apr 3, 2024", "2024-02-30", "$1"]),

@@ -14,8 +14,8 @@ from ..settings.reading import InputSettings
 from . import dates
 from .arrays import from_numpy, from_strings, matches, pick, to_numpy
 from .columns import NO_VALUE, NOUNS, Column, Rules, rules_for
-from .numbers import EXACT, read_number
-from .shapes import FEW, cast_iso
+from .numbers import is_whole, read_number
+from .shapes import FEW, cast_floats, cast_iso
 from .text import distinct, is_number_type, tidy
 from .typed import plain
 
@@ -71,7 +71,7 @@ def _read_json(value: Any, column: Column, rules: Rules) -> Any:
         return None
     if not isinstance(value, int | float):
         raise _misfit(column, value, "a single value")
-    whole = isinstance(value, float) and value.is_integer() and abs(value) < EXACT
+    whole = isinstance(value, float) and is_whole(value)
     text = str(int(value) if whole else value).lower()
     if column.kind == "number" and text not in rules.missing:
         if (number := read_number(text, ".")) is None:
@@ -118,7 +118,7 @@ def _convert_array(cells: pa.Array, column: Column, settings: InputSettings) -> 
     values[rest] = [_read(text, column, rules) for text in pick(texts, rest).to_pylist()]
     valid = ~np.isnan(values)
     if column.kind == "number" and column.integer:
-        if (inexact := valid & ((values != np.trunc(values)) | (np.abs(values) >= EXACT))).any():
+        if (inexact := valid & ~is_whole(values)).any():
             raise _misfit(column, texts[inexact.argmax()].as_py(), "a whole number")
         values = np.where(valid, values, 0).astype(np.int64)
     return from_numpy(values, valid).take(positions)
@@ -132,8 +132,7 @@ def _cast_plain_cells(
         mark = column.decimal if column.decimal in rules.decimals else rules.decimals[0]
         pattern = rf"-?\d{{1,99}}([{mark}]\d*)?([eE][-+]?\d\d?)?"
         at = np.flatnonzero(left & matches(texts, pattern))
-        found = pick(texts, at) if mark == "." else pc.replace_substring(pick(texts, at), mark, ".")
-        values[at], left[at] = to_numpy(found.cast(pa.float64())), False
+        values[at], left[at] = cast_floats(texts, at), False
     elif not rules.date_format:
         at = np.flatnonzero(left & matches(texts, dates.ISO))
         if (times := cast_iso(texts, at)) is not None:

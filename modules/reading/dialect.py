@@ -123,23 +123,27 @@ def _usual_width(rows: list[Row]) -> int:
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
-def _regularity(rows: list[Row], separator: str) -> tuple[int, bool]:
-    """How many rows the separator cuts into the same number of cells."""
+def _regularity(rows: list[Row], separator: str) -> tuple[float, bool]:
+    """The share of rows that the separator cuts into the same number of cells."""
     width = _usual_width([row for row in rows if len(row.cells) > 1])
-    count = sum(len(row.cells) == width for row in rows)
-    return (count, False) if 3 * count >= len(rows) > 0 else (0, separator == ",")
+    share = sum(len(row.cells) == width for row in rows) / max(len(rows), 1)
+    return (share, False) if share >= 1 / 3 else (0, separator == ",")
 
 
 def _split_titles(rows: list[Row]) -> tuple[list[Row], list[Row]]:
     """Titles, comments and export details fill far fewer cells than the table does."""
     width = _usual_width(rows)
     used = set().union(*(row.filled for row in rows if len(row.cells) == width))
-    for i, row in enumerate(rows):
-        complete = row.filled | {0} >= used  # pandas leaves its index column unnamed
-        comment = row.cells[0].startswith("#") and len(row.cells) != width
-        if not comment and (complete or len(row.filled) > max(2, len(used) / 2)):
+    comments = [row.cells[0].startswith("#") and len(row.cells) != width for row in rows]
+    # The header is at the latest the first full row; pandas leaves its index column unnamed.
+    full = (i for i, row in enumerate(rows) if row.filled | {0} >= used and not comments[i])
+    top = next(full, 0)
+    set_apart = rows[top].first_line > top + 1  # by an empty line
+    for i, row in enumerate(rows[:top]):
+        key_and_value = set_apart or row.cells[0].endswith(":")
+        if not comments[i] and len(row.filled) > max(1 + key_and_value, len(used) / 2):
             return rows[:i], rows[i:]
-    return [], rows
+    return rows[:top], rows[top:]
 
 
 def _check_header(path: str, row: Row) -> None:

@@ -4,9 +4,10 @@ import math
 import re
 import unicodedata
 from functools import cache
+from typing import Any
 
-EXACT = 2**53
-"""float64 holds every integer below this."""
+import numpy as np
+
 CURRENCIES = "$€£¥₹₩₽"
 
 _DRESSED = re.compile(
@@ -15,6 +16,11 @@ _DRESSED = re.compile(
     re.ASCII,
 )
 _TYPOGRAPHY = str.maketrans("−–’", "--'")
+
+
+def is_whole(numbers: Any) -> Any:
+    """Whether a float, or each in an array, is an integer small enough to be exact in float64."""
+    return (abs(numbers) < 2**53) & (numbers == np.trunc(numbers))
 
 
 def read_number(text: str, decimal: str, thousands: str | None = None) -> float | None:
@@ -49,4 +55,5 @@ def _digits(decimal: str, thousands: str | None) -> re.Pattern[str]:
     point = re.escape(decimal)
     western, indian = r"(?:\d{3}(?P=group))*", r"(?:(?<=,)\d\d,)+"
     grouped = rf"[1-9]\d{{0,2}}(?P<group>{group})(?:{western}|{indian})\d{{3}}"
-    return re.compile(rf"(?:(?:\d+|{grouped})(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?")
+    scientific = rf"(?:\d+(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
+    return re.compile(rf"{scientific}|{grouped}(?:{point}\d*)?")

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from . import dates
 from .arrays import from_strings, matches, pick, to_numpy
 from .columns import NO_VALUE, Rules
-from .numbers import CURRENCIES, EXACT, read_number
+from .numbers import CURRENCIES, is_whole, read_number
 
 FEW = 24
 """Up to this many values, Python is quicker than setting up Arrow's kernels."""
@@ -31,23 +31,21 @@ class Shape(NamedTuple):
 
 _CODE = r"[A-Za-z]+[-_]?\d[-\w.]*|\d+[A-Z]"
 _AMOUNT = r"-?\d[\d.,]* ?[A-Za-zµ°][A-Za-z/²³]{0,7}"
-_INTEGER = r"-?(0|[1-9]\d{0,8})"
+_DECIMAL_FAMILIES = [
+    family
+    for mark in (r"\.", ",")
+    for family in (
+        rf"-?[1-9]\d{{0,2}}{mark}\d{{3}}",
+        rf"-?(0|[1-9]\d{{0,99}}){mark}\d+([eE][-+]?\d\d?)?",
+    )
+]
 _UNUSUAL = rf"[^A-DF-Za-df-z]*|(?:{NO_VALUE.pattern})|(?:{dates.ROUGHLY})"
 """Whatever else might be a number, a date or missing. These cells are read one by one."""
-# Tried in order. Of the cells that are left, those that match a pattern all have one shape.
+# Tried in order. Of the cells that are left, those that match a pattern all have one shape;
+# in a decimal family there is one for whole numbers and one for fractions.
 _FAMILIES = [
     r"-?(0|[1-9]\d{0,14})",
-    *(
-        family
-        for mark in (r"\.", ",")
-        for family in (
-            rf"-?[1-9]\d{{0,2}}{mark}000",
-            rf"-?[1-9]\d{{0,2}}{mark}\d{{3}}",
-            rf"{_INTEGER}{mark}0+",
-            # Far enough from a whole number not to be rounded to it.
-            rf"{_INTEGER}{mark}(0{{1,4}}[1-9]|9{{1,4}}[0-8]|[1-8]|9{{1,4}}$)\d*",
-        )
-    ),
+    *_DECIMAL_FAMILIES,
     r"0\d{1,14}",
     dates.ISO,
     _UNUSUAL,
@@ -70,7 +68,7 @@ def shape_of(text: str, rules: Rules) -> Shape:
     if not rules.date_format:
         numbers = {mark: read_number(text, mark, rules.thousands) for mark in rules.decimals}
         if read := {mark: number for mark, number in numbers.items() if number is not None}:
-            inexact = tuple(mark for mark, x in read.items() if x % 1 or abs(x) >= EXACT)
+            inexact = tuple(mark for mark, x in read.items() if not is_whole(x))
             digits = text.lstrip("+-")
             padded = digits[0] == "0" and digits[1:2].isdigit()
             long = inexact and digits.isdigit()
@@ -107,9 +105,12 @@ def group_by_shape(texts: pa.Array, rules: Rules) -> dict[Shape, np.ndarray]:
             members, left = left[found], left[~found]
             if pattern is _UNUSUAL or (pattern is dates.ISO and cast_iso(texts, members) is None):
                 aside.append(members)
-            else:
-                shape = shape_of(texts[members[0]].as_py(), rules)
-                groups[shape] = np.append(members, groups.get(shape, members[:0]))
+                continue
+            for alike in (
+                _by_wholeness(texts, members) if pattern in _DECIMAL_FAMILIES else [members]
+            ):
+                shape = shape_of(texts[alike[0]].as_py(), rules)
+                groups[shape] = np.append(alike, groups.get(shape, alike[:0]))
         left = np.concatenate([left, *aside])
     single: dict[Shape, list[int]] = {}
     for position, text in zip(left.tolist(), pick(texts, left).to_pylist(), strict=True):
@@ -128,6 +129,16 @@ def cast_iso(texts: pa.Array, positions: np.ndarray) -> np.ndarray | None:
     except pa.ArrowInvalid:
         return None
     return to_numpy(times.view(pa.int64())).view("datetime64[us]")
+
+
+def cast_floats(texts: pa.Array, positions: np.ndarray) -> np.ndarray:
+    """The values of plain numbers, whose only mark is a decimal point or comma."""
+    return to_numpy(pc.replace_substring(pick(texts, positions), ",", ".").cast(pa.float64()))
+
+
+def _by_wholeness(texts: pa.Array, positions: np.ndarray) -> list[np.ndarray]:
+    whole = is_whole(cast_floats(texts, positions))
+    return [part for part in (positions[whole], positions[~whole]) if len(part)]
 
 
 def _fits(readings: dict) -> tuple[str, ...]:

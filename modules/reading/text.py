@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .arrays import from_numpy, from_strings, to_numpy
-from .numbers import EXACT
+from .numbers import is_whole
 
 SPACE = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\x1a\u200b\ufeff"
 """White space, and the invisible characters that exports leave around cells."""
@@ -38,6 +38,6 @@ def _spell(values: pa.Array) -> pa.Array:
         return texts
     # Arrow spells large whole floats with an exponent; as codes they have to match their integers.
     numbers = to_numpy(values)
-    whole = (np.abs(numbers) < EXACT) & (numbers == np.trunc(numbers))
+    whole = is_whole(numbers)
     integers = from_numpy(np.where(whole, numbers, 0).astype(np.int64))
     return pc.if_else(from_numpy(whole), integers.cast(pa.string()), texts)
