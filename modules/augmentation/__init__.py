@@ -1,0 +1,1 @@
+"""Random-cell augmentation: `batch[mask] = replacement[mask]`."""
