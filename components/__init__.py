@@ -1,0 +1,19 @@
+"""TFX components. Each extends its stock twin, and takes a `config` besides the stock arguments."""
+
+from ..modules.lazy import exports
+
+_HOMES = {
+    "CsvExampleGen": ".example_gen",
+    "StatisticsGen": ".statistics_gen",
+    "SchemaGen": ".schema_gen",
+    "ExampleValidator": ".example_validator",
+    "Transform": ".transform",
+    "Tuner": ".tuner",
+    "Trainer": ".trainer",
+    "Evaluator": ".evaluator",
+    "InfraValidator": ".infra_validator",
+    "Pusher": ".pusher",
+    "BulkInferrer": ".bulk_inferrer",
+}
+__all__ = list(_HOMES)
+__getattr__ = exports(__name__, _HOMES)

@@ -35,3 +35,7 @@ def find_column(name: str, columns: Iterable[str], setting: str) -> str:
         hint = did_you_mean(name, names.values())
         raise InputError(f'{setting}: the data has no column "{name}".{hint}')
     return names[name_key(name)]
+
+
+class DataRefused(Exception):
+    """The data gate has stopped the run."""

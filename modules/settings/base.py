@@ -1,5 +1,7 @@
 """What all settings share."""
 
+from typing import Self
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -15,3 +17,9 @@ class Settings(BaseModel):
         hide_input_in_errors=True,
         defer_build=True,
     )
+
+    def overlaid(self, other: "Settings") -> Self:
+        """A copy with the values that were given to `other`."""
+        return self.model_copy(
+            update={name: getattr(other, name) for name in other.model_fields_set}
+        )

@@ -1,0 +1,58 @@
+"""Loads the export in a fresh process, and queries each signature with real rows."""
+
+import json
+
+import numpy as np
+from tfx.components.infra_validator import component
+from tfx.proto.infra_validator_pb2 import ServingSpec
+from tfx.types.standard_artifacts import Examples
+
+from ..modules import files
+from ..modules.serving.card import Card
+from ..modules.serving.export import argument_names
+from ..modules.serving.fresh_process import ask
+from ..modules.serving.predictor import load_predictor
+from ..modules.tables import storage
+from ..modules.tables.canonical import floats
+from . import artifacts
+from .executor import Executor
+from .step import Step
+
+ROWS = 32
+
+
+class InfraExecutor(Executor):
+    def run(self) -> None:
+        fault = self._fault()
+        files.write(self.file("blessing", "INFRA_NOT_BLESSED" if fault else "INFRA_BLESSED"), "")
+        files.write(self.file("blessing", artifacts.INFRA_MESSAGE), fault or "")
+        self.outputs["blessing"].set_int_custom_property("blessed", int(not fault))
+        self.outputs["blessing"].set_string_custom_property(
+            "current_model", self.inputs["model"].uri
+        )
+
+    def _fault(self) -> str | None:
+        model = artifacts.saved_model(self.inputs["model"].uri)
+        examples = self.inputs.get("examples") or self.inputs["raw_examples"]
+        rows = next(storage.read(artifacts.parquet_files(examples.uri, "test")[0]))[:ROWS]
+        card = Card.of(model)
+        columns = {name: floats(rows[name]).tolist() for name in card.names(text=False)}
+        columns |= {name: rows[name].fill_null("").to_pylist() for name in card.names(text=True)}
+        done = ask({"model": model, "columns": columns, "arguments": argument_names(list(columns))})
+        if done.returncode:
+            return f"The model does not load or answer in a fresh process: {done.stderr.strip()[-500:]}"
+        expected = load_predictor(model).scores(rows)
+        for signature, answer in json.loads(done.stdout).items():
+            if not np.allclose(
+                np.reshape(answer, expected.shape), expected, atol=1e-4 * card.label.deviation
+            ):
+                return (
+                    f"The signature {signature} gives other answers than the Evaluator got, or NaN."
+                )
+        return None
+
+
+class InfraValidator(Step, component.InfraValidator):
+    EXECUTOR = InfraExecutor
+    MORE_INPUTS = {"raw_examples": Examples}
+    FILLERS = {"serving_spec": ServingSpec(model_name="tabrail")}

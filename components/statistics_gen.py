@@ -1,0 +1,37 @@
+"""TFDV statistics of each split, overall and by slice."""
+
+from tfx.components.statistics_gen import component
+
+from ..modules import files
+from ..modules.errors import name_key
+from ..modules.settings.gates import slice_columns
+from ..modules.tables.slices import axes
+from ..modules.tables.table import SPLITS
+from ..modules.validation.statistics import compute_statistics
+from . import artifacts
+from .executor import Executor
+from .step import Step
+
+
+class StatisticsExecutor(Executor):
+    def run(self) -> None:
+        examples, output = self.inputs["examples"], self.outputs["statistics"]
+        table = artifacts.table(examples.uri)
+        here = set(map(name_key, table.kinds))  # A lost column is for the data gate to report.
+        asked = [
+            spec
+            for spec in self.config.slices
+            if here.issuperset(map(name_key, slice_columns(spec)))
+        ]
+        paths = {split: artifacts.parquet_files(examples.uri, split) for split in SPLITS}
+        found = compute_statistics(paths, table, [axes(spec, table) for spec in asked], self.beam)
+        for split, statistics in found.items():
+            files.write(
+                artifacts.statistics_file(output.uri, split), statistics.SerializeToString()
+            )
+        output.split_names, output.span = examples.split_names, examples.span
+
+
+class StatisticsGen(Step, component.StatisticsGen):
+    EXECUTOR = StatisticsExecutor
+    SETTINGS = ("slices",)

@@ -1,0 +1,73 @@
+"""Trains the network, and exports it behind the transform graph."""
+
+import json
+
+from tfx.components.trainer import component
+from tfx.types.standard_artifacts import Examples
+
+from ..modules import files
+from ..modules.learning.training import Trained, train
+from ..modules.learning.tuning import tuned
+from ..modules.preprocessing.fitting import load_graph
+from ..modules.preprocessing.plan import Plan
+from ..modules.progress import progress
+from ..modules.serving.card import Card
+from ..modules.serving.export import export
+from ..modules.tables.table import Table
+from . import artifacts
+from .executor import Executor
+from .step import Step
+from .training_job import SETTINGS, training_job
+
+
+class TrainerExecutor(Executor):
+    def run(self) -> None:
+        with training_job(self, self.outputs["model_run"].uri) as (job, encoding, table):
+            if best := self.inputs.get("hyperparameters"):
+                job = tuned(
+                    job, json.loads((files.Path(best.uri) / artifacts.HYPERPARAMETERS).read_text())
+                )
+            trained = train(job, _show_epoch)
+        graph = load_graph(self.inputs["transform_graph"].uri)
+        card = _card(trained, encoding.plan, table)
+        export(
+            artifacts.saved_model(self.outputs["model"].uri),
+            graph,
+            trained.model,
+            job.features,
+            card,
+        )
+        self.outputs["model"].set_string_custom_property("digest", card.digest)
+        record = artifacts.Training(
+            history=trained.history, best_epoch=trained.best_epoch, summary=trained.summary
+        )
+        files.save(self.file("model_run", artifacts.TRAINING), record)
+
+
+def _show_epoch(epoch: int, epochs: int, loss: float, eval_loss: float) -> None:
+    line = f"  epoch {epoch}/{epochs}: loss {loss:.4f}, eval loss {eval_loss:.4f}"
+    progress.info(line, extra={"passing": True})
+
+
+def _card(trained: Trained, plan: Plan, table: Table) -> Card:
+    card = Card(
+        inputs=[column for column in table.columns if column.name in plan.kinds],
+        other_columns=[name for name in table.kinds if name not in plan.kinds],
+        label=table.target,
+        threshold=trained.threshold,
+        input=table.input,
+    )
+    # The graph follows from the plan and the columns' values.
+    summaries = [table.summaries[name].model_dump_json() for name in plan.kinds]
+    weights = [array.tobytes() for array in trained.model.get_weights()]
+    card.digest = files.digest(
+        card.label.model_dump_json(), plan.model_dump_json(), *summaries, *weights
+    )
+    return card
+
+
+class Trainer(Step, component.Trainer):
+    EXECUTOR = TrainerExecutor
+    SETTINGS = SETTINGS
+    MORE_INPUTS = {"raw_examples": Examples}
+    FILLERS = {"run_fn": "tabrail.modules.learning.training.train"}

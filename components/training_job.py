@@ -1,0 +1,97 @@
+"""Turns Transform's artifacts into a training job, for the Trainer and the Tuner."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+
+from ..modules import files
+from ..modules.errors import InputError
+from ..modules.learning.job import Job
+from ..modules.learning.rows import Block, Rows
+from ..modules.parallel import add
+from ..modules.preprocessing.applying import Encoding
+from ..modules.preprocessing.encoded import as_matrix, extents, settled
+from ..modules.preprocessing.plan import Plan
+from ..modules.settings.augmentation import AugmentationSettings
+from ..modules.settings.learning import NoiseRates
+from ..modules.tables import storage
+from ..modules.tables.canonical import floats
+from ..modules.tables.labels import targets
+from ..modules.tables.table import Label, Table
+from . import artifacts
+from .executor import Executor
+from .tfrecords import as_parquet
+
+SETTINGS = ("model", "training", "seed")
+
+
+@contextmanager
+def training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Encoding, Table]]:
+    if "transform_graph" not in step.inputs:
+        raise InputError(
+            "Give this component Transform's `transformed_examples` and `transform_graph`."
+        )
+    config, table = step.config, artifacts.table(step.inputs["raw_examples"].uri)
+    paths = {
+        split: as_parquet(step.inputs["examples"], split, step.beam) for split in ("train", "eval")
+    }
+    published = files.Path(step.inputs["transform_graph"].uri) / artifacts.ENCODING
+    encoding = (
+        files.load(published, Encoding) if published.exists() else _guess(paths["train"], table)
+    )
+    label = table.target
+    with tempfile.TemporaryDirectory(prefix="tabrail-") as folder:
+
+        def spool(split: str, count: int) -> Rows:
+            blocks = (
+                _block(batch, encoding, label)
+                for path in paths[split]
+                for batch in storage.read(path)
+            )
+            return Rows.spool(blocks, count, folder, config.training.memory_mb)
+
+        job = Job(
+            features=encoding.features,
+            task=label.task,
+            classes=label.class_names,
+            train=spool("train", encoding.train_rows),
+            eval=spool("eval", table.rows["eval"]),
+            model=config.model,
+            training=config.training,
+            rates=NoiseRates(
+                **encoding.augmentation.model_dump(include=set(NoiseRates.model_fields))
+            ),
+            noise=encoding.noise,
+            seed=config.seed,
+            log_dir=log_dir,
+        )
+        yield job, encoding, table
+
+
+def _block(batch: pa.RecordBatch, encoding: Encoding, label: Label) -> Block:
+    weights = np.ones(len(batch))
+    for name in encoding.plan.carry[1:]:
+        weights = floats(batch[name])
+        if not (weights >= 0).all():
+            raise InputError(f'weight: "{name}" has missing or negative cells.')
+    y = (targets(batch[label.name], label) - label.mean) / label.deviation
+    return Block(
+        as_matrix(batch, encoding.features), y.astype("float32"), weights.astype("float32")
+    )
+
+
+def _guess(paths: list[str], table: Table) -> Encoding:
+    """For a stock Transform, whose outputs must include the label as it came."""
+    label = table.target.name
+    seen = add(
+        [extents(batch.drop_columns(label)) for path in paths for batch in storage.read(path)]
+    )
+    return Encoding(
+        plan=Plan(kinds={name: table.kinds[name] for name in table.usable}, carry=[label]),
+        features=settled([], seen, table.usable),
+        train_rows=table.rows["train"],
+        augmentation=AugmentationSettings(enabled=False),
+    )

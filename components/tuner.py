@@ -1,0 +1,36 @@
+"""Searches for better settings on `train` and `eval`, and publishes the best for the Trainer."""
+
+import json
+import tempfile
+from typing import Any
+
+from tfx.components.tuner import component
+from tfx.types.standard_artifacts import Examples
+
+from ..modules import files
+from ..modules.learning.tuning import tune
+from ..modules.progress import progress
+from . import artifacts
+from .executor import Executor
+from .step import Step
+from .training_job import SETTINGS, training_job
+
+
+class TunerExecutor(Executor):
+    def run(self) -> None:
+        count = max(self.config.tuning.trials, 1)
+
+        def show(trial: dict[str, Any]) -> None:
+            progress.info(f"  trial {trial['trial']}/{count}: eval loss {trial['eval_loss']:.4f}")
+
+        with training_job(self, None) as (job, _, _), tempfile.TemporaryDirectory() as folder:
+            best, trials = tune(job, count, folder, show)
+        files.write(self.file("best_hyperparameters", artifacts.HYPERPARAMETERS), json.dumps(best))
+        files.write(self.file("tuner_results", artifacts.TRIALS), json.dumps(trials))
+
+
+class Tuner(Step, component.Tuner):
+    EXECUTOR = TunerExecutor
+    SETTINGS = (*SETTINGS, "tuning")
+    MORE_INPUTS = {"raw_examples": Examples}
+    FILLERS = {"tuner_fn": "tabrail.modules.learning.tuning.tune"}

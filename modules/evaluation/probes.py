@@ -1,0 +1,59 @@
+"""Experiments on a bounded sample: shuffled columns, damaged cells and shuffled labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from ..augmentation.recipe import augment_cells
+from ..serving.predictor import Predictor
+from ..settings.learning import NoiseRates
+from ..tables import storage
+from ..tables.labels import targets
+from .sums import losses
+
+SAMPLE_ROWS = 4000
+SHUFFLED_ROWS = 40_000  # Over all columns.
+DAMAGE = 0.2
+LABEL_SHUFFLES = 499
+
+
+@dataclass(frozen=True)
+class Probes:
+    importance: dict[str, float]
+    damage: dict[str, float]
+    chance: float  # That a model with no skill would do as well.
+
+
+def probe(predictor: Predictor, sample: pa.RecordBatch) -> Probes:
+    """Losses are log loss, or RMSE."""
+    label, rng = predictor.card.label, np.random.default_rng(0)
+    sample = sample.take(rng.permutation(len(sample)))
+    truth = targets(sample[label.name], label)
+    cells = sample.select([column.name for column in predictor.columns])
+
+    def loss(scores: np.ndarray, truth: np.ndarray = truth) -> float:
+        mean = float(losses(truth[: len(scores)], scores, label).mean())
+        return mean**0.5 if label.task == "regression" else mean
+
+    clean = predictor.scores(cells)
+    damage = {"clean": loss(clean)}
+    for name, rates in (
+        ("blank", {"dropout": DAMAGE, "swap": 0}),
+        ("swap", {"dropout": 0, "swap": DAMAGE}),
+    ):
+        damage[name] = loss(predictor.scores(augment_cells(cells, [], NoiseRates(**rates), rng)))
+
+    few = cells[: max(SHUFFLED_ROWS // cells.num_columns, 100)]
+    donors = rng.permutation(len(few))
+    shuffled = [
+        few.set_column(i, name, few[name].take(donors)) for i, name in enumerate(few.schema.names)
+    ]
+    scores = np.split(predictor.scores(storage.joined(shuffled)), len(shuffled))
+    rises = [loss(part) - loss(clean[: len(few)]) for part in scores]
+    importance = dict(sorted(zip(few.schema.names, rises, strict=True), key=lambda pair: -pair[1]))
+
+    as_good = sum(
+        loss(clean, rng.permutation(truth)) <= damage["clean"] for _ in range(LABEL_SHUFFLES)
+    )
+    return Probes(importance, damage, (as_good + 1) / (LABEL_SHUFFLES + 1))

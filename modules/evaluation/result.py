@@ -1,0 +1,62 @@
+"""An evaluation, as it is stored and shown."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from ..tables.slices import Key
+from ..tables.table import Label
+from .metrics import Value
+
+
+class Scored(BaseModel):
+    """One slice. All rows have the empty key."""
+
+    key: Key
+    rows: int
+    metrics: dict[str, Value]
+
+
+class Rule(BaseModel):
+    name: str
+    passed: bool
+    message: str
+
+
+class Gap(BaseModel):
+    """The range of one rate over the groups of a protected column that are large enough."""
+
+    column: str
+    rate: str
+    gap: float
+    groups: dict[str, float]
+
+
+class Comparison(BaseModel):
+    """Both models on the rows that neither trained on."""
+
+    rows: int
+    candidate: dict[str, Value]
+    baseline: dict[str, Value]
+    curves: dict[str, Any]  # The baseline's.
+
+
+class Evaluation(BaseModel):
+    label: Label
+    threshold: float | None
+    slices: list[Scored]
+    curves: dict[str, Any] = {}
+    baseline_version: int | None = None
+    comparison: Comparison | None = None
+    gaps: list[Gap] = []
+    importance: dict[str, float] = {}  # Rise in loss when a column is shuffled.
+    damage: dict[str, float] = {}  # Loss on the sample: clean, blank and swap.
+    rules: list[Rule] = []
+
+    @property
+    def blessed(self) -> bool:
+        return bool(self.rules) and all(rule.passed for rule in self.rules)
+
+    @property
+    def overall(self) -> dict[str, float]:
+        return {name: item.value for name, item in self.slices[0].metrics.items()}

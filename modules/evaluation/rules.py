@@ -1,0 +1,118 @@
+"""The rules that a model must pass to be blessed."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from ..errors import InputError
+from ..settings.gates import EvaluationSettings
+from ..tables.slices import Key, axes, is_in, slice_name
+from ..tables.table import Label, Table
+from .metrics import label_variance, mean_and_error, rates
+from .result import Evaluation, Gap, Rule
+from .sums import Sums
+
+LEAST_GAIN = 0.005
+LUCK = 0.01
+STANDARD_ERRORS = 2
+
+
+def finite(bad_rows: int, rows: int) -> Rule:
+    found = (
+        f"{bad_rows:,} of {rows:,} predictions are NaN or infinite"
+        if bad_rows
+        else "All predictions are finite"
+    )
+    return Rule(name="finite", passed=not bad_rows, message=f"{found}.")
+
+
+def beats_constant(sums: Sums, label: Label, chance: float) -> Rule:
+    """Against the best constant for these very rows, and against shuffled labels."""
+    loss = mean_and_error(sums["loss"])[0]
+    if label.task == "regression":
+        constant = label_variance(sums)
+    else:
+        shares = sums["actual"][sums["actual"] > 0] / sums["actual"].sum()
+        constant = abs(shares @ np.log(shares))
+    passed = bool(loss < constant * (1 - LEAST_GAIN) and chance <= LUCK)
+    message = f"{_loss_name(label)} is {loss:.4g} against {constant:.4g} for a constant prediction"
+    if not passed:
+        message += (
+            f"; it must be {LEAST_GAIN:.1%} lower, with a chance of at most {LUCK:.0%} that this "
+            f"is luck, and that chance is {chance:.1%} on {int(sums['loss'][0]):,} test rows"
+        )
+    return Rule(name="beats_constant", passed=passed, message=f"{message}.")
+
+
+def not_worse(
+    differences: np.ndarray, baseline: Sums, label: Label, version: int, tolerance: float
+) -> Rule:
+    """`differences` are the moments of the candidate's loss less the baseline's, row by row."""
+    (rise, error), old = mean_and_error(differences), mean_and_error(baseline["loss"])[0]
+    allowed = max(STANDARD_ERRORS * error, tolerance * old)
+    message = (
+        f"{_loss_name(label)} is {old + rise:.4g} against {old:.4g} for version {version}, on "
+        f"{int(differences[0]):,} rows that both held out: {rise:+.3g}, where noise allows +{allowed:.3g}."
+    )
+    return Rule(name="not_worse", passed=bool(rise <= allowed), message=message)
+
+
+def _loss_name(label: Label) -> str:
+    return "Mean squared error" if label.task == "regression" else "Log loss"
+
+
+def thresholds(
+    evaluation: Evaluation, table: Table, settings: EvaluationSettings
+) -> Iterator[Rule]:
+    for bound in settings.thresholds:
+        if (bound.metric in ("mse", "rmse", "mae", "r2")) != (table.target.task == "regression"):
+            raise InputError(
+                f"evaluation.thresholds: a {table.target.task} model has no {bound.metric}."
+            )
+        spec = axes(bound.slice, table) if bound.slice else ()
+        slices = [item for item in evaluation.slices if is_in(item.key, spec)]
+        judged = [
+            s
+            for s in slices
+            if bound.metric in s.metrics and (not spec or s.rows >= settings.min_slice_rows)
+        ]
+        misses = []
+        for item in judged:
+            value = item.metrics[bound.metric].value
+            for limit, sign, side in (bound.min, 1, "under"), (bound.max, -1, "over"):
+                if limit is not None and (miss := sign * (limit - value)) > 0:
+                    misses.append(
+                        f"{bound.metric} is {value:.4g} on {slice_name(item.key)}: {miss:.3g} {side} {limit:g}."
+                    )
+        passed = not misses and bool(judged or spec)
+        summary = (
+            f"{bound.metric} is within its bounds"
+            + f" on {len(judged)} of {len(slices)} slices that are large enough" * bool(spec)
+        )
+        message = " ".join(misses[:5]) or (
+            f"{summary}." if passed else f"The test rows do not define {bound.metric}."
+        )
+        yield Rule(name="threshold", passed=passed, message=message)
+
+
+def gaps(
+    sliced: Mapping[Key, Sums], protected: list[str], label: Label, min_rows: int
+) -> Iterator[Gap]:
+    for column in protected:
+        by_rate: dict[str, dict[str, float]] = {}
+        for key, sums in sorted(sliced.items()):
+            if len(key) == 1 and key[0][0] == column and sums["loss"][0] >= min_rows:
+                for rate, value in rates(sums, label).items():
+                    by_rate.setdefault(rate, {})[key[0][1]] = value
+        for rate, groups in by_rate.items():
+            yield Gap(column=column, rate=rate, gap=np.ptp(list(groups.values())), groups=groups)
+
+
+def fairness(found: list[Gap], settings: EvaluationSettings, label: Label) -> Iterator[Rule]:
+    for rate, limit in settings.max_gaps.items():
+        if rate.endswith("_rate") and label.task != "binary":
+            raise InputError(f"evaluation.max_gaps: only a binary model has a {rate}.")
+        for item in (item for item in found if item.rate == rate):
+            over = f"{item.gap - limit:.3g} over" if item.gap > limit else "within"
+            message = f'The gap in {rate} between groups of "{item.column}" is {item.gap:.3g}: {over} {limit:g}.'
+            yield Rule(name="fairness", passed=item.gap <= limit, message=message)

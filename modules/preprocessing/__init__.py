@@ -1,0 +1,1 @@
+"""The tf.Transform graph that turns raw cells into features."""

@@ -1,0 +1,84 @@
+"""Writes the encoded examples, and the augmentation that goes with them."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel
+
+from ..augmentation.recipe import EncodedNoise, augment_cells, resolved
+from ..features import Feature
+from ..parallel import Beam, add
+from ..settings.augmentation import AugmentationSettings
+from ..settings.config import Config
+from ..tables import storage
+from .encoded import Extent, extents, settled
+from .fitting import fit, load_graph
+from .plan import Plan
+
+
+class Encoding(BaseModel):
+    """What Transform publishes for the Trainer, beside the graph."""
+
+    plan: Plan
+    features: list[Feature]
+    train_rows: int
+    augmentation: AugmentationSettings  # With its transforms resolved, and the copies made.
+    noise: EncodedNoise | None = None  # Never set where copies were made.
+
+
+def transform(
+    paths: Mapping[str, Sequence[str]],
+    plan: Plan,
+    config: Config,
+    graph: str,
+    folder: str,
+    beam: Beam,
+) -> Encoding:
+    """Fits `graph` to `train`, and writes each split of `paths` to `folder`."""
+    settings = config.augmentation
+    steps = resolved(settings, plan.kinds)
+    # Noise can go on encoded features only where each comes from one cell, and the noise is ours.
+    fresh = not (config.preprocessing_fn or plan.crosses) and all(step.built_in for step in steps)
+    copies = (settings.copies or (None if fresh else 1)) if settings.enabled else None
+    settings = settings.model_copy(update={"transforms": steps, "copies": copies})
+
+    declared = fit(paths["train"], plan, config.preprocessing_fn, graph, beam)
+    pieces = [
+        (split, place, copy, path)
+        for split in paths
+        for place, path in enumerate(paths[split])
+        for copy in range(1 + (copies or 0) * (split == "train"))
+    ]
+    work = partial(
+        _encode, plan=plan, settings=settings, seed=config.seed, graph=graph, folder=folder
+    )
+    rows, seen = beam.reduce("Encode", pieces, work, add)
+    features = settled(declared, seen, list(plan.kinds))
+    encoding = Encoding(plan=plan, features=features, train_rows=rows, augmentation=settings)
+    if settings.enabled and not copies:
+        encoding.noise = EncodedNoise.bind(steps, features, plan.kinds, load_graph(graph).encode)
+    return encoding
+
+
+def _encode(
+    piece: tuple[str, int, int, str],
+    plan: Plan,
+    settings: AugmentationSettings,
+    seed: int,
+    graph: str,
+    folder: str,
+) -> tuple[int, dict[str, Extent]]:
+    split, place, copy, path = piece
+    rng, encoded = np.random.default_rng([seed, place, copy]), []
+    for batch in storage.read(path, [*plan.kinds, *plan.carry]):
+        cells = batch.select(list(plan.kinds))
+        if copy:
+            cells = augment_cells(cells, settings.transforms, settings, rng)
+        features = load_graph(graph).encode(cells)
+        columns = {name: features[name] for name in features.schema.names}
+        encoded.append(pa.record_batch(columns | {name: batch[name] for name in plan.carry}))
+    rows = storage.joined(encoded)
+    storage.write(f"{folder}/Split-{split}/{place:05}-{copy:03}.parquet", rows)
+    return (len(rows), extents(rows.drop_columns(plan.carry))) if split == "train" else (0, {})

@@ -1,0 +1,43 @@
+"""Queries each signature of a SavedModel, in a process that imports only TensorFlow.
+
+Run as a script. It reads one JSON request from standard input, and prints the answers as JSON.
+"""
+
+import json
+import sys
+from typing import Any
+
+
+def main() -> None:
+    import tensorflow as tf
+
+    if not (line := sys.stdin.readline()):
+        return
+    request = json.loads(line)
+    model = tf.saved_model.load(request["model"])
+    columns: dict[str, list[Any]] = request["columns"]
+    examples = [tf.train.Example() for _ in next(iter(columns.values()))]
+    for name, cells in columns.items():
+        for example, cell in zip(examples, cells, strict=True):
+            example.features.feature[name].bytes_list.value.append(str(cell).encode())
+    tensors = {
+        request["arguments"][name]: tf.constant(
+            cells, tf.string if isinstance(cells[0], str) else tf.float64
+        )
+        for name, cells in columns.items()
+    }
+    serialized = tf.constant([example.SerializeToString() for example in examples])
+    answers = {
+        "serving_default": model.signatures["serving_default"](**tensors),
+        "serve_examples": model.signatures["serve_examples"](examples=serialized),
+    }
+    scores = {
+        name: answer.get("probabilities", answer["prediction"]) for name, answer in answers.items()
+    }
+    print(
+        json.dumps({name: values.numpy().tolist() for name, values in scores.items()}), flush=True
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,155 @@
+"""The whole config: the one source of defaults for YAML, flags and Python."""
+
+import json
+import os
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from ..errors import name_key
+from .augmentation import AugmentationSettings
+from .base import Settings
+from .gates import EvaluationSettings, Slice, ValidationSettings, slice_columns
+from .kubeflow import KubeflowSettings
+from .learning import ModelSettings, TrainingSettings, TuningSettings
+from .preprocessing import ColumnSettings, Cross
+from .reading import InputSettings
+from .rows import CleaningSettings, SplitSettings
+
+PASSWORD_VARIABLE = "TABRAIL_METADATA_PASSWORD"
+
+
+class BeamSettings(Settings):
+    """Where the steps that touch all rows run."""
+
+    args: list[str] = []
+    """Beam pipeline options for every such step, such as `--runner=FlinkRunner`."""
+
+
+class Config(Settings):
+    """Everything that a run can be told."""
+
+    data: str | None = None
+    """A file, a folder or a glob. `{SPAN}` in a path picks the latest spans."""
+    label: str | None = None
+    """The column to predict."""
+    task: Literal["binary", "multiclass", "regression"] | None = None
+    """Inferred from the label, if left out."""
+    positive_class: str | None = None
+    """The class that binary precision and recall are about: yes, true, 1, or else the rarer."""
+    drop: list[str] = []
+    """Columns to leave out of the model and of the checks."""
+    protected: list[str] = []
+    """Columns that are kept out of the model, and sliced on to measure fairness."""
+    weight: str | None = None
+    """A number column that weighs each training row."""
+    slices: list[Slice] = []
+    """Slices for statistics and metrics: a column, a list to cross, or `{column: values}`."""
+    replace: dict[str, dict[str, str | None]] = {}
+    """By text column, the label included: spellings and what they become. Null is missing."""
+    workspace: str = "workspace"
+    """The folder for the schema, the artifacts, the reports and the served versions."""
+    schema_file: str | None = None
+    """Where the schema is kept, if not in the workspace: in your repository, say."""
+    metadata: str | None = None
+    """A `mysql://` or `postgresql://user@host:port/database` URL, in place of SQLite."""
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """Makes a run repeatable on CPU."""
+    examples_format: Literal["parquet", "tfrecord"] = "parquet"
+    """`tfrecord` also writes gzipped tf.Example files, for stock TFX components."""
+    predictions_format: Literal["csv", "parquet"] = "csv"
+    """What the BulkInferrer component writes. `tabrail predict` goes by the file's name."""
+    input: InputSettings = Field(default_factory=InputSettings)
+    cleaning: CleaningSettings = Field(default_factory=CleaningSettings)
+    split: SplitSettings = Field(default_factory=SplitSettings)
+    validation: ValidationSettings = Field(default_factory=ValidationSettings)
+    columns: dict[str, ColumnSettings] = {}
+    """Preprocessing options by column."""
+    crosses: list[Cross] = []
+    """Feature crosses."""
+    preprocessing_fn: str | None = None
+    """Import path of your own `preprocessing_fn(inputs)`, in place of the built-in one."""
+    augmentation: AugmentationSettings = Field(default_factory=AugmentationSettings)
+    model: ModelSettings = Field(default_factory=ModelSettings)
+    training: TrainingSettings = Field(default_factory=TrainingSettings)
+    tuning: TuningSettings = Field(default_factory=TuningSettings)
+    evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings)
+    beam: BeamSettings = Field(default_factory=BeamSettings)
+    kubeflow: KubeflowSettings = Field(default_factory=KubeflowSettings)
+
+    @field_validator("data", "workspace", "schema_file", mode="before")
+    @classmethod
+    def _paths_as_text(cls, value: object) -> object:
+        return str(value) if hasattr(value, "__fspath__") else value
+
+    @field_validator("metadata")
+    @classmethod
+    def _database_url(cls, url: str | None) -> str | None:
+        parts = urlsplit(url or "")
+        if parts.password is not None or parts.query:
+            raise ValueError(f"leave the password and options out, and set {PASSWORD_VARIABLE}")
+        if url and not (
+            parts.scheme in ("mysql", "postgresql") and parts.hostname and parts.path[1:]
+        ):
+            raise ValueError("write it as mysql:// or postgresql://user@host:port/database")
+        return url
+
+    @field_validator("replace")
+    @classmethod
+    def _no_chains(cls, replace: dict[str, dict[str, str | None]]) -> object:
+        for column, pairs in replace.items():
+            moved = {name_key(old): name_key(new or "") for old, new in pairs.items()}
+            if chained := [new for new in moved.values() if moved.get(new, new) != new]:
+                raise ValueError(f'in "{column}", "{chained[0]}" is both a result and replaced')
+        return replace
+
+    @model_validator(mode="after")
+    def _label_has_one_role(self) -> Self:
+        others = [*self.drop, *self.protected, *filter(None, [self.weight])]
+        if self.label and name_key(self.label) in map(name_key, others):
+            raise ValueError(f'the label "{self.label}" cannot be dropped, protected or a weight')
+        if self.evaluation.max_gaps and not self.protected:
+            raise ValueError("evaluation.max_gaps needs `protected` columns")
+        if self.preprocessing_fn and (self.columns or self.crosses):
+            raise ValueError("`columns` and `crosses` have no effect on your own preprocessing_fn")
+        return self
+
+    def anchored(self, folder: str = "") -> Self:
+        """With its paths made absolute, from `folder` or else from the working directory."""
+        paths = {name: getattr(self, name) for name in ("data", "workspace", "schema_file")}
+        local = {name: path for name, path in paths.items() if path and "://" not in path}
+        joined = {name: os.path.join(folder, os.path.expanduser(p)) for name, p in local.items()}
+        return self.model_copy(update={name: os.path.abspath(p) for name, p in joined.items()})
+
+    def plugins(self) -> list[str]:
+        """The import paths of the user's own code."""
+        kinds = [step.kind for step in self.augmentation.transforms if not step.built_in]
+        return [*filter(None, [self.preprocessing_fn, self.model.builder]), *kinds]
+
+    def part(self, *names: str) -> str:
+        """Some settings as JSON. A step gets only its part, so its cache sees all that it reads."""
+        values = self.model_dump(mode="json", include=set(names), exclude_defaults=True)
+        return json.dumps(values, sort_keys=True)
+
+    def named_columns(self) -> list[tuple[str, str]]:
+        """Each column that a setting names, with that setting."""
+        cleaning = self.cleaning
+        sliced = [*self.slices, *(rule.slice for rule in self.evaluation.thresholds)]
+        named = {
+            "label": [self.label],
+            "drop": self.drop,
+            "protected": self.protected,
+            "weight": [self.weight],
+            "slices": [name for spec in sliced for name in slice_columns(spec)],
+            "replace": self.replace,
+            "split.column": [self.split.column],
+            "cleaning.keep_if": cleaning.keep_if,
+            "cleaning.drop_outliers": cleaning.drop_outliers,
+            "cleaning.interpolate": [*cleaning.interpolate, *cleaning.interpolate.values()],
+            "validation.columns": self.validation.columns,
+            "columns": self.columns,
+            "crosses": [name for cross in self.crosses for name in cross.columns],
+            "augmentation": [n for step in self.augmentation.transforms for n in step.cols or []],
+        }
+        return [(name, setting) for setting, names in named.items() for name in names if name]

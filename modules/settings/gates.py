@@ -1,0 +1,112 @@
+"""The data gate and the model gate."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+
+from .base import Settings
+from .learning import Share
+
+Severity = Literal["stop", "report", "ignore"]
+Check = Literal[
+    "lost_column",
+    "changed_type",
+    "new_class",
+    "lost_class",
+    "missing_jump",
+    "changed_unit",
+    "swapped_columns",
+    "gone_constant",
+    "unknown_categories",
+    "schema",
+    "new_column",
+    "new_categories",
+    "drift",
+    "label_leak",
+    "likely_typo",
+]
+Metric = Literal[
+    "accuracy",
+    "precision",
+    "recall",
+    "f1",
+    "auc",
+    "pr_auc",
+    "log_loss",
+    "calibration_error",
+    "mse",
+    "rmse",
+    "mae",
+    "r2",
+]
+Gap = Literal["positive_rate", "false_positive_rate", "false_negative_rate", "error", "calibration"]
+Slice = str | list[str] | dict[str, str | list[str] | None]
+"""A column, a cross of columns, or columns with chosen values."""
+
+
+def slice_columns(spec: Slice | None) -> list[str]:
+    return [spec] if isinstance(spec, str) else list(spec or [])
+
+
+class CheckSettings(Settings):
+    """Severities and thresholds. An allowance for sample size is added to the thresholds."""
+
+    severity: dict[Check, Severity] = {}
+    """What a finding of each kind does to the run."""
+    missing_jump: Share = 0.25
+    """Rise in the share of missing cells."""
+    changed_unit: Annotated[float, Field(gt=1)] = 1.5
+    """Factor by which all of a number's quartiles have moved."""
+    swapped_columns: Share = 0.02
+    """Distance that two columns have each moved towards the other."""
+    gone_constant: Share = 0.95
+    """A column was varied if its commonest value had less than this share."""
+    unknown_categories: Share = 0.5
+    """Share of cells with a category that was never seen."""
+    rare_class: Share = 0.01
+    """A new or lost class with a smaller share is only reported."""
+    drift: Share = 0.1
+    """L-infinity distance for categories, Jensen-Shannon divergence for numbers."""
+    label_leak: Share = 0.8
+    """Share of the label's variance that one column explains on its own."""
+
+
+class ValidationSettings(CheckSettings):
+    """The data gate."""
+
+    min_rows: PositiveInt = 50
+    """Fewer labelled rows than this are refused."""
+    columns: dict[str, CheckSettings] = {}
+    """Severities and thresholds for single columns."""
+
+
+class Threshold(Settings):
+    """A bound on one metric, overall or in each slice."""
+
+    metric: Metric
+    """The metric's name."""
+    min: float | None = None
+    """Lowest value that passes."""
+    max: float | None = None
+    """Highest value that passes."""
+    slice: Slice | None = None
+    """Apply it to each slice of a column or cross, or to chosen values. Overall, if left out."""
+
+    @model_validator(mode="after")
+    def _has_a_bound(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("a threshold needs `min` or `max`")
+        return self
+
+
+class EvaluationSettings(Settings):
+    """The model gate."""
+
+    thresholds: list[Threshold] = []
+    """Bounds that a model must meet, on top of the default rules."""
+    max_gaps: dict[Gap, NonNegativeFloat] = {}
+    """Largest difference between the groups of a protected column."""
+    min_slice_rows: PositiveInt = 30
+    """A slice or group with fewer `test` rows never blocks."""
+    tolerance: NonNegativeFloat = 0.005
+    """Share by which the loss may exceed the served model's, even if that is beyond noise."""

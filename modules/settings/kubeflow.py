@@ -1,0 +1,7 @@
+"""Running on Kubeflow Pipelines."""
+
+from .base import Settings
+
+
+class KubeflowSettings(Settings):
+    """The cluster."""

@@ -1,0 +1,1 @@
+"""What a workspace keeps: its contract, its schema and its released models."""

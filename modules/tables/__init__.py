@@ -1,0 +1,1 @@
+"""From typed cells to a described, cleaned and split table."""

@@ -1,0 +1,135 @@
+"""TFDV's validation: the schema's own constraints, drift and skew."""
+
+from collections.abc import Collection, Iterator
+
+import pyarrow as pa
+import tensorflow_data_validation as tfdv
+from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2, statistics_pb2
+
+from ..settings.gates import ValidationSettings
+from ..store.references import Described, Statistics
+from ..tables.canonical import fold
+from .faults import allowance, examples
+from .findings import ACCEPT, Finding, settings_for
+
+Anomaly = anomalies_pb2.AnomalyInfo
+COMPARATORS = (Anomaly.COMPARATOR_L_INFTY_HIGH, Anomaly.COMPARATOR_JENSEN_SHANNON_DIVERGENCE_HIGH)
+NUMBERS = {
+    schema_pb2.INT: statistics_pb2.FeatureNameStatistics.INT,
+    schema_pb2.FLOAT: statistics_pb2.FeatureNameStatistics.FLOAT,
+}
+
+
+def comparable(
+    schema: schema_pb2.Schema, data: Described, names: Collection[str]
+) -> tuple[schema_pb2.Schema, Statistics]:
+    """Copies that hold only `names`, with domains folded and 3 no different from 3.0."""
+    result = schema_pb2.Schema()
+    result.CopyFrom(schema)
+    result.ClearField("feature")
+    result.feature.extend(feature for feature in schema.feature if feature.name in names)
+    inline = [f.string_domain for f in result.feature if f.HasField("string_domain")]
+    for domain in [*result.string_domain, *inline]:
+        domain.value[:] = dict.fromkeys(fold(pa.array(domain.value, pa.string())).to_pylist())
+    types = {feature.name: feature.type for feature in result.feature}
+    whole = data.statistics.datasets[0]
+    statistics = Statistics()
+    dataset = statistics.datasets.add(num_examples=whole.num_examples)
+    dataset.features.extend(item for item in whole.features if item.path.step[0] in types)
+    for item in dataset.features:
+        if item.type in NUMBERS.values():
+            item.type = NUMBERS.get(types[item.path.step[0]], item.type)
+    return result, statistics
+
+
+def domains(schema: schema_pb2.Schema) -> dict[str, set[str]]:
+    """The folded values of each feature that has a string domain, its own or a shared one."""
+    shared = {domain.name: domain for domain in schema.string_domain}
+    listed = {f.name: shared.get(f.domain, f.string_domain).value for f in schema.feature}
+    return {n: set(fold(pa.array(v, pa.string())).to_pylist()) for n, v in listed.items() if v}
+
+
+def schema_faults(
+    schema: schema_pb2.Schema,
+    data: Described,
+    reference: Described | None,
+    names: Collection[str],
+    environment: str,
+    settings: ValidationSettings,
+) -> Iterator[Finding]:
+    """A comparator that a user wrote blocks. The default ones only report."""
+    strict, statistics = comparable(schema, data, names)
+    previous, defaulted = None, set()
+    if reference:
+        alike = [
+            name for name in names if reference.table.kinds.get(name) == data.table.kinds[name]
+        ]
+        previous = comparable(schema, reference, alike)[1]
+        for feature in strict.feature:
+            if environment == "SERVING":
+                feature.drift_comparator.CopyFrom(feature.skew_comparator)
+            if feature.name not in alike:
+                feature.ClearField("drift_comparator")
+            elif not feature.drift_comparator.ByteSize():
+                defaulted.add(feature.name)
+                _compare_by_default(feature, data, reference, settings)
+    named = environment if environment in schema.default_environment else None
+    found = tfdv.validate_statistics(statistics, strict, named, previous_statistics=previous)
+    distances = {item.path.step[0]: item.drift_measurements for item in found.drift_skew_info}
+    for info in sorted(found.anomaly_info.values(), key=lambda info: list(info.path.step)):
+        name = info.path.step[0]
+        for reason in info.reason:
+            if reason.type == Anomaly.SCHEMA_NEW_COLUMN:  # It is only out of this environment.
+                continue
+            finding = Finding(
+                check="schema",
+                column=name,
+                expected="what the schema allows",
+                found=f"this: {reason.description.strip(' .')}",
+                examples=examples(data.table.summaries[name], data.table.kinds[name]),
+                next_step=f"Mend the data, or edit the schema. {ACCEPT}",
+            )
+            if reason.type in COMPARATORS and name in defaulted:
+                measured = distances[name][0]
+                kind = "L-infinity" if reason.type == COMPARATORS[0] else "Jensen-Shannon"
+                finding.check = "drift"
+                finding.expected = (
+                    f"a {kind} distance from the training data under {measured.threshold:.2f}"
+                )
+                finding.found = f"{measured.value:.2f}"
+                finding.next_step = "Check that the change is real."
+            yield finding
+    for reason in found.dataset_anomaly_info.reason:
+        text = f"this: {reason.description.strip(' .')}"
+        yield Finding(check="schema", column=None, expected="what the schema allows", found=text)
+
+
+def _compare_by_default(
+    feature: schema_pb2.Feature, data: Described, reference: Described, settings: ValidationSettings
+) -> None:
+    name = feature.name
+    old, new = reference.table.summaries[name], data.table.summaries[name]
+    threshold = settings_for(name, settings).drift + allowance(old.present, new.present)
+    feature.ClearField("drift_comparator")
+    if name in reference.table.left_out or not (old.present and new.present):
+        return
+    if feature.type == schema_pb2.BYTES:
+        feature.drift_comparator.infinity_norm.threshold = threshold
+    else:
+        feature.drift_comparator.jensen_shannon_divergence.threshold = threshold
+
+
+def as_anomalies(findings: list[Finding], schema: schema_pb2.Schema) -> anomalies_pb2.Anomalies:
+    """The findings in TFDV's format, for `tfdv.display_anomalies` and other tools."""
+    result = anomalies_pb2.Anomalies(baseline=schema, anomaly_name_format="SERIALIZED_PATH")
+    for finding in findings:
+        column, title = finding.column, finding.check.replace("_", " ").capitalize()
+        info = result.anomaly_info[column] if column else result.dataset_anomaly_info
+        info.reason.add(short_description=title, description=finding.message)
+        info.path.step[:] = [column] if column else []
+        info.severity = max(
+            info.severity, Anomaly.ERROR if finding.severity == "stop" else Anomaly.WARNING
+        )
+        info.short_description = ", ".join(reason.short_description for reason in info.reason)
+        info.description = " ".join(reason.description for reason in info.reason)
+    return result

@@ -1,0 +1,57 @@
+"""What the data gate reports."""
+
+from pydantic import BaseModel, computed_field
+
+from ..errors import name_key, quoted
+from ..settings.gates import CheckSettings, Severity, ValidationSettings
+
+ACCEPT = "If this is the new normal, run `tabrail schema accept`."
+ONLY_REPORTED = {"new_column", "new_categories", "drift", "label_leak", "likely_typo"}
+
+
+class Finding(BaseModel):
+    check: str
+    column: str | None
+    expected: str
+    found: str
+    examples: list[str] = []
+    next_step: str = f"Mend the data at its source. {ACCEPT}"
+    severity: Severity = "stop"
+
+    @property
+    def summary(self) -> str:
+        subject = f'Column "{self.column}"' if self.column else "The data"
+        return f"{subject}: expected {self.expected}, found {self.found}."
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def message(self) -> str:
+        examples = f" Examples: {quoted(self.examples)}." if self.examples else ""
+        return f"{self.summary}{examples} {self.next_step}"
+
+
+class Findings(BaseModel):
+    findings: list[Finding]
+
+    @property
+    def blocking(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "stop"]
+
+
+def settings_for(column: str | None, settings: ValidationSettings) -> CheckSettings:
+    """The general settings, overlaid with the column's own."""
+    for name, own in settings.columns.items():
+        if name_key(name) == name_key(column or ""):
+            severity = settings.severity | own.severity
+            return settings.overlaid(own).model_copy(update={"severity": severity})
+    return settings
+
+
+def graded(findings: list[Finding], settings: ValidationSettings) -> Findings:
+    """Gives each finding its severity, drops the ignored ones, and puts the blocking ones first."""
+    for finding in findings:
+        default = "report" if finding.check in ONLY_REPORTED else finding.severity
+        severities: dict = settings_for(finding.column, settings).severity
+        finding.severity = severities.get(finding.check, default)
+    kept = [finding for finding in findings if finding.severity != "ignore"]
+    return Findings(findings=sorted(kept, key=lambda finding: finding.severity != "stop"))

@@ -1,0 +1,107 @@
+"""Checks that need no earlier data: can this table be learned from, and honestly?"""
+
+import difflib
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from ..settings.gates import ValidationSettings
+from ..tables.canonical import floats, hashes
+from ..tables.labels import targets
+from ..tables.table import Table
+from .faults import examples
+from .findings import Finding, settings_for
+
+
+def obstacles(table: Table, settings: ValidationSettings) -> Iterator[Finding]:
+    label, rows = table.target, sum(table.rows.values())
+
+    def finding(column: str | None, expected: str, found: str, next_step: str) -> Finding:
+        shown = examples(table.summaries[column]) if column else []
+        texts = {"expected": expected, "found": found, "next_step": next_step}
+        return Finding(check="not_learnable", column=column, examples=shown, **texts)
+
+    if table.summaries[label.name].distinct < 2:
+        yield finding(label.name, "two or more values", "one class", "Add rows with other labels.")
+    if label.task == "regression" and table.kinds[label.name] != "number":
+        yield finding(label.name, "numbers", "other cells", "Mend the label's cells.")
+    if rows < settings.min_rows:
+        expected = f"at least {settings.min_rows} labelled rows"
+        yield finding(None, expected, f"too few rows: {rows}", "Add more rows.")
+    elif empty := [name for name, count in table.rows.items() if not count]:
+        found = f"none in {' or '.join(empty)}"
+        yield finding(None, "rows in every split", found, "Add rows or groups, or change `split`.")
+    elif not table.usable:
+        found = f"only {' or '.join(sorted(set(table.left_out.values()))) or 'no other'} columns"
+        yield finding(None, "a column to learn from", found, "Add columns.")
+
+
+def leaks(table: Table, sample: pa.RecordBatch, settings: ValidationSettings) -> Iterator[Finding]:
+    """Columns whose value alone predicts the label in rows that the prediction has not seen."""
+    label = table.target
+    truth = targets(sample[label.name], label)
+    for name in table.usable:
+        if table.kinds[name] == "text" or table.summaries[name].distinct <= 64:
+            groups = np.unique(hashes(sample[name]), return_inverse=True)[1]
+        else:
+            step = 1 if len(sample) > 2000 else 5
+            groups = np.searchsorted(
+                table.summaries[name].percentiles[::step], floats(sample[name])
+            )
+        share = _explained(groups, truth, label.task == "regression")
+        if share >= settings_for(name, settings).label_leak:
+            yield Finding(
+                check="label_leak",
+                column=name,
+                expected="a hint at the label",
+                found=f"that it gives the label away: alone, it explains {share:.0%} of it",
+                examples=examples(table.summaries[name], table.kinds[name]),
+                next_step="If it is not known at prediction time, leave it out with --drop.",
+            )
+
+
+def _explained(groups: np.ndarray, truth: np.ndarray, numeric: bool) -> float:
+    """Leave-one-out R² of group means: for classes, of their one-hot vectors."""
+
+    def error(groups: np.ndarray) -> np.ndarray:
+        others = np.bincount(groups)[groups] - 1.0
+        with np.errstate(invalid="ignore", divide="ignore"):
+            if numeric:
+                return (truth - (np.bincount(groups, truth)[groups] - truth) / others) ** 2
+            cells, place, counts = np.unique(
+                groups << 16 | truth, return_inverse=True, return_counts=True
+            )
+            own = counts[place]
+            squares = np.bincount(cells >> 16, counts**2.0)[groups] - 2 * own + 1
+            return 1 - 2 * (own - 1) / others + squares / others**2
+
+    plain, grouped = error(np.zeros_like(groups)), error(groups)
+    return 1 - np.where(np.isfinite(grouped), grouped, plain).sum() / (plain.sum() or np.nan)
+
+
+def typos(table: Table) -> Iterator[Finding]:
+    """Rare spellings that are close to a common one. They are never merged."""
+    for name in [*table.usable, table.target.name]:
+        counts = {v: n for v, n in table.summaries[name].values.items() if len(v) >= 5}
+        pairs = []
+        for rare, count in counts.items() if len(counts) <= 300 else ():
+            digits = re.sub(r"\D", "", rare)
+            common = [v for v, n in counts.items() if n >= 5 * count and rare != v]
+            for close in difflib.get_close_matches(rare, common, n=1, cutoff=0.8):
+                same = sum(
+                    b.size for b in difflib.SequenceMatcher(None, rare, close).get_matching_blocks()
+                )
+                one_letter_off = same >= max(len(rare), len(close)) - 1
+                if one_letter_off and re.sub(r"\D", "", close) == digits:
+                    pairs.append(f"{rare} beside {close}")
+        if pairs:
+            yield Finding(
+                check="likely_typo",
+                column=name,
+                expected="one spelling for each category",
+                found="likely typos",
+                examples=pairs[:5],
+                next_step="If they are typos, map them with `replace` in the config.",
+            )

@@ -1,0 +1,76 @@
+"""Infers a schema from statistics, and amends one to accept new data."""
+
+import tensorflow_data_validation as tfdv
+from tensorflow_metadata.proto.v0 import schema_pb2
+
+from ..store.references import Described
+from ..store.schema_file import active, annotate, column_of
+from ..tables.roles import DROPPED, is_prose, reason_to_leave_out
+from .anomalies import comparable
+
+TRAINING, SERVING = "TRAINING", "SERVING"
+
+
+def infer_schema(data: Described) -> schema_pb2.Schema:
+    """A schema that binds only names and types. Whatever a user tightens is then enforced."""
+    table = data.table
+    inferred = tfdv.infer_schema(data.statistics, infer_feature_shape=False)
+    domains = {domain.name: domain for domain in inferred.string_domain}
+    schema = schema_pb2.Schema(default_environment=[TRAINING, SERVING])
+    for column in table.columns:
+        name, summary = column.name, table.summaries[column.name]
+        if table.left_out.get(name) == DROPPED:
+            continue
+        number = schema_pb2.INT if column.integer and column.kind == "number" else schema_pb2.FLOAT
+        feature = schema.feature.add(
+            name=name, type=schema_pb2.BYTES if column.kind == "text" else number
+        )
+        annotate(feature, column)
+        is_label = table.label and name == table.label.name
+        reason = None if is_label else reason_to_leave_out(column, summary)
+        if is_label or reason:
+            feature.not_in_environment.append(SERVING)
+        if name in domains and reason != "id-like" and not is_prose(summary):
+            schema.string_domain.append(domains[name])
+            feature.domain = name
+            feature.distribution_constraints.min_domain_mass = 0
+    return schema
+
+
+def amended(schema: schema_pb2.Schema, data: Described) -> schema_pb2.Schema:
+    """The schema with the fewest changes that let the data pass. Users' edits stay where they hold."""
+    fresh = infer_schema(data)
+    features = {feature.name: feature for feature in fresh.feature}
+    result = schema_pb2.Schema()
+    result.CopyFrom(schema)
+    for feature in active(result):
+        new = features.get(feature.name)
+        if new is not None and column_of(new).kind == column_of(feature).kind:
+            if new.annotation.tag and not feature.annotation.tag:
+                feature.annotation.CopyFrom(new.annotation)
+        elif data.table.left_out.get(feature.name) != DROPPED:
+            result.feature.remove(feature)
+    kept = {feature.name for feature in result.feature}
+    result.feature.extend(feature for name, feature in features.items() if name not in kept)
+
+    used = {feature.domain for feature in result.feature}
+    domains = {domain.name: domain for domain in [*fresh.string_domain, *result.string_domain]}
+    ordered = [domain for name, domain in domains.items() if name in used]
+    result.ClearField("string_domain")
+    result.string_domain.extend(ordered)
+    # Domains are widened as if they were strict, and then get their tolerance back.
+    strict, statistics = comparable(result, data, set(features))
+    masses = {}
+    for feature in strict.feature:
+        if feature.HasField("distribution_constraints"):
+            masses[feature.name] = feature.distribution_constraints.min_domain_mass
+            feature.ClearField("distribution_constraints")
+    relaxed = tfdv.update_schema(strict, statistics, max_string_domain_size=1000)
+    changed = {feature.name: feature for feature in relaxed.feature}
+    for feature in result.feature:
+        feature.CopyFrom(changed.get(feature.name, feature))
+        if feature.name in masses and feature.WhichOneof("domain_info"):
+            feature.distribution_constraints.min_domain_mass = masses[feature.name]
+    result.ClearField("string_domain")
+    result.string_domain.extend(relaxed.string_domain)
+    return result

@@ -1,0 +1,93 @@
+"""TFDV's statistics, from whole Arrow batches."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from tensorflow_data_validation import StatsOptions, constants
+from tensorflow_data_validation.statistics import stats_impl
+from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList as Statistics
+
+from ..parallel import Beam
+from ..tables import storage
+from ..tables.canonical import replaced
+from ..tables.roles import DROPPED
+from ..tables.slices import Axis, Key, slice_rows
+from ..tables.table import Table
+
+Partial = dict[tuple[str, Key], list[Any]]
+"""By split and slice: one accumulator for each of TFDV's generators."""
+
+
+def as_lists(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """TFX's layout: each cell is a list of its values, and a missing cell is null."""
+    columns = []
+    for column in batch:
+        if pa.types.is_fixed_size_list(column.type):
+            columns.append(column.cast(pa.large_list(column.type.value_type)))
+            continue
+        present = column.is_valid().to_numpy(zero_copy_only=False)
+        values = column.drop_null()
+        values = values.cast(pa.large_binary()) if pa.types.is_string(column.type) else values
+        mask = column.is_null() if column.null_count else None
+        columns.append(pa.LargeListArray.from_arrays(np.r_[0, present.cumsum()], values, mask=mask))
+    return pa.record_batch(columns, names=batch.schema.names)
+
+
+def compute_statistics(
+    paths: Mapping[str, Sequence[str]], table: Table, slices: Sequence[tuple[Axis, ...]], beam: Beam
+) -> dict[str, Statistics]:
+    """For each split: all rows first, then each slice. Dropped columns are left out."""
+    names = [name for name in table.kinds if table.left_out.get(name) != DROPPED]
+    pieces = [(split, path) for split in paths for path in paths[split]]
+    work = partial(_accumulate, names=names, replace=table.replace, slices=slices)
+    partials = beam.reduce("Statistics", pieces, work, _merge) if pieces else {}
+    result, generators = {split: Statistics() for split in paths}, _generators()
+    for split, key in sorted(partials):
+        (dataset,) = stats_impl.extract_statistics_output(partials[split, key], generators).datasets
+        if slices:
+            dataset.name = (
+                "_".join(part for pair in key for part in pair) or constants.DEFAULT_SLICE_KEY
+            )
+        result[split].datasets.append(dataset)
+    for statistics in result.values():
+        if not statistics.datasets:
+            statistics.datasets.add()
+    return result
+
+
+def _generators() -> list[Any]:
+    # tfdv.GenerateStatistics runs these same generators, inside dozens of fixed-cost Beam stages.
+    return stats_impl.get_generators(StatsOptions(), in_memory=True)
+
+
+def _accumulate(
+    piece: tuple[str, str], names: list[str], replace: dict, slices: Sequence[tuple[Axis, ...]]
+) -> Partial:
+    split, path = piece
+    generators, result = _generators(), Partial()
+
+    def add(key: Key, rows: pa.RecordBatch) -> None:
+        sums = result.get((split, key)) or [g.create_accumulator() for g in generators]
+        lists = as_lists(rows.select(names))
+        result[split, key] = [g.add_input(s, lists) for g, s in zip(generators, sums, strict=True)]
+
+    for batch in storage.read(path):
+        batch = replaced(batch, replace)
+        add((), batch)
+        for key, rows in slice_rows(batch, slices):
+            add(key, batch.take(rows))
+    return result
+
+
+def _merge(partials: list[Partial]) -> Partial:
+    generators, result = _generators(), Partial()
+    for part in partials:
+        for key, sums in part.items():
+            pairs = zip(generators, result.get(key, sums), sums, strict=True)
+            result[key] = (
+                [g.merge_accumulators([a, b]) for g, a, b in pairs] if key in result else sums
+            )
+    return result

@@ -1,0 +1,33 @@
+"""The `tabrail` command. Each command imports what it needs, so that help and errors are quick."""
+
+import gc
+import json
+import os
+import sys
+import traceback
+
+from ...modules.errors import InputError
+from . import data, deploy, releases, training
+from .options import app
+
+__all__ = ["data", "deploy", "main", "releases", "training"]
+
+
+def main() -> None:
+    verbose = "--verbose" in sys.argv
+    gc.freeze()
+    gc.set_threshold(200_000, 50, 100)  # Importing TFX makes millions of objects that all stay.
+    try:
+        app([word for word in sys.argv[1:] if word != "--verbose"], prog_name="tabrail")
+    except SystemExit as done:
+        code = int(done.code or 0)
+    except Exception as error:
+        expected = isinstance(error, InputError)
+        code, notes = 2 if expected else 1, getattr(error, "__notes__", [])
+        message = str(error) if expected else " ".join([f"{type(error).__name__}: {error}", *notes])
+        print(traceback.format_exc() if verbose else message, file=sys.stderr)
+        if "--json" in sys.argv:
+            print(json.dumps({"status": "error", "error": message}))
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)  # All is written by now, and TensorFlow takes a second to tear itself down.

@@ -1,0 +1,116 @@
+"""Commands about data and its schema."""
+
+import typer
+
+from ...modules.errors import InputError
+from . import text
+from .options import ConfigFile, Data, Json, Settings, Workspace, app, configure, existing, show
+
+schema_app = typer.Typer(
+    help="Show the schema, or accept new data.", no_args_is_help=True, rich_markup_mode=None
+)
+app.add_typer(schema_app, name="schema")
+
+
+@app.command()
+def inspect(
+    data: Data,
+    config: ConfigFile = None,
+    settings: Settings = None,
+    workspace: Workspace = None,
+    as_json: Json = False,
+) -> None:
+    """Show how the files are read. With --workspace, its schema decides."""
+    from ...modules import reading
+
+    given, known = configure(config, settings, workspace=workspace), []
+    if workspace:
+        from ...modules.store.workspace import Workspace
+
+        known = Workspace(existing(config, workspace, settings)).contract().columns
+    found = reading.inspect(data, given.input, known)
+    rows = [
+        [
+            name,
+            column["type"],
+            f"{column['missing']:,}",
+            ", ".join(str(row[name])[:24] for row in found["head"][:3] if row[name] is not None),
+        ]
+        for name, column in found["columns"].items()
+    ]
+    lines = [
+        f"{found['rows']:,} rows in {len(found['files']):,} file{'s' * (len(found['files']) > 1)}",
+        *text.columns([["column", "type", "missing", "first values"], *rows]),
+        *(f"Skipped: {path}" for path in found["skipped"]),
+        *(f"Note: {note}" for note in found["notes"]),
+    ]
+    show(as_json, found, lines)
+
+
+@app.command()
+def check(
+    data: Data,
+    config: ConfigFile = None,
+    settings: Settings = None,
+    workspace: Workspace = None,
+    as_json: Json = False,
+) -> None:
+    """Check new data against the schema and the training statistics. Trains nothing."""
+    from ...modules.store.workspace import Workspace
+    from ..api import scratch_beam
+    from ..preflight import chunks_of
+    from ..quiet import quiet
+
+    given = existing(config, workspace, settings)
+    releases = Workspace(given).releases
+    chunks = chunks_of(
+        data, releases.card(releases.require_current().version).input.overlaid(given.input)
+    )
+    with quiet(), scratch_beam(given) as beam:
+        from ...modules.validation.checking import check_files
+
+        table, found = check_files(chunks, given, beam)
+    rows = next(iter(table.summaries.values())).rows
+    content = {
+        "status": "invalid_data" if found.blocking else "valid",
+        "environment": "TRAINING" if table.label else "SERVING",
+        "rows": rows,
+        "cleaned": {what: count for what, count in table.cleaned.items() if count},
+        "notes": table.notes,
+        **found.model_dump(),
+    }
+    notes = [
+        *table.notes,
+        *(f"{count:,} {what} were not checked." for what, count in content["cleaned"].items()),
+    ]
+    verdict = "would stop a run" if found.blocking else "pass"
+    lines = [
+        *(f"Note: {note}" for note in notes),
+        *text.findings(found.findings),
+        f"These {rows:,} rows {verdict}.",
+    ]
+    show(as_json, content, lines)
+    raise typer.Exit(3 if found.blocking else 0)
+
+
+@schema_app.command("show")
+def show_schema(config: ConfigFile = None, workspace: Workspace = None) -> None:
+    """Print the schema."""
+    from ...modules.store.workspace import Workspace
+
+    found = Workspace(existing(config, workspace))
+    if found.schema() is None:
+        raise InputError(f"{found.root} has no schema yet. The first push saves it.")
+    show(False, None, found.schema_path.read_text().splitlines())
+
+
+@schema_app.command()
+def accept(config: ConfigFile = None, workspace: Workspace = None) -> None:
+    """Adopt the last refused data as the new normal, and show what changes."""
+    from .. import upkeep
+    from ..quiet import quiet
+
+    given = existing(config, workspace)
+    with quiet():
+        lines = upkeep.accept(given)
+    show(False, None, [*lines, "The next run compares with this data."])

@@ -1,0 +1,68 @@
+"""The application, and the options that its commands share."""
+
+import json
+import os
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from ...modules.settings.config import Config
+
+app = typer.Typer(
+    help="An end-to-end TFX pipeline for tables. Add --verbose to any command for tracebacks.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+Data = Annotated[str, typer.Argument(help="A file, a folder or a glob.", metavar="DATA")]
+MaybeData = Annotated[
+    str | None, typer.Argument(help="A file, a folder or a glob.", metavar="[DATA]")
+]
+Label = Annotated[str | None, typer.Option(help="The column to predict.", metavar="COL")]
+Workspace = Annotated[str | None, typer.Option(help="Default: ./workspace.", metavar="DIR")]
+ConfigFile = Annotated[
+    str | None,
+    typer.Option("--config", help="Default: ./tabrail.yaml, if there is one.", metavar="FILE"),
+]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", help="Any key of the config.", metavar="KEY=VALUE")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def config_file(given: str | None) -> str | None:
+    from ..config import DEFAULT_FILE
+
+    return given or (DEFAULT_FILE if os.path.exists(DEFAULT_FILE) else None)
+
+
+def configure(file: str | None, settings: list[str] | None = None, **flags: Any) -> "Config":
+    from ..config import load_config
+
+    return load_config(
+        config_file(file), settings or [], **{key: value for key, value in flags.items() if value}
+    )
+
+
+def existing(
+    file: str | None, workspace: str | None, settings: list[str] | None = None
+) -> "Config":
+    """The config for a command that works on a workspace that is already there."""
+    from ...modules.store.workspace import Workspace
+    from ..preflight import completed
+
+    config = configure(file, settings, workspace=workspace)
+    Workspace(config).require()
+    return completed(config)
+
+
+def show(as_json: bool, content: Any, lines: Any) -> None:
+    """Prints `content` as JSON, or else `lines`, in which users' text cannot steer the terminal."""
+    if as_json:
+        print(json.dumps(content, ensure_ascii=False))
+        return
+    for line in lines:
+        print("".join(c if c.isprintable() or c.isspace() and c != "\r" else "�" for c in line))

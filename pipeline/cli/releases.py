@@ -1,0 +1,125 @@
+"""Commands about the released models."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from ...modules.errors import InputError
+from . import text
+from .options import ConfigFile, Data, Json, Settings, Workspace, app, existing, show
+
+
+@app.command()
+def predict(
+    data: Data,
+    output: Annotated[str, typer.Option(help="A .csv, .csv.gz or .parquet file.", metavar="FILE")],
+    config: ConfigFile = None,
+    settings: Settings = None,
+    workspace: Workspace = None,
+) -> None:
+    """Score files with the model in service."""
+    from ...modules.store.workspace import Workspace
+    from ..api import scratch_beam
+    from ..preflight import chunks_of
+    from ..quiet import quiet
+
+    given = existing(config, workspace, settings)
+    releases = Workspace(given).releases
+    version = releases.require_current().version
+    card = releases.card(version)
+    reading = card.input.overlaid(given.input)
+    chunks = chunks_of(data, reading)
+    card.require_columns(chunks[0].names, data)
+    if os.path.isdir(output) or os.path.realpath(output) in {
+        os.path.realpath(c.path) for c in chunks
+    }:
+        raise InputError(
+            f"--output {output} is a folder or one of the input files. Name a new file."
+        )
+    with quiet(), scratch_beam(given) as beam:
+        from ...modules.serving.inference import predict_files
+        from ...modules.validation.checking import check_sample
+
+        target = output if "://" in output else os.path.abspath(output)
+        scored = predict_files(chunks, str(releases.model(version)), target, reading, beam)
+        skew = check_sample(scored.sample, scored.columns, given, beam)
+    for finding in skew.findings:
+        print(f"Warning, skew: {finding.summary}", file=sys.stderr)
+    print(f"Wrote {scored.rows:,} predictions of version {version} to {output}.")
+
+
+@app.command()
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8501,
+    host: Annotated[
+        str, typer.Option(help="There is no login, so widen it with care.")
+    ] = "127.0.0.1",
+    config: ConfigFile = None,
+    workspace: Workspace = None,
+) -> None:
+    """Serve the model over TensorFlow Serving's REST API, following pushes and rollbacks."""
+    from ...modules.store.workspace import Workspace
+    from ..quiet import quiet
+
+    found = Workspace(existing(config, workspace))
+    found.releases.require_current()
+    with quiet(found.root / "serve.log" if os.access(found.root, os.W_OK) else os.devnull):
+        from ...modules.serving.server import serve_forever
+
+        serve_forever(found.releases, host, port)
+
+
+@app.command()
+def rollback(
+    version: Annotated[int | None, typer.Argument(hidden=True)] = None,
+    to: Annotated[
+        int | None, typer.Option(help="Default: the version before.", metavar="VERSION")
+    ] = None,
+    config: ConfigFile = None,
+    workspace: Workspace = None,
+) -> None:
+    """Put an earlier or a withdrawn version back in service."""
+    from ..upkeep import roll_back
+
+    served, withdrawn = roll_back(existing(config, workspace), to if version is None else version)
+    print(
+        f"Version {served} is in service."
+        + f" Withdrawn: {', '.join(map(str, withdrawn))}." * bool(withdrawn)
+    )
+
+
+@app.command()
+def lineage(
+    subject: Annotated[
+        str | None,
+        typer.Argument(help="Default: the version in service.", metavar="[VERSION|FILE]"),
+    ] = None,
+    config: ConfigFile = None,
+    workspace: Workspace = None,
+    as_json: Json = False,
+) -> None:
+    """Trace a version back to its files, or a file forward to its models."""
+    from .. import provenance
+
+    given = existing(config, workspace)
+    if subject and not subject.isdecimal():
+        found = provenance.lineage(given, file=subject)
+        title = f"{subject} sha256 {found['sha256']}"
+    else:
+        found = provenance.lineage(given, int(subject) if subject else None)
+        title = f"version {found['version']}, {found['state']}, from run {found['run_id']}"
+    show(as_json, found, [title, *text.tree(found)])
+
+
+@app.command()
+def prune(
+    keep: Annotated[int, typer.Option(min=1, help="How many runs and versions to keep.")] = 3,
+    config: ConfigFile = None,
+    workspace: Workspace = None,
+) -> None:
+    """Delete old artifacts and versions. The served model and all lineage are kept."""
+    from .. import upkeep
+
+    print(f"Deleted {upkeep.prune(existing(config, workspace), keep)} folders.")

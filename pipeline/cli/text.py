@@ -1,0 +1,125 @@
+"""Results as lines for a terminal."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from ...modules.errors import quoted
+
+if TYPE_CHECKING:
+    from ...modules.validation.findings import Finding
+    from ..record import Run
+
+
+def columns(rows: Sequence[Sequence[object]]) -> Iterator[str]:
+    texts = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    for row in texts:
+        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def findings(found: Sequence["Finding"], most: int = 1000) -> Iterator[str]:
+    reported = [finding for finding in found if finding.severity == "report"]
+    yield from (f"Stop: {finding.message}" for finding in found if finding.severity == "stop")
+    yield from (f"Note: {finding.message}" for finding in reported[:most])
+    if len(reported) > most:
+        yield f"Note: {len(reported) - most} more findings are in the report."
+
+
+def metrics(values: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:.4g}" for name, value in values.items())
+
+
+def summary(run: "Run") -> Iterator[str]:
+    rows: list[tuple[str, str]] = []
+    if table := run.table:
+        label = table.target
+        classes = f": {quoted(label.class_names)}" if label.classes else ""
+        rows.append(("Task", f'{label.task} on "{label.name}"{classes}'))
+        rows.append(
+            ("Rows", ", ".join(f"{count:,} {split}" for split, count in table.rows.items()))
+        )
+        rows += [("Cleaned", f"{count:,} {what}") for what, count in table.cleaned.items()]
+        used = run.used_columns
+        rows.append(("Columns", f"{len(used)} used: {quoted(used, most=30)}"))
+        unused: dict[str, list[str]] = {}
+        for name, why in run.left_out.items():
+            unused.setdefault(why, []).append(name)
+        rows += [("Left out", f"{why}: {quoted(names, most=30)}") for why, names in unused.items()]
+    if run.metrics:
+        rows.append(("Test", metrics(run.metrics)))
+    for gap in run.evaluation.gaps if run.evaluation else []:
+        rows.append(("Gap", f'{gap.rate} by "{gap.column}": {gap.gap:.3g}'))
+    rows += [("Model", run.model)] if run.model else []
+    yield ""
+    yield from columns([*rows, ("Report", run.report)])
+    yield from (f"Note: {note}" for note in (table.notes if table else []))
+    yield from findings(run.findings, most=8)
+    if run.status == "not_blessed":
+        yield from (f"Failed: {reason}" for reason in run.reasons)
+    for rule in run.evaluation.rules if run.evaluation else []:
+        if rule.passed and rule.name == "not_worse":
+            yield rule.message
+    yield run.verdict
+
+
+def run_table(runs: Sequence["Run"]) -> Iterator[str]:
+    names = [
+        name
+        for name in ("auc", "accuracy", "log_loss", "rmse", "r2")
+        if any(name in r.metrics for r in runs)
+    ]
+    rows: list[list[object]] = [["run", "started", "status", "version", "rows", *names, "seconds"]]
+    for run in runs:
+        scores = [f"{run.metrics[name]:.4g}" if name in run.metrics else "" for name in names]
+        started = f"{datetime.fromtimestamp(run.started):%Y-%m-%d %H:%M}"
+        size = f"{sum(run.rows.values()):,}" if run.rows else ""
+        rows.append(
+            [
+                run.run_id,
+                started,
+                run.status,
+                run.version or "",
+                size,
+                *scores,
+                f"{sum(run.seconds.values()):.0f}",
+            ]
+        )
+    return columns(rows)
+
+
+def comparison(runs: Sequence["Run"]) -> Iterator[str]:
+    """Metrics, and the settings and files in which the runs differ."""
+    facts = [
+        {"status": run.status, **run.rows, **{k: f"{v:.4g}" for k, v in run.metrics.items()}}
+        for run in runs
+    ]
+    rows: list[list[object]] = [["", *(run.run_id for run in runs)]]
+    rows += [
+        [key, *(fact.get(key, "") for fact in facts)]
+        for key in dict.fromkeys(k for f in facts for k in f)
+    ]
+    for key in dict.fromkeys(key for run in runs for key in run.settings):
+        values = [
+            json.dumps(run.settings[key]) if key in run.settings else "default" for run in runs
+        ]
+        if len(set(values)) > 1:
+            rows.append([key, *values])
+    return columns(rows)
+
+
+def tree(node: dict[str, Any], indent: str = "") -> Iterator[str]:
+    for model in node.get("models", []):
+        yield f"{indent}version {model['version']}, {model['state']}, from run {model['run_id']}"
+    for step in node["steps"]:
+        pushed = f", version {step['version']}" if "version" in step else ""
+        yield f"{indent}{step['step']} (execution {step['execution']}, code {str(step['code'])[:12]}{pushed})"
+        for key in "config", "augmentation", "schema_sha256", "baseline_model":
+            if step.get(key):
+                yield f"{indent}| {key}: {json.dumps(step[key], ensure_ascii=False)}"
+        yield from (
+            f"{indent}| file: {item['path']} sha256 {item['sha256']}"
+            for item in step.get("files", [])
+        )
+        yield from tree(step, f"{indent}  ")

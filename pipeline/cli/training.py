@@ -1,0 +1,125 @@
+"""Commands that start a project and run the pipeline."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from . import text
+from .options import (
+    ConfigFile,
+    Data,
+    Json,
+    Label,
+    MaybeData,
+    Settings,
+    Workspace,
+    app,
+    config_file,
+    configure,
+    existing,
+    show,
+)
+
+Columns = list[str] | None
+
+
+@app.command()
+def run(
+    data: MaybeData = None,
+    label: Label = None,
+    task: Annotated[
+        Literal["binary", "multiclass", "regression"] | None,
+        typer.Option(help="Default: inferred."),
+    ] = None,
+    drop: Annotated[Columns, typer.Option(help="A column to leave out.", metavar="COL")] = None,
+    slices: Annotated[
+        Columns, typer.Option("--slice", help="A column to report by.", metavar="COL")
+    ] = None,
+    config: ConfigFile = None,
+    settings: Settings = None,
+    workspace: Workspace = None,
+    as_json: Json = False,
+) -> None:
+    """Validate, train, evaluate and push. Without DATA or a config, it uses the Adult example."""
+    from .. import api
+    from ..config import EXAMPLE
+    from ..record import EXIT_CODES
+
+    flags = {"data": data, "label": label, "task": task, "workspace": workspace}
+    if not (
+        data or config_file(config) or any(pair.startswith("data=") for pair in settings or [])
+    ):
+        flags |= {key: flags[key] or default for key, default in EXAMPLE.items()}
+    base = configure(config, settings, **flags)
+    more = {"drop": [*base.drop, *(drop or [])], "slices": [*base.slices, *(slices or [])]}
+    result = api.run(config=base, **more)
+    show(as_json, as_json and result.as_json(), text.summary(result))
+    raise typer.Exit(EXIT_CODES[result.status])
+
+
+@app.command()
+def init(
+    data: Data,
+    label: Annotated[str, typer.Option(help="The column to predict.", metavar="COL")],
+    settings: Settings = None,
+    workspace: Workspace = None,
+) -> None:
+    """Write a commented tabrail.yaml, and a pipeline file for the tfx CLI."""
+    from ..config import load_config
+    from ..scaffold import write_project
+
+    flags = {"workspace": workspace} if workspace else {}
+    written = write_project(load_config(None, settings or [], data=data, label=label, **flags))
+    print(f"Wrote {', '.join(written)}. Now run `tabrail run`.")
+
+
+@app.command()
+def runs(
+    compare: Annotated[
+        Columns, typer.Argument(help="Runs to set side by side.", metavar="[RUN]...")
+    ] = None,
+    config: ConfigFile = None,
+    workspace: Workspace = None,
+    as_json: Json = False,
+) -> None:
+    """List the runs, or compare some."""
+    from ..metadata import open_store
+    from ..record import Run, find_run, run_ids
+
+    settings = existing(config, workspace)
+    store = open_store(settings)
+    found = (
+        [find_run(settings, name) for name in compare]
+        if compare
+        else [Run(settings, name, store) for name in run_ids(store, settings)]
+    )
+    content = as_json and {"runs": [item.as_json() for item in found]}
+    show(as_json, content, text.comparison(found) if compare else text.run_table(found))
+
+
+@app.command()
+def report(
+    run_id: Annotated[
+        str | None, typer.Argument(help="Default: the latest.", metavar="[RUN]")
+    ] = None,
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="Make it anew from the artifacts.")
+    ] = False,
+    config: ConfigFile = None,
+    workspace: Workspace = None,
+) -> None:
+    """Print the path of a run's report and, in a terminal, open it."""
+    import sys
+    import webbrowser
+
+    from ...modules.files import Path
+    from ..record import find_run
+
+    found = find_run(existing(config, workspace), run_id)
+    if rebuild or not Path(found.report).exists():
+        from ..report.page import write_report
+
+        write_report(found)
+    print(found.report)
+    if sys.stdout.isatty():
+        webbrowser.open(Path(found.report).as_uri())

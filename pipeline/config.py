@@ -1,0 +1,118 @@
+"""Builds a `Config` from a YAML file, `--set` pairs and flags."""
+
+import os
+import sys
+import typing
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from ..modules.errors import InputError, did_you_mean
+from ..modules.settings.config import Config
+
+DEFAULT_FILE = "tabrail.yaml"
+EXAMPLE = {
+    "data": str(Path(__file__).parent.parent / "data" / "adult.csv.gz"),
+    "label": "income",
+    "workspace": "workspace-example",
+}
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads every plain value but null as text, so that the config's own types decide.
+
+    YAML would turn the class `no` into False, and the code `0123` into 83.
+    """
+
+    yaml_implicit_resolvers = {
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        keys = [key.value for key, _ in node.value]
+        if twice := [key for key in keys if keys.count(key) > 1]:
+            raise yaml.MarkedYAMLError(
+                problem=f'"{twice[0]}" is set twice', problem_mark=node.start_mark
+            )
+        return super().construct_mapping(node, deep)
+
+
+def load_config(
+    file: str | os.PathLike | None = None, settings: Iterable[str] = (), **values: Any
+) -> Config:
+    """`settings` are `section.key=value` pairs. They win over `values`, which win over the file.
+
+    The file's paths count from its own folder, where your own code is also looked for.
+    """
+    tree, folder = {}, os.getcwd()
+    if file is not None:
+        path = Path(file).resolve()
+        if not path.is_file():
+            known = [other.name for other in path.parent.glob("*.y*ml")]
+            raise InputError(f"{file}: no such config file.{did_you_mean(path.name, known)}")
+        tree, folder = _parse(path.read_bytes(), str(file)) or {}, str(path.parent)
+        if not isinstance(tree, dict):
+            raise InputError(f"{file} must hold `key: value` lines.")
+        for key in "data", "workspace", "schema_file":
+            if isinstance(value := tree.get(key), str) and "://" not in value:
+                tree[key] = os.path.join(folder, os.path.expanduser(value))
+        tree.setdefault("workspace", os.path.join(folder, Config().workspace))
+    if folder not in sys.path:
+        sys.path.append(folder)
+    return amended(tree | values, settings)
+
+
+def amended(tree: dict[str, Any], settings: Iterable[str] = ()) -> Config:
+    for pair in settings:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise InputError(f'--set takes KEY=VALUE, such as training.epochs=20, not "{pair}".')
+        structured = text.startswith(("[", "{", '"', "'")) or text in ("null", "")
+        _put(tree, key.strip().split("."), _parse(text, f"--set {key}") if structured else text)
+    try:
+        return Config.model_validate(tree)
+    except ValidationError as error:
+        lines = dict.fromkeys(_explain(fault) for fault in error.errors())
+        raise InputError("\n".join(list(lines)[:5])) from None
+
+
+def _parse(text: str | bytes, source: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:  # Its own text would quote the line, which may be secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{source}, line {line}: {error.problem}.") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+def _put(tree: dict[str, Any], keys: list[str], value: Any) -> None:
+    *path, last = keys
+    for key in path:
+        if not isinstance(tree.get(key), dict):
+            tree[key] = {}
+        tree = tree[key]
+    tree[last] = value
+
+
+def _explain(fault: Mapping[str, Any]) -> str:
+    place = [str(part) for part in fault["loc"] if "[" not in str(part)]
+    if fault["type"] == "extra_forbidden":
+        return f'There is no setting "{".".join(place)}".{did_you_mean(place[-1], _keys_at(place[:-1]))}'
+    message = fault["msg"].removeprefix("Value error, ")
+    return f"{'.'.join(place) or 'config'}: {message[0].lower()}{message[1:]}."
+
+
+def _keys_at(place: list[str]) -> list[str]:
+    model: type[BaseModel] = Config
+    for key in place:
+        if field := model.model_fields.get(key):
+            kinds = [field.annotation, *typing.get_args(field.annotation)]
+            model = next(
+                (k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel)), model
+            )
+    return list(model.model_fields)

@@ -1,0 +1,41 @@
+"""Refuses a wrong path or column name before TensorFlow is imported."""
+
+from ..modules import reading
+from ..modules.code import source_of
+from ..modules.errors import InputError, did_you_mean, find_column
+from ..modules.settings.config import Config
+from ..modules.store.workspace import Workspace
+
+
+def completed(config: Config) -> Config:
+    """The config with absolute paths, and with the workspace's label and database by default."""
+    workspace = Workspace(config)
+    workspace.require_fit(config)
+    state = workspace.state()
+    kept = {
+        "label": config.label or state.contract.label,
+        "metadata": config.metadata or state.metadata,
+    }
+    return config.model_copy(update=kept).anchored()
+
+
+def chunks_of(data: str | None, settings: reading.InputSettings) -> list[reading.Chunk]:
+    if not data:
+        raise InputError("Name the data: a file, a folder or a glob.")
+    return reading.plan(reading.find_files(data, settings).files, settings)
+
+
+def checked(config: Config) -> Config:
+    """The completed config, with the label spelled as the data spells it."""
+    names = chunks_of(config.data, config.input)[0].names
+    config = completed(config)
+    if not config.label:
+        raise InputError(f"Name the column to predict with --label.{did_you_mean('', names)}")
+    # A column that the schema has and the data has lost is for the data gate to report.
+    known = [*names, *(column.name for column in Workspace(config).contract().columns)]
+    dropped = Workspace(config).state().dropped
+    for name, setting in config.named_columns():
+        find_column(name, names if setting == "label" else [*known, *dropped], setting)
+    for path in config.plugins():
+        source_of(path)
+    return config.model_copy(update={"label": find_column(config.label, names, "label")})
