@@ -1,0 +1,66 @@
+# Needs Python 3, make and a C++ compiler. Everything is installed inside this folder.
+PYTHON ?= python3
+BIN := .venv/bin
+UV := .runtime/bootstrap/bin/uv
+READY := .venv/.ready
+
+.PHONY: run test lint setup notebook tfx-run bench lock wheel clean
+
+run: $(READY)
+	$(BIN)/tabrail run
+
+test: $(READY)
+	$(BIN)/pytest $(ARGS)
+
+# mypy cannot follow setup.py's mapping of folders, so it is shown links in the package's shape.
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/typing/tabrail
+	for folder in pipeline components modules; do ln -sfn ../../../$$folder build/typing/tabrail/; done
+	cd build/typing && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p tabrail
+
+setup: $(READY)
+
+notebook: $(READY)
+	PATH="$(CURDIR)/$(BIN):$$PATH" JUPYTER_PREFER_ENV_PATH=1 $(BIN)/jupyter lab notebooks
+
+# TFX has no `tfx pipeline run`: a pipeline is created or updated, and then a run is created.
+PIPELINE ?= $(firstword $(wildcard tabrail_pipeline.py) build/tfx-example/tabrail_pipeline.py)
+ENGINE ?= beam
+TFX = PATH="$(CURDIR)/$(BIN):$$PATH" TF_CPP_MIN_LOG_LEVEL=3 tfx
+tfx-run: $(READY) $(PIPELINE)
+	$(TFX) pipeline update --engine=$(ENGINE) --pipeline_path="$(abspath $(PIPELINE))" >/dev/null 2>&1 || \
+	$(TFX) pipeline create --engine=$(ENGINE) --pipeline_path="$(abspath $(PIPELINE))"
+	$(TFX) run create --engine=$(ENGINE) --pipeline_name="$$(sed -n 's/^NAME = "\(.*\)"/\1/p' "$(PIPELINE)")"
+
+build/tfx-example/tabrail_pipeline.py: | $(READY)
+	mkdir -p $(@D)
+	cd $(@D) && ../../$(BIN)/tabrail init ../../data/adult.csv.gz --label income
+
+bench: $(READY)
+	$(BIN)/python benchmarks/compare.py $(ARGS)
+
+wheel: $(UV)
+	$(UV) build --quiet --wheel --python .runtime/python/bin/python3.11
+
+lock: .runtime/python/.ready
+	$(UV) pip compile --quiet --python .runtime/python/bin/python3.11 --all-extras \
+		--no-header --no-annotate pyproject.toml -o requirements.lock
+
+clean:
+	rm -rf .venv .runtime build dist *.egg-info
+
+$(UV):
+	$(PYTHON) -m venv .runtime/bootstrap
+	.runtime/bootstrap/bin/pip install --quiet py-rattler uv
+
+.runtime/python/.ready: tools/make_runtime.py | $(UV)
+	rm -rf .runtime/python .venv
+	.runtime/bootstrap/bin/python tools/make_runtime.py .runtime/python
+	touch $@
+
+$(READY): requirements.lock pyproject.toml setup.py .runtime/python/.ready
+	$(UV) venv --quiet --allow-existing --python .runtime/python/bin/python3.11 .venv
+	$(UV) pip install --quiet --python .venv --compile-bytecode -r requirements.lock -e .
+	touch $@
