@@ -28,12 +28,16 @@ def batches(job: Job, size: int) -> Iterator[tuple[np.ndarray, ...]]:
 
 
 def _noised(job: Job, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    if job.noise is None or len(x) < 4:
+    """Some rows are only swapped and the others only emptied, as real faults tend to be."""
+    if job.noise is None:
         return x
-    first, second = np.array_split(x, 2)
+    rates = job.rates
+    swapped = rates.swapped_rows if rates.swap and rates.dropout else float(rates.swap > 0)
+    parts = zip(np.split(x, [round(len(x) * swapped)]), ("dropout", "swap"), strict=True)
     return np.concatenate(
         [
-            job.noise(first, job.rates.model_copy(update={"swap": 0.0}), rng),
-            job.noise(second, job.rates.model_copy(update={"dropout": 0.0}), rng),
+            job.noise(part, rates.model_copy(update={off: 0.0}), rng)
+            for part, off in parts
+            if len(part)
         ]
     )

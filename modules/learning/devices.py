@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 
@@ -10,51 +10,42 @@ from ..errors import InputError
 from ..settings.learning import TrainingSettings
 
 
-class Devices(NamedTuple):
-    kind: str
-    count: int  # type: ignore[assignment]
-    compiles: bool
-
-    @property
-    def name(self) -> str:
-        return f"{self.count} x {self.kind} ({keras.backend.backend()})"
-
-
 @contextmanager
-def claim(settings: TrainingSettings) -> Iterator[Devices]:
-    """Models that are built and fitted inside use the devices and precision of `settings`."""
-    devices, scope = (_jax if keras.backend.backend() == "jax" else _tensorflow)(settings)
-    half = "mixed_float16" if devices.kind == "gpu" else "mixed_bfloat16"
+def claim(settings: TrainingSettings) -> Iterator[tuple[str, int]]:
+    """Models that are built and fitted inside use the devices and precision of `settings`.
+
+    Gives the devices' description and their number.
+    """
+    backend = keras.backend.backend()
+    kind, count, scope = (_jax if backend == "jax" else _tensorflow)(settings)
+    half = "mixed_float16" if kind == "gpu" else "mixed_bfloat16"
     before = keras.config.dtype_policy()
     keras.config.set_dtype_policy(half if settings.mixed_precision else "float32")
     try:
         with scope:
-            yield devices
+            yield f"{count} x {kind} ({backend})", count
     finally:
         keras.config.set_dtype_policy(before)
 
 
-def _tensorflow(settings: TrainingSettings) -> tuple[Devices, AbstractContextManager]:
+def _tensorflow(settings: TrainingSettings) -> tuple[str, int, AbstractContextManager]:
     import tensorflow as tf
 
     found = {kind: tf.config.list_logical_devices(kind.upper()) for kind in ("gpu", "cpu")}
     kind, chosen = _choose(settings, found)
     if len(chosen) == 1:
-        return Devices(kind, 1, compiles=True), tf.device(chosen[0].name)
-    # XLA cannot compile a step that spans devices.
-    return Devices(kind, len(chosen), compiles=False), tf.distribute.MirroredStrategy(
-        chosen
-    ).scope()
+        return kind, 1, tf.device(chosen[0].name)
+    return kind, len(chosen), tf.distribute.MirroredStrategy(chosen).scope()
 
 
-def _jax(settings: TrainingSettings) -> tuple[Devices, AbstractContextManager]:
+def _jax(settings: TrainingSettings) -> tuple[str, int, AbstractContextManager]:
     import jax
 
     kind, chosen = _choose(
         settings, {jax.default_backend(): jax.devices(), "cpu": jax.devices("cpu")}
     )
     scope = keras.distribution.DataParallel(devices=chosen, auto_shard_dataset=False).scope()
-    return Devices(kind, len(chosen), compiles=True), scope
+    return kind, len(chosen), scope
 
 
 def _choose(settings: TrainingSettings, found: dict[str, list[Any]]) -> tuple[str, list[Any]]:

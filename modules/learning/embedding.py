@@ -1,6 +1,7 @@
 """One vector for each feature, in a few operations however many features there are."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Any
 
 import keras
@@ -10,113 +11,148 @@ from keras import ops
 from ..features import Feature, offsets
 
 WAVES = 32
+# Adam moves every weight at about one pace, so a small factor makes a vector learn slowly.
+BIN_PACE = 0.1
+CATEGORY_PACE = 0.3
 
 
 class FeatureEmbedding(keras.layers.Layer):
-    """Maps the matrix [n, width] to [n, `units` for each feature or dense number]."""
+    """Maps the matrix [n, width] to [n, members, features, units].
 
-    def __init__(self, features: Sequence[Feature], units: int, scale: float = 1.0) -> None:
-        # Half precision cannot hold the matrix's indices.
-        super().__init__(dtype="float32")
+    Each member has its own vectors. Each number of a dense feature counts as a feature.
+    `spread` scales the random start.
+    """
+
+    def __init__(
+        self, features: Sequence[Feature], units: int, members: int = 1, spread: float = 1.0
+    ) -> None:
+        super().__init__(dtype="float32")  # Half precision cannot hold the matrix's indices.
         kinds = {"position": _Positions, "category": _Categories, "bag": _Bags, "dense": _Numbers}
-        starts = offsets(features)
-        groups = []
-        for kind, layer in kinds.items():
-            chosen = [i for i, feature in enumerate(features) if feature.kind == kind]
-            if chosen:
+        starts, groups = offsets(features), []
+        for kind, group in kinds.items():
+            if chosen := [i for i, feature in enumerate(features) if feature.kind == kind]:
                 columns = np.concatenate([np.arange(starts[i], starts[i + 1]) for i in chosen])
-                groups.append(layer([features[i] for i in chosen], columns, units, scale))
-        self.groups = groups
-        self.built = True
+                groups.append(group([features[i] for i in chosen], columns, members, units, spread))
+        self.groups, self.members, self.units, self.built = groups, members, units, True
 
     def call(self, x: Any) -> Any:
-        return ops.concatenate([group(x) for group in self.groups], axis=1)
+        vectors = ops.concatenate([group(x) for group in self.groups], axis=1)
+        vectors = ops.reshape(vectors, (-1, vectors.shape[1], self.members, self.units))
+        return ops.transpose(vectors, (0, 2, 1, 3))
+
+    def penalty(self) -> Any:
+        """[members]: a group lasso, so that a feature keeps only the detail that pays its way."""
+        return sum(group.penalty() for group in self.groups)
 
 
 class _Group(keras.layers.Layer):
-    """All features of one kind."""
+    """All features of one kind, as [n, features, members * units]."""
 
     def __init__(
-        self, features: list[Feature], columns: np.ndarray, units: int, scale: float
+        self, features: list[Feature], columns: np.ndarray, members: int, units: int, spread: float
     ) -> None:
         super().__init__(dtype="float32")
-        self.columns, self.units, self.scale = columns.astype("int32"), units, scale
+        self.columns = columns.astype("int32")
+        self.members, self.units, self.spread = members, units, spread
         self.prepare(features)
         self.built = True
 
-    def table(self, *shape: int, spread: float) -> keras.Variable:
-        initializer = keras.initializers.RandomNormal(stddev=spread * self.scale)
-        return self.add_weight(shape=(*shape, self.units), initializer=initializer)
-
     def call(self, x: Any) -> Any:
-        vectors = self.embed(ops.take(x, self.columns, axis=1))  # [n, features, units]
-        return ops.reshape(vectors, (-1, vectors.shape[1] * self.units))
+        return self.embed(ops.take(x, self.columns, axis=1))
+
+    def table(self, *shape: int, spread: float) -> keras.Variable:
+        initializer = keras.initializers.RandomNormal(stddev=spread * self.spread)
+        return self.add_weight(shape=(*shape, self.members * self.units), initializer=initializer)
+
+    def lengths(self, squares: Any) -> Any:
+        """[groups, members], from sums of squares [groups, members * units]."""
+        squares = ops.reshape(squares, (-1, self.members, self.units))
+        return ops.sqrt(ops.sum(squares, axis=2) + 1e-4)
 
 
 class _Positions(_Group):
-    """A smooth curve along the bins, plus a free vector for each bin and for missing."""
+    """A curve along the bins, made of waves, plus a free vector for each bin."""
 
     def prepare(self, features: list[Feature]) -> None:
         # A feature's slots: missing, its bins, and one more for the last bin to lean on.
         slots = max(feature.size for feature in features) + 2
         self.starts = np.arange(len(features), dtype="int32") * slots + 1
-        self.basis = np.stack([_waves(feature, slots) for feature in features])
-        self.amplitudes = self.table(len(features), WAVES + 1, spread=0.3)
+        self.basis = np.stack([_curves(feature, slots) for feature in features])
+        self.amplitudes = self.table(len(features), WAVES + 2, spread=0.3)
         self.free = self.table(len(features), slots, spread=0.0)
 
     def embed(self, x: Any) -> Any:
-        table = ops.matmul(self.basis, self.amplitudes) + FREE * self.free
-        table = ops.reshape(table, (-1, self.units))
+        table = ops.matmul(self.basis, self.amplitudes) + BIN_PACE * self.free
+        table = ops.reshape(table, (-1, table.shape[-1]))
         below = ops.floor(x)
-        slots = ops.cast(below, "int32") + self.starts
-        low, high = _look_up(table, slots), _look_up(table, slots + 1)
+        bins = ops.cast(below, "int32")
+        low = ops.take(table, bins + self.starts, axis=0)
+        high = ops.take(table, bins + 1 + self.starts, axis=0)
         return low + (high - low) * ops.expand_dims(x - below, -1)
 
+    def penalty(self) -> Any:
+        squares = ops.square(self.amplitudes)
+        parts = [
+            (2.5, squares[:, 1:4]),  # The trend.
+            (5.0, squares[:, 4:10]),
+            (5.0, squares[:, 10:]),
+            (2.0, ops.square(self.free)),
+        ]
+        return sum(
+            price * ops.sum(self.lengths(ops.sum(part, axis=1)), axis=0) for price, part in parts
+        )
 
-FREE = 0.5
 
-
-def _waves(feature: Feature, slots: int) -> np.ndarray:
-    """[slots, WAVES + 1]: ever faster and fainter waves over the bins, then a missing flag."""
+def _curves(feature: Feature, slots: int) -> np.ndarray:
+    """[slots, 2 + WAVES]: a missing flag, a normal score, and ever faster and fainter waves."""
     size, order = max(feature.size, 1), np.arange(1, WAVES + 1)
-    place = (np.arange(size)[:, None] + 0.5) / size
+    places = (np.arange(size) + 0.5) / size
+    basis = np.zeros((slots, 2 + WAVES), "float32")
+    basis[0, 0] = 1
     if feature.cyclic:
         speed = (order + 1) // 2
-        waves = np.cos(2 * np.pi * speed * place + order % 2 * np.pi / 2)
+        waves = np.cos(2 * np.pi * np.outer(places, speed) + order % 2 * np.pi / 2)
     else:
         speed = order
-        waves = np.cos(np.pi * speed * place)
-    basis = np.zeros((slots, WAVES + 1), "float32")
-    basis[1 : size + 1, :-1] = waves * (order < size) / speed
+        waves = np.cos(np.pi * np.outer(places, speed))
+        basis[1 : size + 1, 1] = [NormalDist().inv_cdf(place) for place in places]
+    basis[1 : size + 1, 2:] = waves * (order < size) / speed**0.7
     basis[size + 1] = basis[1 if feature.cyclic else size]
-    basis[0, -1] = 1
     return basis
 
 
 class _Categories(_Group):
     def prepare(self, features: list[Feature]) -> None:
-        sizes = [feature.size for feature in features]
-        self.starts = np.cumsum([0, *sizes[:-1]], dtype="int32")
-        self.vectors = self.table(sum(sizes), spread=0.05)
+        sizes = np.array([feature.size for feature in features])
+        starts = np.cumsum([0, *sizes[:-1]], dtype="int32")
+        self.starts = np.repeat(starts, [feature.width for feature in features])
+        self.owners = np.repeat(np.arange(len(features), dtype="int32"), sizes)
+        # More slots can fit more noise, so they cost more.
+        self.prices = np.sqrt(np.minimum(sizes, 1024), dtype="float32")[:, None]
+        self.vectors = self.table(int(sizes.sum()), spread=0.15)
 
     def embed(self, x: Any) -> Any:
-        return _look_up(self.vectors, ops.cast(x, "int32") + self.starts)
+        return ops.take(CATEGORY_PACE * self.vectors, ops.cast(x, "int32") + self.starts, axis=0)
+
+    def penalty(self) -> Any:
+        squares = ops.segment_sum(ops.square(self.vectors), self.owners, len(self.prices))
+        return ops.sum(self.lengths(squares) * self.prices, axis=0)
 
 
-class _Bags(_Group):
+class _Bags(_Categories):
     """The sum of a text's word vectors, over the square root of their number."""
 
     def prepare(self, features: list[Feature]) -> None:
-        sizes, widths = [f.size for f in features], [f.width for f in features]
-        self.starts = np.repeat(np.cumsum([0, *sizes[:-1]], dtype="int32"), widths)
-        self.owners = np.repeat(np.eye(len(features), dtype="float32"), widths, axis=1)
-        self.vectors = self.table(sum(sizes), spread=0.05)
+        super().prepare(features)
+        self.prices /= 4  # Most hash buckets hold no word.
+        self.texts = np.repeat(
+            np.eye(len(features), dtype="float32"), [f.width for f in features], 1
+        )
 
     def embed(self, x: Any) -> Any:
-        words = ops.expand_dims(ops.minimum(x, 1.0), 1) * self.owners  # [n, features, words]
-        vectors = _look_up(self.vectors, ops.cast(x, "int32") + self.starts)
+        words = ops.expand_dims(ops.minimum(x, 1.0), 1) * self.texts  # [n, features, words]
         counts = ops.maximum(ops.sum(words, axis=2, keepdims=True), 1.0)
-        return ops.matmul(words, vectors) * ops.rsqrt(counts)
+        return ops.matmul(words, super().embed(x)) * ops.rsqrt(counts)
 
 
 class _Numbers(_Group):
@@ -126,7 +162,5 @@ class _Numbers(_Group):
     def embed(self, x: Any) -> Any:
         return ops.expand_dims(x, -1) * self.vectors
 
-
-def _look_up(table: Any, slots: Any) -> Any:
-    # Multiplying makes the gradient dense, which every optimizer and strategy can take.
-    return ops.take(table * 1.0, slots, axis=0)
+    def penalty(self) -> Any:
+        return 2.5 * ops.sum(self.lengths(ops.square(self.vectors)), axis=0)

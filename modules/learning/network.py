@@ -1,8 +1,9 @@
-"""The networks: each maps the feature matrix to logits [n, members, outputs]."""
+"""The networks. Each maps the matrix to logits [n, members, outputs], and prices its weights."""
 
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from .. import plugins
@@ -10,37 +11,28 @@ from ..errors import InputError
 from .embedding import FeatureEmbedding
 from .job import Job
 
-
-class Linear(keras.Model):
-    """A sum of one effect for each feature."""
-
-    def __init__(self, job: Job) -> None:
-        super().__init__(dtype="float32")
-        self.outputs_count = job.outputs
-        self.effects = FeatureEmbedding(job.features, job.outputs, scale=0.0)
-        self.bias = self.add_weight(shape=(job.outputs,), initializer="zeros")
-
-    def call(self, x: Any) -> Any:
-        effects = self.effects(x)
-        shape = (-1, effects.shape[1] // self.outputs_count, self.outputs_count)
-        return ops.sum(ops.reshape(effects, shape), axis=1, keepdims=True) + self.bias
+# The members' penalties run from 1 / LADDER to LADDER times the middle one.
+LADDER = 4.0
+EMBEDDING_PRICE = 5.0
+KERNEL_PRICE = 0.2
 
 
 class Ensemble(keras.Model):
-    """Members share the hidden layers, and differ in how they scale inputs and in their heads."""
+    """Members share the hidden layers, and have their own embeddings and heads.
+
+    They are regularised from lightly to heavily, so that some of them suit any table.
+    """
 
     def __init__(self, job: Job) -> None:
         super().__init__(dtype="float32")
         settings = job.model
-        self.members, self.width = settings.members, settings.width
-        self.embedding = FeatureEmbedding(job.features, settings.embedding)
-        inputs = settings.embedding * sum(f.width if f.kind == "dense" else 1 for f in job.features)
-        self.scales = self.add_weight(
-            shape=(self.members, inputs), initializer=keras.initializers.RandomNormal(stddev=1.0)
-        )
+        members = settings.members or 1
+        self.embedding = FeatureEmbedding(job.features, settings.embedding, members)
+        rungs = np.linspace(-1, 1, members) if members > 1 else np.zeros(1)
+        self.prices = (EMBEDDING_PRICE * LADDER**rungs).astype("float32")
         hidden = []
         for _ in range(settings.depth):
-            hidden.append(keras.layers.Dense(self.width))
+            hidden.append(keras.layers.Dense(settings.width))
             if settings.batch_norm:
                 hidden.append(keras.layers.BatchNormalization(momentum=0.9))
             hidden.append(keras.layers.Activation(settings.activation))
@@ -48,20 +40,43 @@ class Ensemble(keras.Model):
                 hidden.append(keras.layers.Dropout(settings.dropout))
         self.hidden = hidden
         self.heads = self.add_weight(
-            shape=(self.members, self.width, job.outputs),
+            shape=(members, settings.width, job.outputs),
             initializer=keras.initializers.RandomNormal(stddev=0.05),
         )
-        self.bias = self.add_weight(shape=(job.outputs,), initializer="zeros")
+        self.bias = self.add_weight(shape=(members, job.outputs), initializer="zeros")
         self.wide = Linear(job) if settings.kind == "wide_and_deep" else None
 
     def call(self, x: Any, training: bool = False) -> Any:
-        h = ops.expand_dims(self.embedding(x), 1) * self.scales
-        h = ops.reshape(h, (-1, h.shape[-1]))
+        h = self.embedding(x)
+        h = ops.reshape(h, (-1, h.shape[2] * h.shape[3]))  # [n * members, inputs]
         for layer in self.hidden:
             h = layer(h, training=training)
-        h = ops.reshape(ops.cast(h, "float32"), (-1, self.members, self.width))
+        h = ops.reshape(ops.cast(h, "float32"), (-1, *self.heads.shape[:2]))
         logits = ops.einsum("nmw,mwo->nmo", h, self.heads) + self.bias
         return logits if self.wide is None else logits + self.wide(x)
+
+    def penalty(self) -> Any:
+        # Free kernels would let the embeddings shrink out of their penalty's reach.
+        kernels = [layer.kernel for layer in self.hidden if isinstance(layer, keras.layers.Dense)]
+        total = KERNEL_PRICE * sum(ops.sum(ops.square(kernel)) for kernel in kernels)
+        total += ops.mean(self.embedding.penalty() * self.prices)
+        return total if self.wide is None else total + self.wide.penalty()
+
+
+class Linear(keras.Model):
+    """A sum of one effect for each feature."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(dtype="float32")
+        self.effects = FeatureEmbedding(job.features, job.outputs, spread=0.0)
+        self.bias = self.add_weight(shape=(job.outputs,), initializer="zeros")
+        self.built = True
+
+    def call(self, x: Any) -> Any:
+        return ops.sum(self.effects(x), axis=2) + self.bias
+
+    def penalty(self) -> Any:
+        return ops.mean(self.effects.penalty())
 
 
 class Custom(keras.Model):
@@ -69,22 +84,25 @@ class Custom(keras.Model):
 
     def __init__(self, job: Job, builder: str) -> None:
         super().__init__(dtype="float32")
-        self.outputs_count = job.outputs
         self.model = plugins.load(builder)(job.features, job.outputs, job.model)
         if not isinstance(self.model, keras.Model):
             raise InputError(
                 f'model.builder: "{builder}" must return a Keras 3 model, '
                 f"not {type(self.model).__name__}."
             )
+        shape = tuple(self.model(ops.zeros((2, job.train.width))).shape[1:])
+        if shape != (job.outputs,):
+            raise InputError(
+                f'model.builder: "{builder}" must give {job.outputs} output(s) for each row, '
+                f"but their shape is {shape}."
+            )
 
     def call(self, x: Any, training: bool = False) -> Any:
-        logits = self.model(x, training=training)
-        if tuple(logits.shape[1:]) != (self.outputs_count,):
-            raise InputError(
-                f"model.builder: the model must give {self.outputs_count} outputs for each row, "
-                f"but their shape is {tuple(logits.shape[1:])}."
-            )
-        return ops.expand_dims(ops.cast(logits, "float32"), 1)
+        return ops.expand_dims(ops.cast(self.model(x, training=training), "float32"), 1)
+
+    def penalty(self) -> float:
+        """Keras adds the model's own regularisers."""
+        return 0.0
 
 
 def build_network(job: Job) -> keras.Model:

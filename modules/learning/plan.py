@@ -11,19 +11,36 @@ from .job import Job
 
 S = TypeVar("S", bound=Settings)
 
+# Rows seen times multiply-adds for each row. Only a single pass over the rows may exceed it.
+BUDGET = 350e9
+
 
 def planned(job: Job) -> Job:
     """The job with a value for every setting that was left to adapt."""
     rows = job.train.count
-    model = _fill(job.model, width=128, members=4 if job.model.kind == "default" else 1)
+    job = replace(
+        job, model=_fill(job.model, width=96, members=4 if job.model.kind == "default" else 1)
+    )
+    epochs = min(4500 / math.sqrt(rows), 90, BUDGET / (rows * multiply_adds(job)))
     training = _fill(
         job.training,
-        batch_size=int(np.clip(2 ** round(math.log2(rows / 40)), 32, 256)),
-        epochs=int(np.clip(round(3000 / rows**0.5), 1, 60)),
-        learning_rate=6e-3,
-        weight_decay=0.1 if job.training.optimizer == "adamw" else 0.0,
+        batch_size=512
+        if rows > 200_000
+        else int(np.clip(2 ** round(math.log2(rows / 40)), 32, 256)),
+        epochs=max(round(epochs), 1),
+        # The built-in networks' penalty keeps a high rate steady. The user's have none.
+        learning_rate=0.003 if job.model.builder else 0.025,
+        weight_decay=0.02 if job.training.optimizer == "adamw" else 0.0,
     )
-    return replace(job, model=model, training=training)
+    return replace(job, training=training)
+
+
+def multiply_adds(job: Job) -> int:
+    """About what the ensemble spends on one row."""
+    model = job.model
+    assert model.members and model.width
+    inputs = model.embedding * sum(f.width if f.kind == "dense" else 1 for f in job.features)
+    return model.members * model.width * (inputs + model.width * (model.depth - 1) + job.outputs)
 
 
 def _fill(settings: S, **values: object) -> S:

@@ -1,25 +1,29 @@
-"""Trains a model, and keeps its best epoch."""
+"""Trains a model, watches it on `eval`, and calibrates the epoch that is kept."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from ..errors import InputError
+from .calibration import Blend, decision_threshold
 from .fitting import Epoch
 from .job import Job
 from .network import build_network
 from .plan import planned
-from .prediction import Predictor, decision_threshold
+from .prediction import Predictor
+from .rows import Block
 from .weighting import class_weights, weighted
 from .worker import fit_anywhere
 
 __all__ = ["Job", "Trained", "train"]
 
-EVAL_ROWS = 20_000
+EVAL_ROWS = 10_000
+EVAL_BATCH = 2_048
 
 
 @dataclass(frozen=True)
@@ -31,32 +35,75 @@ class Trained:
     summary: dict[str, Any]
 
 
+class _Checkpoint(NamedTuple):
+    number: int
+    epoch: Epoch
+    logits: np.ndarray
+    eval_loss: float
+
+
 def train(job: Job, on_epoch: Callable[[int, int, float, float], None] | None = None) -> Trained:
     """`on_epoch` gets the epoch (from 1), the number of epochs, and the train and eval losses."""
     job = planned(job)
-    held_out = weighted(job.eval.sample(EVAL_ROWS), class_weights(job))
-    model = Predictor(build_network(job), job.task)
+    rows = weighted(job.eval.sample(EVAL_ROWS), class_weights(job))
+    # A twin of the network in training: always float32, on TensorFlow and outside any strategy.
+    network = build_network(job)
+    writer = (
+        tf.summary.create_file_writer(job.log_dir)
+        if job.log_dir
+        else tf.summary.create_noop_writer()
+    )
     history: list[dict[str, float]] = []
-    best: dict[str, Any] = {"eval_loss": math.inf}
+    checkpoints: list[_Checkpoint] = []  # The one with the lowest loss, and the latest.
 
     def judge(epoch: Epoch) -> None:
-        model.network.set_weights(epoch.weights)
-        number, eval_loss = len(history) + 1, model.loss_on(held_out)
-        if not math.isfinite(epoch.loss + eval_loss):
+        network.set_weights(epoch.weights)
+        number, logits = len(history) + 1, _in_batches(network, rows.x)
+        if not (math.isfinite(epoch.loss) and np.isfinite(logits).all()):
             raise InputError(
                 f"The loss became NaN or infinite in epoch {number}. Lower training.learning_rate, "
                 "set training.gradient_clipping, or scale any number that is used as it is."
             )
-        history.append({"epoch": number, "loss": epoch.loss, "eval_loss": eval_loss})
-        if eval_loss < best["eval_loss"]:
-            best.update(history[-1], weights=epoch.weights, device=epoch.device)
+        losses = Blend.even(logits.shape[1]).losses(logits, rows.y)
+        latest = _Checkpoint(number, epoch, logits, float(np.average(losses, weights=rows.weight)))
+        checkpoints[:] = min([latest, *checkpoints], key=lambda c: c.eval_loss), latest
+        history.append({"epoch": number, "loss": epoch.loss, "eval_loss": latest.eval_loss})
+        with writer.as_default(step=number):
+            tf.summary.scalar("loss", epoch.loss)
+            tf.summary.scalar("eval_loss", latest.eval_loss)
         if on_epoch:
-            on_epoch(number, job.training.epochs or 0, epoch.loss, eval_loss)
+            on_epoch(number, job.training.epochs or 0, epoch.loss, latest.eval_loss)
 
-    fit_anywhere(job, judge)
-    model.network.set_weights(best["weights"])
+    try:
+        fit_anywhere(job, judge)
+    finally:
+        writer.close()
+    kept, blend = _choose(checkpoints, rows)
+    network.set_weights(kept.epoch.weights)
+    model = Predictor(network, blend, job.task)
     threshold = None
     if job.task == "binary":
-        threshold = decision_threshold(np.asarray(model(held_out.x))[:, 1], held_out.weight)
-    summary = {"epochs": len(history), "device": best["device"], "eval_loss": best["eval_loss"]}
-    return Trained(model, threshold, history, best["epoch"], summary)
+        threshold = decision_threshold(_in_batches(model, rows.x)[:, 1], rows.weight)
+    summary = {
+        **job.model.model_dump(include={"kind", "width", "depth", "members", "embedding"}),
+        **job.training.model_dump(include={"epochs", "batch_size", "learning_rate"}),
+        "parameters": network.count_params(),
+        "device": kept.epoch.device,
+        "member_shares": blend.shares.round(3).tolist(),
+        "sharpness": round(blend.sharpness, 3),
+        "eval_loss": float(np.average(blend.losses(kept.logits, rows.y), weights=rows.weight)),
+    }
+    return Trained(model, threshold, history, kept.number, summary)
+
+
+def _choose(checkpoints: list[_Checkpoint], rows: Block) -> tuple[_Checkpoint, Blend]:
+    """The last epoch, unless the best one leads by more than luck: one standard error."""
+    blends = [Blend.fit(checkpoint.logits, rows) for checkpoint in checkpoints]
+    best, last = (b.losses(c.logits, rows.y) for b, c in zip(blends, checkpoints, strict=True))
+    lead = (last - best) * rows.weight
+    chosen = 0 if lead.mean() > lead.std() / math.sqrt(len(lead)) else 1
+    return checkpoints[chosen], blends[chosen]
+
+
+def _in_batches(model: keras.Model, x: np.ndarray) -> np.ndarray:
+    return np.concatenate([model(x[i : i + EVAL_BATCH]) for i in range(0, len(x), EVAL_BATCH)])

@@ -20,7 +20,7 @@ class ModelSettings(Settings):
     """Hidden layers."""
     members: PositiveInt | None = None
     """Networks in the ensemble. They share most of their weights."""
-    embedding: PositiveInt = 8
+    embedding: PositiveInt = 6
     """Numbers that stand for each feature."""
     activation: Literal["relu", "silu", "gelu", "elu", "selu", "tanh"] = "relu"
     """Follows each hidden layer."""
@@ -36,7 +36,7 @@ class TrainingSettings(Settings):
     """How and where the network is fitted. A number that is left out adapts to the data."""
 
     epochs: PositiveInt | None = None
-    """Passes over the training rows. The one with the lowest `eval` loss is kept."""
+    """Passes over the training rows."""
     batch_size: PositiveInt | None = None
     """Rows in each step, over all devices."""
     learning_rate: PositiveFloat | None = None
@@ -45,6 +45,8 @@ class TrainingSettings(Settings):
     """Only `adamw` decays weights by default."""
     weight_decay: Annotated[float, Field(ge=0)] | None = None
     """Each step shrinks the weights by this times the learning rate."""
+    regularization: Annotated[float, Field(ge=0)] = 1.0
+    """Scales the penalty that keeps embeddings smooth and small."""
     gradient_clipping: PositiveFloat | None = None
     """Largest norm of all gradients together. No clipping if left out."""
     class_weights: Literal["balanced"] | dict[str, PositiveFloat] | None = None
@@ -77,9 +79,11 @@ class TuningSettings(Settings):
 class NoiseRates(Settings):
     """How much the training rows are damaged."""
 
-    rows: Share = 0.5
+    rows: Share = 0.7
     """Share of the rows that are damaged."""
     dropout: Share = 0.2
     """Chance that a cell is emptied, in a row that is damaged by emptying."""
     swap: Share = 0.2
     """Chance that a cell takes another row's value, in a row that is damaged by swapping."""
+    swapped_rows: Share = 0.35
+    """Share of the damaged rows that are damaged by swapping. The others are by emptying."""

@@ -1,0 +1,64 @@
+"""What is fitted on `eval`: the blend of the members, and the decision threshold."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from .rows import Block
+
+SHARPNESS_SPREAD = 0.15
+# Training on swapped cells makes a model hedge. Undoing all of that gains little more on clean
+# rows, and costs much on damaged ones.
+SHARPENING = 0.6
+
+
+class Blend(NamedTuple):
+    """The members' answers are averaged by `shares`, after their logits are scaled."""
+
+    shares: np.ndarray
+    sharpness: float = 1.0
+
+    @classmethod
+    def even(cls, members: int) -> Self:
+        return cls(np.full(members, 1 / members))
+
+    @classmethod
+    def fit(cls, logits: np.ndarray, rows: Block) -> Self:
+        """The likeliest blend, under a prior that keeps it even when there are few rows."""
+
+        def surprise(guess: np.ndarray) -> float:
+            blend = cls(softmax(guess[1:]), np.exp(guess[0] * SHARPNESS_SPREAD))
+            loss = np.average(blend.losses(logits, rows.y), weights=rows.weight)
+            per_row = np.log(loss + 1e-12) / 2 if logits.shape[2] == 1 else loss
+            return per_row + guess @ guess / (2 * len(rows.y))
+
+        found = minimize(surprise, np.zeros(1 + logits.shape[1]), options={"maxiter": 40}).x
+        sharpness = np.exp(min(found[0], found[0] * SHARPENING) * SHARPNESS_SPREAD)
+        return cls(softmax(found[1:]), float(sharpness))
+
+    def losses(self, logits: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Each row's log loss, or its squared error if `logits` [n, members, outputs] has one."""
+        scaled = logits.astype(float) * self.sharpness
+        if logits.shape[2] == 1:
+            return (scaled[:, :, 0] @ self.shares - y) ** 2
+        chances = softmax(scaled, axis=2)[np.arange(len(y)), :, y.astype(int)]
+        return -np.log((chances @ self.shares).clip(1e-15))
+
+
+def decision_threshold(chances: np.ndarray, weight: np.ndarray) -> float:
+    """For class 1: a half if the classes are about even, else the best F1 of the rare class.
+
+    The F1 is the one that the calibrated chances expect. Unlike the one that the labels give, it
+    is steady when few rows have the rare class.
+    """
+    share = np.average(chances, weights=weight)
+    if 1 / 3 <= share <= 2 / 3:
+        return 0.5
+    rare = chances if share < 0.5 else 1 - chances
+    order = np.argsort(-rare)
+    hits = np.cumsum((rare * weight)[order])
+    # The best cut of calibrated chances is half of the best F1.
+    cut = float(np.max(hits / (np.cumsum(weight[order]) + hits[-1] + 1e-12)))
+    return cut if share < 0.5 else 1 - cut
