@@ -5,39 +5,39 @@ from collections.abc import Iterator
 import numpy as np
 
 from .job import Job
-from .rows import Block
 from .weighting import class_weights, weighted
 
 BLOCK_ROWS = 16_384
+CLEAN, EMPTIED, SWAPPED = range(CONDITIONS := 3)
 
 
-def batches(job: Job, size: int) -> Iterator[tuple[np.ndarray, ...]]:
-    """Rows that do not fill a batch open the next one, so none is ever left out."""
+def batches(job: Job, size: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """The matrix, the targets [size, 2] of label and condition, and weights that average 1.
+
+    Rows that do not fill a batch open the next one, so none is left out.
+    """
     rng = np.random.default_rng(job.seed)
     weights = class_weights(job)
     mean_weight = weighted(job.train.sample(BLOCK_ROWS), weights).weight.mean() or 1
-    left = np.empty((0, job.train.width + 2), "float32")
+    left = np.empty((0, job.train.width + 3), "float32")
     while True:
         for block in job.train.blocks(BLOCK_ROWS, rng):
-            x, y, weight = weighted(block, weights)
-            table = np.column_stack(Block(_noised(job, x, rng), y, weight / mean_weight))
-            left = np.concatenate([left, table[rng.permutation(len(table))]], dtype="float32")
+            x, conditions = _noised(job, block.x, rng)
+            weight = weighted(block, weights).weight / mean_weight
+            table = rng.permutation(np.column_stack([x, block.y, conditions, weight]))
+            left = np.concatenate([left, table], dtype="float32")
             while len(left) >= size:
                 batch, left = left[:size], left[size:]
-                yield batch[:, :-2], batch[:, -2], batch[:, -1]
+                yield batch[:, :-3], batch[:, -3:-1], batch[:, -1]
 
 
-def _noised(job: Job, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _noised(job: Job, x: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Some rows are only swapped and the others only emptied, as real faults tend to be."""
-    if job.noise is None:
-        return x
-    rates = job.rates
-    swapped = rates.swapped_rows if rates.swap and rates.dropout else float(rates.swap > 0)
-    parts = zip(np.split(x, [round(len(x) * swapped)]), ("dropout", "swap"), strict=True)
-    return np.concatenate(
-        [
-            job.noise(part, rates.model_copy(update={off: 0.0}), rng)
-            for part, off in parts
-            if len(part)
-        ]
-    )
+    rates, noised, conditions = job.rates, x.copy(), np.full(len(x), CLEAN, "float32")
+    share = rates.swapped_rows if rates.swap and rates.dropout else float(rates.swap > 0)
+    cut = round(len(x) * share)
+    for part, condition, off in (np.s_[:cut], SWAPPED, "dropout"), (np.s_[cut:], EMPTIED, "swap"):
+        if job.noise and len(x[part]):
+            noised[part] = job.noise(x[part], rates.model_copy(update={off: 0.0}), rng)
+            conditions[part] = np.where((noised[part] != x[part]).any(axis=1), condition, CLEAN)
+    return noised, conditions

@@ -27,12 +27,17 @@ class Blend(NamedTuple):
     @classmethod
     def fit(cls, logits: np.ndarray, rows: Block) -> Self:
         """The likeliest blend, under a prior that keeps it even when there are few rows."""
+        regression, evidence = logits.shape[2] == 1, float(len(rows.y))
+        if regression:
+            # Errors with heavier tails than a normal's say less.
+            errors = cls.even(logits.shape[1]).losses(logits, rows.y) + 1e-12
+            evidence /= max(np.var(errors / errors.mean()) / 2, 1)
 
         def surprise(guess: np.ndarray) -> float:
             blend = cls(softmax(guess[1:]), np.exp(guess[0] * SHARPNESS_SPREAD))
             loss = np.average(blend.losses(logits, rows.y), weights=rows.weight)
-            per_row = np.log(loss + 1e-12) / 2 if logits.shape[2] == 1 else loss
-            return per_row + guess @ guess / (2 * len(rows.y))
+            per_row = np.log(loss + 1e-12) / 2 if regression else loss
+            return per_row + guess @ guess / (2 * evidence)
 
         found = minimize(surprise, np.zeros(1 + logits.shape[1]), options={"maxiter": 40}).x
         sharpness = np.exp(min(found[0], found[0] * SHARPENING) * SHARPNESS_SPREAD)

@@ -1,17 +1,19 @@
 """The training loop, the same on every backend and device."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
-from keras import ops
+import tensorflow as tf
 
 from .batches import batches
 from .devices import claim
 from .job import Job
 from .network import build_network
+from .objective import Objective
 
 
 class Epoch(NamedTuple):
@@ -25,25 +27,20 @@ def fit(job: Job, report: Callable[[Epoch], None]) -> None:
     keras.utils.set_random_seed(job.seed)
     settings, on_jax = job.training, keras.backend.backend() == "jax"
     assert settings.batch_size and settings.epochs
-    regression = job.task == "regression"
     with claim(settings) as (device, count):
         size = math.ceil(settings.batch_size / count) * count
         steps = math.ceil(job.train.count / size)
-        model = Penalised(build_network(job))
+        model = Objective(build_network(job), job.task == "regression")
         model.compile(
             optimizer=_optimizer(job, steps * settings.epochs),
-            loss=_relative_error if regression else _cross_entropy,
-            weighted_metrics=[
-                keras.metrics.MeanMetricWrapper(
-                    _squared_error if regression else _cross_entropy, name="plain"
-                )
-            ],
-            steps_per_execution=1 if on_jax else steps,
+            loss=lambda _, losses: losses,  # Keras only weighs them, and sums them over devices.
+            # Keras's loop inside the graph fails under MirroredStrategy.
+            steps_per_execution=1 if on_jax or count > 1 else steps,
             # TensorFlow's XLA can neither span devices nor compile every layer that users have.
             jit_compile=on_jax or (count == 1 and not job.model.builder),
         )
         model.fit(
-            batches(job, size),
+            _dataset(batches(job, size)),
             epochs=settings.epochs,
             steps_per_epoch=steps,
             shuffle=False,
@@ -52,16 +49,16 @@ def fit(job: Job, report: Callable[[Epoch], None]) -> None:
         )
 
 
-class Penalised(keras.Model):
-    def __init__(self, network: keras.Model) -> None:
-        super().__init__(dtype="float32")
-        self.network = network
-        self.strength = self.add_weight(shape=(), initializer="zeros", trainable=False)
-        self.built = True
+def _dataset(stream: Iterator[tuple[np.ndarray, ...]]) -> tf.data.Dataset:
+    # Dataset.from_generator retunes malloc, after which each step faults its buffers in afresh.
+    first = next(stream)
+    stream = chain([first], stream)
 
-    def call(self, x: Any, training: bool = False) -> Any:
-        self.add_loss(self.strength * self.network.penalty())
-        return self.network(x, training=training)
+    def pull(_: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        parts = tf.numpy_function(lambda: next(stream), [], [tf.float32] * len(first))
+        return tuple(tf.ensure_shape(p, like.shape) for p, like in zip(parts, first, strict=True))
+
+    return tf.data.Dataset.counter().map(pull)
 
 
 class _Progress(keras.callbacks.Callback):
@@ -92,18 +89,3 @@ def _optimizer(job: Job, steps: int) -> keras.optimizers.Optimizer:
     if settings.optimizer == "sgd":
         options["momentum"] = 0.9
     return keras.optimizers.get({"class_name": settings.optimizer, "config": options})
-
-
-def _cross_entropy(y: Any, logits: Any) -> Any:
-    truth = ops.one_hot(ops.cast(ops.reshape(y, (-1, 1)), "int32"), logits.shape[-1])
-    return -ops.mean(ops.sum(truth * ops.log_softmax(logits), axis=2), axis=1)
-
-
-def _squared_error(y: Any, values: Any) -> Any:
-    return ops.mean(ops.square(values - ops.reshape(y, (-1, 1, 1))), axis=(1, 2))
-
-
-def _relative_error(y: Any, values: Any) -> Any:
-    """A normal log likelihood, so that the penalty weighs as much as it does against classes."""
-    errors = _squared_error(y, values)
-    return errors / ops.stop_gradient(2 * ops.mean(errors) + 1e-3)

@@ -1,0 +1,58 @@
+"""What training minimises."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from .batches import CONDITIONS
+
+
+class Objective(keras.Model):
+    """A network with its penalty. Targets are [n, 2]: the label, and the row's condition."""
+
+    def __init__(self, network: keras.Model, regression: bool) -> None:
+        super().__init__(dtype="float32")
+        self.network, self.regression = network, regression
+        self.plain = keras.metrics.Mean(name="plain")
+        self.strength = self.add_weight(shape=(), initializer="zeros", trainable=False)
+        self.typical_losses = self.add_weight(
+            shape=(CONDITIONS,), initializer="ones", trainable=False, aggregation="mean"
+        )
+        self.built = True
+
+    def call(self, x: Any, training: bool = False) -> Any:
+        self.add_loss(self.strength * self.network.penalty())
+        return self.network(x, training=training)
+
+    def compute_loss(
+        self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool = True
+    ) -> Any:
+        losses = (_squared_error if self.regression else _cross_entropy)(y, y_pred)
+        self.plain.update_state(losses, sample_weight)
+        weights = sample_weight * self._emphasis(y[:, 1], losses)
+        if self.regression:
+            # As a normal log likelihood, the error meets the penalty on a log loss's terms.
+            weights /= 2 * ops.mean(weights * losses) + 1e-4
+        return super().compute_loss(x, y[:, 0], losses, ops.stop_gradient(weights), training)
+
+    def _emphasis(self, conditions: Any, losses: Any) -> Any:
+        """Damaged rows count for less where they are much harder than clean ones.
+
+        Otherwise their large losses would drown the detail of a label that clean rows all but fix.
+        """
+        member = ops.one_hot(ops.cast(conditions, "int32"), CONDITIONS)
+        means = (ops.sum(member * losses[:, None], 0) + 1e-3) / (ops.sum(member, 0) + 1e-3)
+        typical = 0.97 * self.typical_losses + 0.03 * means
+        self.typical_losses.assign(typical)
+        emphasis = ops.sum(member * ops.clip(ops.sqrt(typical[0] / typical), 0.1, 1.0), axis=1)
+        return emphasis / ops.mean(emphasis)
+
+
+def _cross_entropy(y: Any, logits: Any) -> Any:
+    truth = ops.one_hot(ops.cast(y[:, :1], "int32"), logits.shape[-1])
+    return -ops.mean(ops.sum(truth * ops.log_softmax(logits), axis=2), axis=1)
+
+
+def _squared_error(y: Any, values: Any) -> Any:
+    return ops.mean(ops.square(values[:, :, 0] - y[:, :1]), axis=1)
