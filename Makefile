@@ -4,7 +4,7 @@ BIN := .venv/bin
 UV := .runtime/bootstrap/bin/uv
 READY := .venv/.ready
 
-.PHONY: run test lint setup notebook tfx-run bench lock wheel clean
+.PHONY: run test lint setup notebook tfx-run bench schema lock wheel clean
 
 run: $(READY)
 	$(BIN)/tabrail run
@@ -43,6 +43,10 @@ bench: $(READY)
 
 wheel: $(UV)
 	$(UV) build --quiet --wheel --python .runtime/python/bin/python3.11
+
+schema: $(READY)
+	$(BIN)/python -c "from tabrail.pipeline.scaffold import config_schema as s; print(s(), end='')" \
+		> schemas/config.schema.json
 
 lock: .runtime/python/.ready
 	$(UV) pip compile --quiet --python .runtime/python/bin/python3.11 --all-extras \

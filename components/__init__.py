@@ -1,6 +1,10 @@
 """TFX components. Each extends its stock twin, and takes a `config` besides the stock arguments."""
 
+import os
+
 from ..modules.lazy import exports
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # Errors still arrive, as exceptions.
 
 _HOMES = {
     "CsvExampleGen": ".example_gen",

@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +26,15 @@ class Driver(BaseDriver):
             info.input_dict.pop(key, None)
         if sight.baseline_uri:
             with self._metadata_handle as metadata:
-                _record_baseline(metadata.store, info.pipeline_run_id, sight.baseline_uri)
+                _record_baseline(metadata.store, info, sight.baseline_uri)
         return DriverOutput(
             exec_properties={k: {"string_value": v} for k, v in sight.facts.items()}
         )
 
     def pre_execution(self, **arguments: Any) -> Any:
         """For InteractiveContext."""
+        for hook in entry_points(group="tabrail.notebook"):
+            hook.load()()
         inputs = self.resolve_input_artifacts(
             *(
                 arguments[key]
@@ -54,10 +57,11 @@ def _look(component: str, inputs: Inputs, properties: dict[str, Any]) -> Sight:
     return sight
 
 
-def _record_baseline(store: Any, run_id: str, uri: str) -> None:
+def _record_baseline(store: Any, info: ExecutionInfo, uri: str) -> None:
     """Adds the model in service to the inputs of the execution that is starting."""
-    run = store.get_context_by_type_and_name("pipeline_run", run_id)
-    execution = max(store.get_executions_by_context(run.id), key=lambda item: item.id)
+    run = store.get_context_by_type_and_name("pipeline_run", info.pipeline_run_id)
+    kind = store.get_execution_type(info.pipeline_node.node_info.type.name).id
+    (execution,) = (e for e in store.get_executions_by_context(run.id) if e.type_id == kind)
     inputs = {event.artifact_id for event in store.get_events_by_execution_ids([execution.id])}
     for model in store.get_artifacts_by_uri(uri)[-1:]:
         if model.id not in inputs:

@@ -3,6 +3,7 @@
 import copy
 import pkgutil
 import uuid
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,7 @@ from tfx.types.standard_artifacts import Examples
 
 from ..modules.files import Path
 from ..modules.parallel import Beam
+from ..modules.quiet import quiet
 from ..modules.settings.config import Config
 from .tfrecords import as_tfrecords
 
@@ -67,14 +69,15 @@ class Executor(BaseBeamExecutor):
         self.config = Config.model_validate_json(exec_properties["settings"])
         scratch = Path(self._get_tmp_dir()) / uuid.uuid4().hex
         self.beam = Beam(self._context.beam_pipeline_args or [], str(scratch))
-        try:
+        with ExitStack() as stack:
+            stack.callback(scratch.rmtree, missing_ok=True)
+            if self._context.pipeline_node is None:  # A notebook's cell.
+                stack.enter_context(quiet(show_progress=False))
             if not self.admit():
                 return None
             return (
                 self._run_stock(input_dict, output_dict) if exec_properties["stock"] else self.run()
             )
-        finally:
-            scratch.rmtree(missing_ok=True)
 
     def _run_stock(self, inputs: Inputs, outputs: Inputs) -> Any:
         if isinstance(examples := self.inputs.get("examples"), Examples):

@@ -5,6 +5,7 @@ from tfx.components.statistics_gen import component
 from ..modules import files
 from ..modules.errors import name_key
 from ..modules.settings.gates import slice_columns
+from ..modules.store.releases import TABLE
 from ..modules.tables.slices import axes
 from ..modules.tables.table import SPLITS
 from ..modules.validation.statistics import compute_statistics
@@ -29,6 +30,7 @@ class StatisticsExecutor(Executor):
             files.write(
                 artifacts.statistics_file(output.uri, split), statistics.SerializeToString()
             )
+        files.save(self.file("statistics", TABLE), table)
         output.split_names, output.span = examples.split_names, examples.span
 
 

@@ -16,13 +16,17 @@ LIBRARIES = ("tfx", "tensorflow", "keras", "pyarrow", "numpy")
 
 def code_version(entries: Iterable[Path]) -> str:
     """A digest of some files, of the project files that they import, and of the main libraries."""
+    return digest(*sorted(own_files(entries).values()), *map(_library_version, LIBRARIES))
+
+
+def own_files(entries: Iterable[Path]) -> dict[Path, bytes]:
     seen: dict[Path, bytes] = {}
     waiting = list(entries)
     while waiting:
         if (path := waiting.pop()) not in seen:
             seen[path] = path.read_bytes()
             waiting += _imported(path, seen[path])
-    return digest(*sorted(seen.values()), *map(_library_version, LIBRARIES))
+    return seen
 
 
 def source_of(import_path: str) -> Path:

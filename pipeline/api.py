@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from ..modules import files, reading
 from ..modules.errors import DataRefused, InputError
+from ..modules.quiet import quiet
 from ..modules.serving.card import Card
 from ..modules.serving.fresh_process import started_early
 from ..modules.settings.config import Config
 from ..modules.store.workspace import Workspace
 from .config import EXAMPLE, amended
 from .preflight import checked, chunks_of
-from .quiet import quiet
 from .record import Run
 from .session import new_run_id, session
 

@@ -10,9 +10,14 @@ from .metadata import connection_config, pipeline_name
 from .preflight import completed
 
 
-def create_pipeline(config: Config, name: str | None = None) -> Pipeline:
-    """Reads no data: each step's driver looks at the world when the step starts."""
-    config = completed(config)
+def create_pipeline(
+    config: Config, name: str | None = None, *, remembered: bool = True
+) -> Pipeline:
+    """Reads no data: each step's driver looks at the world when the step starts.
+
+    With `remembered`, the workspace supplies the label and database that the config leaves out.
+    """
+    config = completed(config) if remembered else config.anchored()
     examples = c.CsvExampleGen(config=config)
     rows = examples.outputs["examples"]
     statistics = c.StatisticsGen(rows, config=config)

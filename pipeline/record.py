@@ -107,6 +107,8 @@ class Run:
             )
         if self._property("ExampleValidator", "anomalies", "stopped"):
             return "invalid_data"
+        if self._property("Evaluator", "blessing", "blessed") == 0:
+            return "not_blessed"
         if any(step.state == "failed" for step in self.steps.values()):
             return "failed"
         alive = self.run_id.startswith(CLUSTER_PREFIX) or self.workspace.active_run() == self.run_id
@@ -258,6 +260,8 @@ class Run:
 def run_ids(store: MetadataStore, config: Config) -> list[str]:
     """This workspace's runs, from the oldest."""
     runs = sorted(store.get_contexts_by_type("pipeline_run"), key=lambda context: context.id)
+    # InteractiveContext records each cell as a run, under a name that starts with the pipeline's.
+    runs = [run for run in runs if not run.name.startswith(f"{pipeline_name(config)}.")]
     if config.metadata is None:
         return [context.name for context in runs]
     pipeline = store.get_context_by_type_and_name("pipeline", pipeline_name(config))

@@ -70,11 +70,7 @@ def accept(config: Config) -> list[str]:
             label.task == "regression" and "changed_type" in about_label
         ):
             workspace.forget_task()
-        data.table.left_out = {
-            n: why for n, why in data.table.left_out.items() if why != "not in the schema"
-        }
-        label.classes, label.strays = label.classes + label.strays, []
-        data.save(accepted_folder(workspace))
+        data.as_normal().save(accepted_folder(workspace))
         set_pending(workspace, None)
     texts = (schema_text(item).splitlines() for item in (schema, new))
     accepted = [f"Accepted: {finding.summary}" for finding in found.findings]

@@ -20,5 +20,5 @@ class ShuffleNoise(BaseRandomCellTransform):
         xp, rows = backend.xp, backend.rows(column)
         others = xp.maximum(xp.asarray(rows, dtype=float) - 1, 0.0)
         donors = xp.floor(backend.uniform((rows,)) * others)
-        past_own = xp.asarray(donors >= xp.arange(rows, dtype=float), dtype=float)
+        past_own = xp.asarray(donors >= xp.cumsum(xp.ones_like(donors)) - 1, dtype=float)
         return backend.take(column, xp.minimum(donors + past_own, others))

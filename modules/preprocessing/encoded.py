@@ -81,10 +81,8 @@ def as_batch(outputs: Mapping[str, Any]) -> pa.RecordBatch:
     columns = {}
     for name, tensor in outputs.items():
         values = np.asarray(tensor)
-        if values.dtype.kind not in "iufb":
-            raise InputError(f'preprocessing_fn must return dense numbers, but "{name}" is not.')
         flat = pa.array(
-            values.ravel().astype("int64" if values.dtype.kind in "iu" else "float32", copy=False)
+            values.ravel()
         )
         width = values.size // len(values)
         columns[name] = flat if width == 1 else pa.FixedSizeListArray.from_arrays(flat, width)

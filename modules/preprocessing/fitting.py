@@ -64,11 +64,17 @@ def fit(
 
 def _call_own(path: str, inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     try:
-        return plugins.load(path)(dict(inputs))
+        outputs = plugins.load(path)(dict(inputs))
     except KeyError as error:
         raise InputError(
             f"{path} reads {error}, but it gets only the model's columns: {', '.join(inputs)}."
         ) from error
+    for name, values in outputs.items():
+        if not isinstance(values, tf.Tensor) or values.dtype == tf.string:
+            raise InputError(f'{path} must return dense numbers, but "{name}" is not.')
+        if values.dtype != tf.int64:
+            outputs[name] = tf.cast(values, tf.int64 if values.dtype.is_integer else tf.float32)
+    return outputs
 
 
 def _dense_batches(path: Any, schema: Any) -> Any:

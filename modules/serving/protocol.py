@@ -24,9 +24,10 @@ class Query:
 
 def parse_request(body: bytes | bytearray, card: Card) -> Query:
     try:
-        request = json.loads(
-            body
-        )  # Unlike faster parsers, it takes NaN, as TensorFlow Serving does.
+        # Unlike faster parsers, it takes NaN, as TensorFlow Serving does.
+        request = json.loads(body)
+        if b"\\u" in body:  # Refuses half of a surrogate pair.
+            json.dumps(request, ensure_ascii=False).encode()
     except (ValueError, RecursionError) as error:
         raise InputError(f"The body is not JSON: {error}.") from None
     if not isinstance(request, dict) or ("instances" in request) == ("inputs" in request):

@@ -6,6 +6,7 @@ from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatistics
 
 from .. import files
 from ..files import Path
+from ..tables.roles import NOT_IN_SCHEMA
 from ..tables.table import Table
 from .releases import STATISTICS, TABLE
 from .workspace import Workspace
@@ -15,6 +16,14 @@ from .workspace import Workspace
 class Described:
     table: Table
     statistics: Statistics
+
+    def as_normal(self) -> "Described":
+        """The same data, once its new columns and classes are accepted."""
+        table = self.table.model_copy(deep=True)
+        table.left_out = {name: why for name, why in table.left_out.items() if why != NOT_IN_SCHEMA}
+        label = table.target
+        label.classes, label.strays = label.classes + label.strays, []
+        return Described(table, self.statistics)
 
     def save(self, folder: Path) -> None:
         files.write(folder / STATISTICS, self.statistics.SerializeToString())

@@ -61,11 +61,13 @@ def sides(batch: pa.RecordBatch, rule: SplitRule, hashes: np.ndarray) -> np.ndar
 
 def is_unfair(rule: SplitRule, rows: Mapping[str, int], distinct: Distinct) -> bool:
     """Whether so many rows are equal that whole groups of copies cannot make fair splits."""
+    if rule.by != "hash":
+        return False
     total = sum(rows.values())
     wanted = np.diff([0, *rule.cuts, 1]) * total
     off = np.abs([rows.get(split, 0) for split in SPLITS] - wanted)
     lopsided = (off > 0.3 * wanted + 4 * np.sqrt(wanted)).any()
-    return rule.by == "hash" and bool(lopsided or distinct.estimate < min(300, total / 3))
+    return bool(lopsided or distinct.estimate < min(300, total / 3))
 
 
 def held_out_by(earlier: SplitRule, batch: pa.RecordBatch, table: Table) -> np.ndarray:

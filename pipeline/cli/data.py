@@ -56,10 +56,10 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Check new data against the schema and the training statistics. Trains nothing."""
+    from ...modules.quiet import quiet
     from ...modules.store.workspace import Workspace
     from ..api import scratch_beam
     from ..preflight import chunks_of
-    from ..quiet import quiet
 
     given = existing(config, workspace, settings)
     releases = Workspace(given).releases
@@ -107,8 +107,8 @@ def show_schema(config: ConfigFile = None, workspace: Workspace = None) -> None:
 @schema_app.command()
 def accept(config: ConfigFile = None, workspace: Workspace = None) -> None:
     """Adopt the last refused data as the new normal, and show what changes."""
+    from ...modules.quiet import quiet
     from .. import upkeep
-    from ..quiet import quiet
 
     given = existing(config, workspace)
     with quiet():

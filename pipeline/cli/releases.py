@@ -20,10 +20,10 @@ def predict(
     workspace: Workspace = None,
 ) -> None:
     """Score files with the model in service."""
+    from ...modules.quiet import quiet
     from ...modules.store.workspace import Workspace
     from ..api import scratch_beam
     from ..preflight import chunks_of
-    from ..quiet import quiet
 
     given = existing(config, workspace, settings)
     releases = Workspace(given).releases
@@ -60,8 +60,8 @@ def serve(
     workspace: Workspace = None,
 ) -> None:
     """Serve the model over TensorFlow Serving's REST API, following pushes and rollbacks."""
+    from ...modules.quiet import quiet
     from ...modules.store.workspace import Workspace
-    from ..quiet import quiet
 
     found = Workspace(existing(config, workspace))
     found.releases.require_current()

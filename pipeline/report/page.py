@@ -1,2 +1,77 @@
-def write_report(run, error=None):
-    pass
+"""One run as one self-contained page, built from its artifacts."""
+
+from datetime import datetime
+
+from markupsafe import Markup
+
+from ...components import artifacts
+from ...modules import files
+from ..metadata import open_store
+from ..record import Run, StepRecord, run_ids
+from .views import evaluation_view, render, statistics_view, training_view, trials_view
+
+
+def write_report(run: Run, error: str | None = None) -> str:
+    page = str(render("page", run=run, content=_content(run, error)))
+    files.write(files.Path(run.report), page)
+    return page
+
+
+def run_fragment(run: Run) -> str:
+    return str(render("fragment", content=_content(run, None)))
+
+
+def _content(run: Run, error: str | None) -> Markup:
+    sections = {}
+    if run.evaluation:
+        sections["Model"] = render("rules", e=run.evaluation) + evaluation_view(run.evaluation)
+    if run.uri("ExampleValidator", "anomalies"):
+        sections["Findings"] = render("findings", findings=run.findings)
+    if uri := run.uri("StatisticsGen", "statistics"):
+        series = {split: artifacts.statistics(uri, split) for split in ("train", "test")}
+        if previous := _previous_statistics(run):
+            series["previous run"] = artifacts.statistics(previous, "train")
+        sections["Data"] = render("rows", table=run.table) + statistics_view(
+            series, run.table, run.left_out
+        )
+    if uri := _ours(run, "Transform", "transform_graph", artifacts.PREVIEW):
+        sections["Augmentation"] = render("augmentation", preview=artifacts.preview(uri))
+    if uri := _ours(run, "Trainer", "model_run", artifacts.TRAINING):
+        trials = _ours(run, "Tuner", "tuner_results", artifacts.TRIALS)
+        sections["Training"] = training_view(uri) + (trials_view(trials) if trials else "")
+    sections["Lineage"] = render("lineage", run=run, stages=_stages(run.steps))
+    started = f"{datetime.fromtimestamp(run.started):%Y-%m-%d %H:%M}"
+    return render(
+        "run",
+        run=run,
+        sections=sections,
+        started=started,
+        reasons=[error] if error else run.reasons,
+    )
+
+
+def _ours(run: Run, step: str, key: str, file: str) -> str | None:
+    uri = run.uri(step, key)
+    return uri if uri and (files.Path(uri) / file).exists() else None
+
+
+def _previous_statistics(run: Run) -> str | None:
+    store = open_store(run.config)
+    ids = run_ids(store, run.config)
+    earlier = ids[: ids.index(run.run_id)][-5:]
+    found = (
+        Run(run.config, name, store).uri("StatisticsGen", "statistics")
+        for name in reversed(earlier)
+    )
+    return next(filter(None, found), None)
+
+
+def _stages(steps: dict[str, StepRecord]) -> list[dict[str, StepRecord]]:
+    """The steps by their depth in the graph that their artifacts form."""
+    depths: dict[int, int] = {}
+    stages: dict[int, dict[str, StepRecord]] = {}
+    for name, step in steps.items():
+        depth = 1 + max((depths.get(item.id, -1) for item in step.inputs.values()), default=-1)
+        depths |= {item.id: depth for item in step.outputs.values()}
+        stages.setdefault(depth, {})[name] = step
+    return list(stages.values())

@@ -1,0 +1,1 @@
+"""The same pipeline on Kubeflow Pipelines 2.x: one task for each TFX node."""

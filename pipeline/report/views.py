@@ -1,0 +1,133 @@
+"""Each view of an artifact, written once for the report and for notebooks."""
+
+import functools
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from ...components import artifacts
+from ...modules.evaluation.result import Evaluation
+from ...modules.files import Path
+from ...modules.store.references import Statistics
+from ...modules.tables.slices import slice_name
+from ...modules.tables.table import Table
+from . import charts
+from .distributions import distributions
+
+METRICS = {
+    "auc": "AUC",
+    "pr_auc": "PR-AUC",
+    "f1": "F1",
+    "rmse": "RMSE",
+    "mse": "MSE",
+    "mae": "MAE",
+    "r2": "R²",
+}
+
+
+def _number(value: float) -> str:
+    return (
+        f"{value:,.0f}"
+        if abs(value) >= 1000
+        else f"{value:.3f}"
+        if abs(value) >= 0.01 or not value
+        else f"{value:.2g}"
+    )
+
+
+def _words(name: str) -> str:
+    return METRICS.get(name, name.replace("_", " ").capitalize())
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
+    environment = jinja2.Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        number=_number,
+        words=_words,
+        slice_name=slice_name,
+        count="{:,}".format,
+        percent="{:.1%}".format,
+    )
+    return environment
+
+
+def render(template: str, **values: Any) -> Markup:
+    return Markup(_templates().get_template(f"{template}.html").render(values))
+
+
+def statistics_view(
+    series: Mapping[str, Statistics], table: Table | None, left_out: Mapping[str, str]
+) -> Markup:
+    kinds = table.kinds if table else {}
+    found = distributions(series, kinds)
+    label = table.label.name if table and table.label else None
+    roles = {
+        name: "label" if name == label else left_out.get(name, "feature") for name in kinds or found
+    }
+    slices: dict[str, dict[str, int]] = {}
+    for name, statistics in series.items():
+        for dataset in statistics.datasets[1:]:
+            slices.setdefault(dataset.name, {})[name] = dataset.num_examples
+    return render(
+        "statistics", series=list(series), columns=found, roles=roles, kinds=kinds, slices=slices
+    )
+
+
+def training_view(model_run: str) -> Markup:
+    training = artifacts.training(model_run)
+    epochs = [row["epoch"] for row in training.history]
+    series = {
+        name: (epochs, [row[key] for row in training.history])
+        for name, key in (("train", "loss"), ("eval", "eval_loss"))
+    }
+    chart = charts.lines(series, "Epoch", "Loss", unit=False, points=len(epochs) < 4)
+    return render("training", training=training, chart=chart, hint=fit_hint(series["eval"][1]))
+
+
+def fit_hint(eval_losses: list[float]) -> str:
+    best, last = min(eval_losses), eval_losses[-1]
+    if last > 1.03 * best:
+        return "It overfits: the eval loss rose again, so an earlier epoch was kept. Try more augmentation, a smaller model or more rows."
+    if len(eval_losses) < 4 or eval_losses[len(eval_losses) * 3 // 4 - 1] > 1.03 * last:
+        return "It may underfit: the eval loss was still falling at the end. Try more epochs or a wider model."
+    return "The eval loss levelled off, with no sign of underfitting or overfitting."
+
+
+def trials_view(tuner_results: str) -> Markup:
+    return render("trials", trials=json.loads((Path(tuner_results) / artifacts.TRIALS).read_text()))
+
+
+def evaluation_view(evaluation: Evaluation) -> Markup:
+    curves = {"this model": evaluation.curves}
+    if evaluation.comparison:
+        curves[f"version {evaluation.baseline_version}"] = evaluation.comparison.curves
+
+    def chart(name: str, x: str, y: str, **options: bool) -> Markup:
+        series = {model: (found[name][x], found[name][y]) for model, found in curves.items()}
+        return charts.lines(series, _words(x), _words(y), **options)
+
+    drawn = {}
+    if "roc" in evaluation.curves:
+        drawn = {
+            "ROC": chart("roc", "false_positive_rate", "true_positive_rate", diagonal=True),
+            "Precision and recall": chart("precision_recall", "recall", "precision"),
+            "Calibration": chart(
+                "calibration", "predicted", "observed", diagonal=True, points=True
+            ),
+        }
+    if residuals := evaluation.curves.get("residuals"):
+        drawn["Residuals"] = charts.histogram(
+            residuals["edges"], residuals["rows"], "Predicted minus actual"
+        )
+    return render("evaluation", e=evaluation, charts=drawn)
