@@ -59,7 +59,7 @@ class InferrerExecutor(Executor):
 
 
 class BulkInferrer(Step, component.BulkInferrer):
-    """Scores the config's `data`, or the files behind `examples`, with `model` or the served one."""
+    """Scores `config.data`, or the files behind `examples`, with `model` or the served one."""
 
     EXECUTOR = InferrerExecutor
     SETTINGS = ("data", "input", "predictions_format", "validation", "workspace", "schema_file")

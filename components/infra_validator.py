@@ -40,7 +40,7 @@ class InfraExecutor(Executor):
         columns |= {name: rows[name].fill_null("").to_pylist() for name in card.names(text=True)}
         done = ask({"model": model, "columns": columns, "arguments": argument_names(list(columns))})
         if done.returncode:
-            return f"The model does not load or answer in a fresh process: {done.stderr.strip()[-500:]}"
+            return f"The model fails in a fresh process: {done.stderr.strip()[-500:]}"
         expected = load_predictor(model).scores(rows)
         for signature, answer in json.loads(done.stdout).items():
             if not np.allclose(

@@ -49,7 +49,7 @@ class Step(BaseBeamComponent):
         more = {key: kwargs.pop(key, None) for key in self.MORE_INPUTS}
         given = inspect.signature(super().__init__).bind_partial(*args, **kwargs).arguments
         stock = any(not isinstance(value, BaseChannel | None) for value in given.values())
-        super().__init__(**({} if stock else self.FILLERS) | given)
+        super().__init__(**{**({} if stock else self.FILLERS), **given})
         built = self.spec
         more |= {key: _upstream(built.inputs, key) for key in more if more[key] is None}
         executor = super(Step, type(self)).EXECUTOR_SPEC.executor_class

@@ -4,6 +4,7 @@ from ..modules.lazy import exports
 
 _HOMES = {
     "Config": "..modules.settings.config",
+    "EXAMPLE_DATA": ".config",
     "load_config": ".config",
     "create_pipeline": ".graph",
     "run": ".api",

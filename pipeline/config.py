@@ -14,8 +14,9 @@ from ..modules.errors import InputError, did_you_mean
 from ..modules.settings.config import Config
 
 DEFAULT_FILE = "tabrail.yaml"
+EXAMPLE_DATA = str(Path(__file__).parent.parent / "data" / "adult.csv.gz")
 EXAMPLE = {
-    "data": str(Path(__file__).parent.parent / "data" / "adult.csv.gz"),
+    "data": EXAMPLE_DATA,
     "label": "income",
     "workspace": "workspace-example",
 }
@@ -48,7 +49,8 @@ def load_config(
 
     The file's paths count from its own folder, where your own code is also looked for.
     """
-    tree, folder = {}, os.getcwd()
+    tree: dict[str, Any] = {}
+    folder = os.getcwd()
     if file is not None:
         path = Path(file).resolve()
         if not path.is_file():
@@ -102,7 +104,8 @@ def _put(tree: dict[str, Any], keys: list[str], value: Any) -> None:
 def _explain(fault: Mapping[str, Any]) -> str:
     place = [str(part) for part in fault["loc"] if "[" not in str(part)]
     if fault["type"] == "extra_forbidden":
-        return f'There is no setting "{".".join(place)}".{did_you_mean(place[-1], _keys_at(place[:-1]))}'
+        hint = did_you_mean(place[-1], _keys_at(place[:-1]))
+        return f'There is no setting "{".".join(place)}".{hint}'
     message = fault["msg"].removeprefix("Value error, ")
     return f"{'.'.join(place) or 'config'}: {message[0].lower()}{message[1:]}."
 

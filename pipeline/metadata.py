@@ -62,7 +62,7 @@ def open_store(config: Config) -> MetadataStore:
         if config.metadata is None:
             raise
         raise InputError(
-            f"Cannot open {config.metadata}: {error}. The password is read from {PASSWORD_VARIABLE}."
+            f"Cannot open {config.metadata}: {error}. Its password is in {PASSWORD_VARIABLE}."
         ) from None
 
 

@@ -60,15 +60,15 @@ def lineage(config: Config, version: int | None = None, *, file: str | None = No
     version = version or releases.require_current().version
     if version not in releases.recorded():
         raise InputError(f"There is no version {version}. Choose from {releases.recorded()}.")
-    models = store.get_artifacts_by_uri(releases.release(version).model_uri)
-    if not models:
+    trained = store.get_artifacts_by_uri(releases.release(version).model_uri)
+    if not trained:
         raise InputError(f"Version {version} was recorded in another metadata store.")
     pushes = [
         e
-        for e in neighbours(store, models[-1].id, Event.INPUT)
+        for e in neighbours(store, trained[-1].id, Event.INPUT)
         if _pushed(store, e) == str(version)
     ]
-    start = (pushes or neighbours(store, models[-1].id, Event.OUTPUT))[0]
+    start = (pushes or neighbours(store, trained[-1].id, Event.OUTPUT))[0]
     sources = [source.model_dump() for source in releases.table(version).sources]
     return describe(version) | {"files": sources, "steps": [_backward(store, start, set())]}
 

@@ -142,8 +142,8 @@ class Run:
     def verdict(self) -> str:
         if self.outcome == "withdrawn":
             return (
-                f"This model is version {self.version}, which was withdrawn, so it was not pushed again. "
-                f"`tabrail rollback --to {self.version}` restores it."
+                f"This model is version {self.version}, which was withdrawn. It was not pushed "
+                f"again; `tabrail rollback --to {self.version}` restores it."
             )
         return {
             "pushed": f"Pushed as version {self.version}.",
@@ -241,7 +241,7 @@ class Run:
         }
 
     def predict(self, data: Any) -> Any:
-        """A DataFrame of `prediction` and `probability_<class>` for a DataFrame, Arrow table or path."""
+        """`prediction` and `probability_<class>` for a DataFrame, an Arrow table or a path."""
         from .api import predict
 
         if self.model is None:

@@ -16,7 +16,7 @@ from .preflight import checked, chunks_of
 PIPELINE_FILE = "tabrail_pipeline.py"
 SCHEMA_FILE = "tabrail.schema.json"
 
-PIPELINE = '''"""For `tfx pipeline create --engine=beam --pipeline_path={file}`. Edit tabrail.yaml."""
+PIPELINE = '''"""For `tfx pipeline create --engine=beam --pipeline_path={file}`."""
 
 from tabrail.pipeline.tfx_cli import main
 

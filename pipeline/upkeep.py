@@ -50,7 +50,7 @@ def accept(config: Config) -> list[str]:
         data, schema = pending(workspace), workspace.schema()
         if data is None or schema is None:
             raise InputError(
-                "There is nothing to accept: the last data that was checked needs no change to the schema."
+                "There is nothing to accept: the last data needs no change to the schema."
             )
         from ..modules.validation.findings import graded
         from ..modules.validation.gate import compare
@@ -72,9 +72,12 @@ def accept(config: Config) -> list[str]:
             workspace.forget_task()
         data.as_normal().save(accepted_folder(workspace))
         set_pending(workspace, None)
-    texts = (schema_text(item).splitlines() for item in (schema, new))
+    before, now = (schema_text(item).splitlines() for item in (schema, new))
     accepted = [f"Accepted: {finding.summary}" for finding in found.findings]
-    return [*accepted, *difflib.unified_diff(*texts, "schema before", "schema now", lineterm="")]
+    return [
+        *accepted,
+        *difflib.unified_diff(before, now, "schema before", "schema now", lineterm=""),
+    ]
 
 
 def prune(config: Config, keep: int) -> int:

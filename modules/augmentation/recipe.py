@@ -47,7 +47,7 @@ def _from_rates(rates: NoiseRates, columns: list[str]) -> list[TransformSettings
 
     def binomial(rate: float) -> list[float]:
         if rate == 1:
-            return [0] * size + [1]
+            return [0.0] * size + [1.0]
         ways = np.array([-math.lgamma(k + 1) - math.lgamma(size - k + 1) for k in range(size + 1)])
         logs = ways + np.arange(size + 1) * math.log(rate / (1 - rate))
         chances = np.exp(logs - logs.max())

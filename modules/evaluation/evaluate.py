@@ -66,7 +66,7 @@ def evaluate(
         label=label,
         threshold=card.threshold,
         slices=scored or [Scored(key=(), rows=0, metrics={})],
-        baseline_version=baseline and baseline.version,
+        baseline_version=baseline.version if baseline else None,
         rules=[rules.finite(total["bad"], total["rows"])],
     )
     if total["bad"]:
@@ -112,7 +112,7 @@ RESPLIT = " Keep the earlier split, or start a new --workspace."
 def _obstacle(baseline: Baseline, table: Table) -> str | None:
     """Why the old model cannot score the new data, after an accepted change."""
     old, new = baseline.table, table.target
-    needed = {column.name: column.kind for column in Card.of(baseline.model).inputs}
+    needed: dict[str, str] = {column.name: column.kind for column in Card.of(baseline.model).inputs}
     needed |= old.split.columns if old.split and old.split != table.split else {}
     if changed := [name for name, kind in needed.items() if table.kinds.get(name) != kind]:
         return f"it cannot score the new data, where {quoted(changed)} is gone or has another type"
@@ -137,7 +137,7 @@ def _score(
             chosen = card.decide(scores)
             found["slices"] = {
                 key: sums(truth[rows], scores[rows], chosen[rows], label, whole=not key)
-                for key, rows in [((), slice(None)), *slice_rows(batch, slices)]
+                for key, rows in [((), np.arange(len(batch))), *slice_rows(batch, slices)]
             }
             if baseline:
                 found |= _compare(batch, table, baseline, truth, scores, card)

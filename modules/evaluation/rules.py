@@ -52,7 +52,8 @@ def not_worse(
     allowed = max(STANDARD_ERRORS * error, tolerance * old)
     message = (
         f"{_loss_name(label)} is {old + rise:.4g} against {old:.4g} for version {version}, on "
-        f"{int(differences[0]):,} rows that both held out: {rise:+.3g}, where noise allows +{allowed:.3g}."
+        f"{int(differences[0]):,} rows that both held out: {rise:+.3g}, where noise "
+        f"allows +{allowed:.3g}."
     )
     return Rule(name="not_worse", passed=bool(rise <= allowed), message=message)
 
@@ -82,7 +83,8 @@ def thresholds(
             for limit, sign, side in (bound.min, 1, "under"), (bound.max, -1, "over"):
                 if limit is not None and (miss := sign * (limit - value)) > 0:
                     misses.append(
-                        f"{bound.metric} is {value:.4g} on {slice_name(item.key)}: {miss:.3g} {side} {limit:g}."
+                        f"{bound.metric} is {value:.4g} on {slice_name(item.key)}: "
+                        f"{miss:.3g} {side} {limit:g}."
                     )
         passed = not misses and bool(judged or spec)
         summary = (
@@ -114,5 +116,5 @@ def fairness(found: list[Gap], settings: EvaluationSettings, label: Label) -> It
             raise InputError(f"evaluation.max_gaps: only a binary model has a {rate}.")
         for item in (item for item in found if item.rate == rate):
             over = f"{item.gap - limit:.3g} over" if item.gap > limit else "within"
-            message = f'The gap in {rate} between groups of "{item.column}" is {item.gap:.3g}: {over} {limit:g}.'
+            message = f'The gap in {rate} by "{item.column}" is {item.gap:.3g}: {over} {limit:g}.'
             yield Rule(name="fairness", passed=item.gap <= limit, message=message)

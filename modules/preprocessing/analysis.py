@@ -52,7 +52,7 @@ def analyze(
         name=name,
     )
     edges, moments, quantiles = tf.split(table, [EDGES, 2, len(shares)], axis=1)
-    return Analysis(edges, *tf.unstack(moments, axis=1), quantiles, *tf.unstack(vocabulary))
+    return Analysis(edges, moments[:, 0], moments[:, 1], quantiles, vocabulary[0], vocabulary[1])
 
 
 @dataclass

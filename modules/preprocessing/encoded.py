@@ -81,9 +81,7 @@ def as_batch(outputs: Mapping[str, Any]) -> pa.RecordBatch:
     columns = {}
     for name, tensor in outputs.items():
         values = np.asarray(tensor)
-        flat = pa.array(
-            values.ravel()
-        )
+        flat = pa.array(values.ravel())
         width = values.size // len(values)
         columns[name] = flat if width == 1 else pa.FixedSizeListArray.from_arrays(flat, width)
     return pa.record_batch(columns)

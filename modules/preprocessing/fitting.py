@@ -30,7 +30,7 @@ from .plan import Plan
 def fit(
     paths: Sequence[str], plan: Plan, own_fn: str | None, folder: str, runner: Beam
 ) -> list[Feature]:
-    """Writes a `TFTransformOutput` folder. Returns the features that the built-in graph declares."""
+    """Writes a `TFTransformOutput` folder. Returns the built-in graph's features."""
     declared: list[Feature] = []
 
     @tf.autograph.experimental.do_not_convert

@@ -1,4 +1,4 @@
-"""The built-in `preprocessing_fn`. Columns of a kind are packed, so its size hardly grows with them."""
+"""The built-in `preprocessing_fn`. Columns of a kind are packed, to keep the graph small."""
 
 import re
 from collections.abc import Mapping

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -136,7 +137,7 @@ class Config(Settings):
         """Each column that a setting names, with that setting."""
         cleaning = self.cleaning
         sliced = [*self.slices, *(rule.slice for rule in self.evaluation.thresholds)]
-        named = {
+        named: dict[str, Iterable[str | None]] = {
             "label": [self.label],
             "drop": self.drop,
             "protected": self.protected,

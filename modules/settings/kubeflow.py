@@ -26,7 +26,7 @@ class KubeflowSettings(Settings):
     retries: Annotated[int, Field(ge=0, le=10)] = 1
     """How often a failed step is tried again."""
     volume_claim: Name = "tabrail"
-    """The ReadWriteMany claim that steps share. It is mounted if any path lies under `mount_path`."""
+    """The ReadWriteMany claim that steps share. Mounted if a path lies under `mount_path`."""
     mount_path: Annotated[str, Field(pattern=r"^/.")] = "/mnt/tabrail"
     """Where that volume appears in each step."""
     password_secret: Name | None = "tabrail-metadata"

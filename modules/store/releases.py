@@ -1,4 +1,4 @@
-"""Numbered model versions. The highest one in `serving/` is in service, as in TensorFlow Serving."""
+"""Numbered model versions. The highest in `serving/` is in service, as in TensorFlow Serving."""
 
 import os
 import shutil

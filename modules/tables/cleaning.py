@@ -66,5 +66,5 @@ def interpolated(column: pa.Array, along: pa.Array, line: np.ndarray) -> pa.Arra
     """Fills the gaps that lie between two known points, and no others."""
     if not line.size:
         return column
-    guesses = np.interp(floats(along), *line, left=np.nan, right=np.nan)
+    guesses = np.interp(floats(along), line[0], line[1], left=np.nan, right=np.nan)
     return pc.coalesce(column, pa.array(guesses, from_pandas=True))

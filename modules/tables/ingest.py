@@ -140,7 +140,8 @@ def _keep_rows(
         }
         if not keep.all():
             rows, mended, cells = (batch.filter(keep) for batch in (rows, mended, cells))
-        parts, spellings = [], {}
+        parts: list[Part] = []
+        spellings: Spellings = {}
         if rows.num_rows:
             parts = [Part(f"{recipe.folder}/{place:06}-{number:06}", rows.num_rows, rows.nbytes)]
             storage.write(parts[0].path, rows)

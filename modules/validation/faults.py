@@ -41,8 +41,8 @@ def column_faults(
 
 
 def examples(summary: Summary, kind: str = "number") -> list[str]:
-    typical = dict.fromkeys(summary.percentiles[10::20] or list(summary.values)[:5])
-    return [shown(value, kind) for value in typical]
+    typical = dict.fromkeys(summary.percentiles[10::20])
+    return [shown(value, kind) for value in typical] or list(summary.values)[:5]
 
 
 def _missing_jump(name: str, old: Summary, new: Summary, limits: CheckSettings) -> Finding | None:

@@ -20,7 +20,7 @@ def obstacles(table: Table, settings: ValidationSettings) -> Iterator[Finding]:
 
     def finding(column: str | None, expected: str, found: str, next_step: str) -> Finding:
         shown = examples(table.summaries[column]) if column else []
-        texts = {"expected": expected, "found": found, "next_step": next_step}
+        texts: dict = {"expected": expected, "found": found, "next_step": next_step}
         return Finding(check="not_learnable", column=column, examples=shown, **texts)
 
     if table.summaries[label.name].distinct < 2:

@@ -38,7 +38,7 @@ def infer_schema(data: Described) -> schema_pb2.Schema:
 
 
 def amended(schema: schema_pb2.Schema, data: Described) -> schema_pb2.Schema:
-    """The schema with the fewest changes that let the data pass. Users' edits stay where they hold."""
+    """The schema, changed just enough for the data to pass. Users' edits stay where they hold."""
     fresh = infer_schema(data)
     features = {feature.name: feature for feature in fresh.feature}
     result = schema_pb2.Schema()

@@ -114,7 +114,8 @@ def tree(node: dict[str, Any], indent: str = "") -> Iterator[str]:
         yield f"{indent}version {model['version']}, {model['state']}, from run {model['run_id']}"
     for step in node["steps"]:
         pushed = f", version {step['version']}" if "version" in step else ""
-        yield f"{indent}{step['step']} (execution {step['execution']}, code {str(step['code'])[:12]}{pushed})"
+        code = str(step["code"])[:12]
+        yield f"{indent}{step['step']} (execution {step['execution']}, code {code}{pushed})"
         for key in "config", "augmentation", "schema_sha256", "baseline_model":
             if step.get(key):
                 yield f"{indent}| {key}: {json.dumps(step[key], ensure_ascii=False)}"

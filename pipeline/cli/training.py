@@ -51,7 +51,7 @@ def run(
     ):
         flags |= {key: flags[key] or default for key, default in EXAMPLE.items()}
     base = configure(config, settings, **flags)
-    more = {"drop": [*base.drop, *(drop or [])], "slices": [*base.slices, *(slices or [])]}
+    more: dict = {"drop": [*base.drop, *(drop or [])], "slices": [*base.slices, *(slices or [])]}
     result = api.run(config=base, **more)
     show(as_json, as_json and result.as_json(), text.summary(result))
     raise typer.Exit(EXIT_CODES[result.status])

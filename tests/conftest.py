@@ -1,0 +1,47 @@
+import os
+import uuid
+
+import pytest
+from helpers import QUICK, shop
+
+from tabrail.pipeline import Config, run
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--all", action="store_true", help="also run the tests that start other programs"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("system") and not config.getoption("--all"):
+            item.add_marker(pytest.mark.skip("a system test: .ci/run runs it, with --all"))
+
+
+@pytest.fixture(scope="session")
+def pushed(tmp_path_factory):
+    """A first run on a table with every kind of column. Tests must not change its workspace."""
+    folder = tmp_path_factory.mktemp("pushed")
+    shop().to_csv(folder / "shop.csv", index=False)
+    config = Config(
+        data=folder / "shop.csv",
+        label="bought",
+        workspace=folder / "workspace",
+        protected=["group"],
+        slices=["class", ["class", "group"]],
+        replace={"class": {"frist": "first"}},
+        **QUICK,
+    )
+    result = run(config, show_progress=False)
+    assert result.status == "pushed", result.reasons
+    return result
+
+
+@pytest.fixture
+def database(request):
+    """The URL of a new database on the `mysql` or `postgresql` server that the test asks for."""
+    server = os.environ.get(f"TABRAIL_TEST_{request.param.upper()}")
+    if not server:
+        pytest.skip(f"no {request.param} server: .ci/run starts one")
+    return f"{server}/test_{uuid.uuid4().hex[:12]}"

@@ -1,0 +1,258 @@
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from google.protobuf import text_format
+from helpers import ADULT, ROOT, examples, plain
+
+from tabrail.modules import reading
+from tabrail.modules.parallel import Beam
+from tabrail.modules.store.references import Described
+from tabrail.modules.store.schema_file import column_of, read_schema
+from tabrail.modules.tables.ingest import ingest
+from tabrail.modules.tables.table import Contract
+from tabrail.modules.validation import learnable
+from tabrail.modules.validation.findings import graded
+from tabrail.modules.validation.gate import compare
+from tabrail.modules.validation.schemas import amended, infer_schema
+from tabrail.modules.validation.statistics import compute_statistics
+from tabrail.pipeline import Config
+
+
+class Gate:
+    """Knows the first half of Adult."""
+
+    def __init__(self, folder):
+        frame = pd.read_csv(ADULT, skipinitialspace=True, na_values="?")
+        frame["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(frame.index // 50, "D")
+        frame["id"] = frame.index
+        self.beam, self.later = Beam([], str(folder)), frame[16_000:22_000]
+        self.known = self.describe(frame[:16_000], Contract(), Config(label="income"))
+        self.schema = infer_schema(self.known)
+
+    def describe(self, frame, contract, config):
+        table, parts, _ = ingest(
+            reading.plan_table(frame, config.input), config, contract, self.beam
+        )
+        paths = {"all": [part.path for part in parts]}
+        return Described(table, compute_statistics(paths, table, [], self.beam)["all"])
+
+    def __call__(self, frame, schema=None, known=None, **settings):
+        schema = schema or self.schema
+        config = Config(label="income" if "income" in frame else None, **settings)
+        self.last = self.describe(
+            frame, Contract(columns=list(map(column_of, schema.feature)), task="binary"), config
+        )
+        return graded(
+            compare(self.last, schema, known or self.known, config.validation), config.validation
+        )
+
+    def edited(self, name, text, shared=""):
+        schema = text_format.Merge(
+            shared, type(self.schema).FromString(self.schema.SerializeToString())
+        )
+        text_format.Merge(text, next(feature for feature in schema.feature if feature.name == name))
+        return schema
+
+
+@pytest.fixture(scope="module")
+def gate(tmp_path_factory):
+    return Gate(tmp_path_factory.mktemp("gate"))
+
+
+def stops(found):
+    return {(finding.check, finding.column) for finding in found.blocking}
+
+
+def every(frame, step):
+    return np.arange(len(frame)) % step > 0
+
+
+FAULTS = {
+    "lost": (lambda f: f.drop(columns="age"), "lost_column", ["age"]),
+    "word": (
+        lambda f: f.assign(age=f.age.where(every(f, 5000), "twelve")),
+        "changed_type",
+        ["age"],
+    ),
+    "class": (
+        lambda f: f.assign(income=f.income.where(every(f, 10), "unsure")),
+        "new_class",
+        ["income"],
+    ),
+    "one class": (lambda f: f[f.income == "<=50K"], "lost_class", ["income"]),
+    "gaps": (lambda f: f.assign(race=f.race.where(every(f, 2))), "missing_jump", ["race"]),
+    "emptied": (lambda f: f.assign(age=None), "missing_jump", ["age"]),
+    "months": (lambda f: f.assign(age=f.age * 12), "changed_unit", ["age"]),
+    "miles": (lambda f: f.assign(fnlwgt=f.fnlwgt / 1.609), "changed_unit", ["fnlwgt"]),
+    "cents": (
+        lambda f: f.assign(**{"capital-gain": f["capital-gain"] * 100}),
+        "changed_unit",
+        ["capital-gain"],
+    ),
+    "sign": (lambda f: f.assign(age=-f.age), "changed_unit", ["age"]),
+    "numbers": (
+        lambda f: f.rename(columns={"age": "hours-per-week", "hours-per-week": "age"}),
+        "swapped_columns",
+        ["age", "hours-per-week"],
+    ),
+    "texts": (lambda f: f.assign(sex=f.race, race=f.sex), "swapped_columns", ["sex", "race"]),
+    "stuck": (lambda f: f.assign(sex="Male"), "gone_constant", ["sex"]),
+    "recoded": (
+        lambda f: f.assign(occupation=f.occupation.str[:3]),
+        "unknown_categories",
+        ["occupation"],
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_is_stopped_by_name_and_passes_once_accepted(gate, fault):
+    plant, check, columns = FAULTS[fault]
+    broken = plant(gate.later)
+    assert stops(gate(broken)) == {(check, column) for column in columns}
+    assert not gate(broken, amended(gate.schema, gate.last), gate.last.as_normal()).blocking
+
+
+@pytest.mark.parametrize("rows", [1, 5, 30, 200, 3000])
+def test_random_samples_with_later_dates_and_new_ids_pass(gate, rows):
+    for seed in range(3):
+        assert not gate(gate.later.sample(rows, random_state=seed)).blocking
+
+
+def test_ordinary_change_is_only_reported(gate):
+    later = gate.later
+    changed = later.assign(
+        race=later.race.where(every(later, 50), "Martian").str.upper(),
+        sex=later.sex.where(every(later, 2), "Female"),
+        age=later.age * 1.15,
+        extra=1,
+        income=later.income.where(every(later, 3000), "unsure"),
+    )
+    found = gate(changed[changed.columns[::-1]].rename(columns={"age": "AGE"}))
+    assert not found.blocking
+    expected = {
+        ("new_categories", "race"),
+        ("drift", "sex"),
+        ("new_column", "extra"),
+        ("new_class", "income"),
+    }
+    assert {(finding.check, finding.column) for finding in found.findings} >= expected
+    assert gate.last.table.left_out["extra"] == "not in the schema"
+
+
+def test_severities_and_thresholds_can_be_set_by_column(gate):
+    later = gate.later
+    broken = later.assign(
+        age=later.age * 12, fnlwgt=later.fnlwgt * 2, sex=later.sex.where(every(later, 2), "Female")
+    )
+    columns = {
+        "AGE": {"severity": {"changed_unit": "report"}},
+        "fnlwgt": {"changed_unit": 3},
+        "sex": {"severity": {"drift": "stop"}},
+    }
+    assert stops(gate(broken, validation={"columns": columns})) == {("drift", "sex")}
+
+
+def test_labels_that_end_in_a_full_stop_are_told_as_that_and_can_be_mapped(gate):
+    dotted = gate.later.assign(income=gate.later.income + ".")
+    (finding,) = gate(dotted).blocking
+    assert "full stop" in finding.message and '">50K.": ">50K"' in finding.message
+    assert not gate(dotted, replace={"income": {">50K.": ">50K", "<=50K.": "<=50K"}}).blocking
+    assert gate.last.table.label.class_names == ["<=50K", ">50K"]
+
+
+@pytest.mark.parametrize(
+    "name, edit, shared",
+    [
+        ("age", "int_domain { min: 18 }", ""),
+        ("workclass", "presence { min_fraction: 1 }", ""),
+        (
+            "race",
+            'domain: "few" distribution_constraints { min_domain_mass: 0.99 }',
+            'string_domain { name: "few" value: "White" value: "Black" }',
+        ),
+        ("sex", "drift_comparator { infinity_norm { threshold: 0.00001 } }", ""),
+        ("age", "drift_comparator { jensen_shannon_divergence { threshold: 0.000001 } }", ""),
+    ],
+)
+def test_a_users_constraints_are_honoured(gate, name, edit, shared):
+    assert stops(gate(gate.later, gate.edited(name, edit, shared))) == {("schema", name)}
+
+
+def test_a_domain_matches_whatever_its_case_and_accepting_keeps_other_edits(gate):
+    schema = gate.edited(
+        "race",
+        'domain: "few" distribution_constraints { min_domain_mass: 0.9 }',
+        'string_domain { name: "few" value: "WHITE" value: "Black" }',
+    )
+    assert not gate(gate.later.drop(columns="id").assign(id=1), schema).blocking
+    gate(gate.later.drop(columns="age"), schema)
+    features = {feature.name: feature for feature in amended(schema, gate.last).feature}
+    assert (
+        "age" not in features and features["race"].distribution_constraints.min_domain_mass == 0.9
+    )
+
+
+def test_data_without_a_label_is_checked_for_skew(gate):
+    serving = gate.later.drop(columns=["income", "id"])
+    assert not gate(serving).blocking
+    strict = gate.edited("sex", "skew_comparator { infinity_norm { threshold: 0.00001 } }")
+    assert stops(gate(serving, strict)) == {("schema", "sex")}
+    assert not gate(gate.later, strict).blocking
+
+
+def test_the_examples_curated_schema_passes_its_data_and_stops_an_impossible_age(gate):
+    schema = read_schema(ROOT / "schemas/adult.pbtxt")
+    later = gate.later.drop(columns=["day", "id"])
+    assert not gate(later, schema).blocking
+    assert stops(gate(later.assign(age=later.age.where(every(later, 900), 300)), schema)) == {
+        ("schema", "age")
+    }
+
+
+@pytest.mark.parametrize(
+    "frame, words",
+    [
+        (plain().assign(y=1), "one class"),
+        (plain(20), "too few rows"),
+        (plain().assign(a=1, b=2, c="x"), "constant"),
+    ],
+)
+def test_a_table_that_cannot_be_learned_from_is_refused(tmp_path, frame, words):
+    table, _ = examples(frame, tmp_path, label="y")
+    (finding,) = learnable.obstacles(table, Config().validation)
+    assert words in finding.message and finding.severity == "stop"
+
+
+def test_an_empty_split_is_refused(tmp_path):
+    table, _ = examples(
+        plain().assign(c="one"), tmp_path, label="y", split={"by": "group", "column": "c"}
+    )
+    assert "every split" in next(learnable.obstacles(table, Config().validation)).message
+
+
+@pytest.mark.parametrize("label", ["y", "a"])
+def test_a_column_that_gives_the_label_away_is_flagged(tmp_path, label):
+    frame = plain()
+    frame["noise"] = np.random.default_rng(0).integers(0, 400, len(frame)).astype(str) + "x"
+    table, splits = examples(
+        frame.assign(leak=frame[label] * 7 + frame.b / 100), tmp_path, label=label
+    )
+    found = learnable.leaks(table, pa.record_batch(splits["train"]), Config().validation)
+    assert [finding.column for finding in found] == ["leak"]
+
+
+def test_likely_typos_are_reported_and_not_merged(tmp_path):
+    jobs = (
+        ["Supervisor"] * 90
+        + ["Supervisr"] * 2
+        + ["Grade 1"] * 90
+        + ["Grade 2"] * 3
+        + ["married"] * 90
+        + ["unmarried"] * 5
+    )
+    table, _ = examples(plain(280).assign(c=jobs), tmp_path, label="y")
+    (finding,) = learnable.typos(table)
+    assert finding.examples == ["supervisr beside supervisor"]
+    assert table.summaries["c"].values["supervisr"] == 2

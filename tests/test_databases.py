@@ -1,0 +1,36 @@
+import json
+import logging
+import os
+import subprocess
+
+import pytest
+from helpers import QUICK, executed, plain, tabrail
+
+from tabrail.modules.errors import InputError
+from tabrail.modules.settings.config import PASSWORD_VARIABLE
+from tabrail.pipeline import Config, lineage, run, upkeep
+
+
+@pytest.mark.parametrize("database", ["mysql", "postgresql"], indirect=True)
+def test_a_database_server_holds_the_cache_and_the_lineage(database, tmp_path, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "absl")
+    frame = plain().rename(columns={"a": "Größe 😀 'a' \\"})
+    config = Config(
+        label="y", workspace=tmp_path, metadata=database, slices=["Größe 😀 'a' \\"], **QUICK
+    )
+    assert run(frame, config).status == "pushed"
+    assert executed(run(frame, config)) == set()
+    assert upkeep.roll_back(config, 1) == (1, [])
+    assert (
+        lineage(config)["steps"][0]["step"] == "Pusher"
+        and not (tmp_path / "metadata.sqlite").exists()
+    )
+    assert len(json.loads(tabrail("runs", "--json", "--workspace", tmp_path).stdout)["runs"]) == 2
+
+    password = os.environ[PASSWORD_VARIABLE]
+    assert password not in caplog.text
+    assert subprocess.run(["grep", "-rlF", password, tmp_path]).returncode == 1
+    monkeypatch.setenv(PASSWORD_VARIABLE, "wrong-secret")
+    with pytest.raises(InputError, match=PASSWORD_VARIABLE) as refusal:
+        run(frame, config)
+    assert "wrong-secret" not in str(refusal.value)

@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import softmax
+from sklearn import metrics as sk
+
+from tabrail.modules.evaluation import rules
+from tabrail.modules.evaluation.metrics import curves, metrics
+from tabrail.modules.evaluation.sums import moments, sums
+from tabrail.modules.parallel import add
+from tabrail.modules.tables.table import Class, Label
+
+
+def scored(classes, rows, seed):
+    rng = np.random.default_rng(seed)
+    scores = softmax(rng.normal(0, 1.5, (rows, classes)), axis=1)
+    truth = (rng.random((rows, 1)) > scores.cumsum(1)).sum(1)
+    names = [Class(value=n, name=str(n), rows=1) for n in range(classes)]
+    return (
+        truth,
+        scores,
+        Label(name="y", task="binary" if classes == 2 else "multiclass", classes=names),
+    )
+
+
+def summed(truth, scores, label, pieces=1, whole=True):
+    parts = np.array_split(np.arange(len(truth)), pieces)
+    return add([sums(truth[p], scores[p], scores[p].argmax(1), label, whole) for p in parts])
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=15)
+@given(st.integers(2, 6), st.integers(300, 3000), st.integers(1, 4), st.booleans())
+def test_classification_agrees_with_scikit_learn(classes, rows, pieces, whole):
+    truth, scores, label = scored(classes, rows, rows)
+    total, chosen = summed(truth, scores, label, pieces, whole), scores.argmax(1)
+    found = {name: item.value for name, item in metrics(total, label).items()}
+    average = "binary" if classes == 2 else "macro"
+    exact = dict(
+        zip(
+            ["precision", "recall", "f1"],
+            sk.precision_recall_fscore_support(truth, chosen, average=average),
+            strict=False,
+        )
+    )
+    exact |= {"accuracy": sk.accuracy_score(truth, chosen), "log_loss": sk.log_loss(truth, scores)}
+    assert {name: found[name] for name in exact} == pytest.approx(exact)
+    hot, ranked = np.eye(classes)[truth][:, classes == 2 :], scores[:, classes == 2 :]
+    assert found["auc"] == pytest.approx(sk.roc_auc_score(hot, ranked), abs=1e-4 if whole else 2e-3)
+    assert found["pr_auc"] == pytest.approx(
+        sk.average_precision_score(hot, ranked), abs=5e-4 if whole else 1e-2
+    )
+    if whole:
+        assert curves(total, label)["confusion"] == sk.confusion_matrix(truth, chosen).tolist()
+
+
+def test_calibration_agrees_with_scikit_learn():
+    from sklearn.calibration import calibration_curve
+
+    truth, scores, label = scored(2, 2000, 0)
+    found = curves(summed(truth, scores, label), label)["calibration"]
+    np.testing.assert_allclose(
+        [found["observed"], found["predicted"]], calibration_curve(truth, scores[:, 1], n_bins=10)
+    )
+
+
+def test_regression_agrees_with_scikit_learn_far_from_zero():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(1.7e9, 10, 500)
+    guess = truth + rng.normal(1, 5, 500)
+    label = Label(name="y", task="regression", mean=1.7e9, deviation=10)
+    found = {
+        name: item.value
+        for name, item in metrics(summed(truth, guess[:, None], label, 3), label).items()
+    }
+    mse = sk.mean_squared_error(truth, guess)
+    assert found == pytest.approx(
+        {
+            "mse": mse,
+            "rmse": mse**0.5,
+            "mae": sk.mean_absolute_error(truth, guess),
+            "r2": sk.r2_score(truth, guess),
+        }
+    )
+
+
+def test_intervals_cover_the_true_value():
+    true = metrics(summed(*scored(2, 300_000, 0)), scored(2, 1, 0)[2])
+    trials = [
+        metrics(summed(*scored(2, 300, seed), whole=False), scored(2, 1, 0)[2])
+        for seed in range(1, 201)
+    ]
+    for name in "accuracy", "precision", "recall", "f1", "auc", "pr_auc", "log_loss":
+        assert np.mean([t[name].low <= true[name].value <= t[name].high for t in trials]) >= 0.9, (
+            name
+        )
+
+
+def test_a_slice_with_one_class_has_no_auc():
+    truth, scores, label = scored(2, 20, 0)
+    assert "auc" not in metrics(summed(np.zeros_like(truth), scores, label), label)
+
+
+def test_a_model_is_worse_only_beyond_noise():
+    label, old = scored(2, 1, 0)[2], {"loss": moments(np.full(400, 0.5))}
+    noise = np.tile([0.2, -0.2], 200)
+    assert rules.not_worse(moments(noise + 0.015), old, label, 1, 0.005).passed
+    assert not rules.not_worse(moments(noise + 0.025), old, label, 1, 0.005).passed
+
+
+def test_fairness_gaps_have_a_worked_answer_and_skip_tiny_groups():
+    label = scored(2, 1, 0)[2]
+
+    def group(truth, chosen, repeats):
+        return summed(np.tile(truth, repeats), np.eye(2)[np.tile(chosen, repeats)], label)
+
+    groups = {
+        "a": group([0, 0, 1, 1], [0, 1, 1, 1], 10),
+        "b": group([0, 0, 1, 1], [0, 0, 0, 1], 10),
+        "c": group([0], [1], 3),
+    }
+    found = rules.gaps(
+        {(("sex", name),): total for name, total in groups.items()}, ["sex"], label, 30
+    )
+    expected = {
+        "positive_rate": 0.5,
+        "false_positive_rate": 0.5,
+        "false_negative_rate": 0.5,
+        "error": 0,
+        "calibration": 0.5,
+    }
+    assert {gap.rate: gap.gap for gap in found} == expected

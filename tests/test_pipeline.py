@@ -1,0 +1,288 @@
+"""A first run, and what its artifacts and export hold."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow_data_validation as tfdv
+import tensorflow_model_analysis as tfma
+import tensorflow_transform as tft
+from helpers import QUICK, executed, plain, shop, tabrail
+from sklearn.metrics import log_loss, roc_auc_score
+
+from tabrail.components import artifacts
+from tabrail.modules.errors import InputError
+from tabrail.pipeline import lineage, run
+
+STEPS = [
+    "CsvExampleGen",
+    "StatisticsGen",
+    "SchemaGen",
+    "ExampleValidator",
+    "Transform",
+    "Trainer",
+    "Evaluator",
+    "InfraValidator",
+    "Pusher",
+]
+
+
+def test_a_run_reports_what_it_did(pushed):
+    found = json.loads(json.dumps(pushed.as_json()))
+    assert (found["status"], found["task"], found["version"]) == ("pushed", "binary", 1)
+    assert set(found["seconds"]) == set(STEPS) and sum(found["rows"].values()) == 2000
+    assert found["left_out"] == {"row": "id-like", "shop": "constant", "group": "protected"}
+    assert found["metrics"]["auc"] > 0.85
+    evaluation = pushed.evaluation
+    assert next(iter(evaluation.importance)) == "net pay, yearly"
+    assert evaluation.importance["tract"] > 0.03 and evaluation.importance["day"] > 0.02
+    assert evaluation.damage["clean"] < evaluation.damage["blank"]
+    assert len(evaluation.slices) == 1 + 3 + 6 + 2 and len(evaluation.gaps) == 5
+
+
+def test_the_stock_libraries_open_the_artifacts(pushed):
+    statistics = tfdv.load_stats_binary(
+        str(artifacts.statistics_file(pushed.uri("StatisticsGen", "statistics"), "train"))
+    )
+    assert (
+        tfdv.get_slice_stats(statistics, "All Examples").datasets[0].num_examples
+        == pushed.rows["train"]
+    )
+    assert tfdv.get_slice_stats(statistics, "class_first").datasets[0].num_examples > 400
+    assert list(tfdv.load_schema_text(str(pushed.workspace.schema_path)).default_environment) == [
+        "TRAINING",
+        "SERVING",
+    ]
+    output = tft.TFTransformOutput(pushed.uri("Transform", "transform_graph"))
+    assert "day.weekday" in output.transformed_feature_spec() and "day" in output.raw_feature_spec()
+    evaluation = pushed.uri("Evaluator", "evaluation")
+    result = tfma.load_eval_result(evaluation)
+    assert result.get_metrics_for_slice()["auc"]["boundedValue"]["value"] == pushed.metrics["auc"]
+    assert (("class", "first"),) in result.get_slice_names()
+    assert tfma.load_validation_result(evaluation).validation_ok
+
+
+def test_the_evaluator_scores_untouched_test_rows_as_predict_does(pushed):
+    test = pd.read_parquet(f"{pushed.uri('CsvExampleGen', 'examples')}/Split-test")
+    rows = shop().set_index("row").loc[test["row"]]
+    found = pushed.predict(rows)
+    assert found.index.equals(rows.index) and found.equals(pushed.predict(rows))
+    assert log_loss(rows.bought, found.probability_Yes) == pytest.approx(
+        pushed.metrics["log_loss"], abs=1e-5
+    )
+    assert roc_auc_score(rows.bought, found.probability_Yes) == pytest.approx(
+        pushed.metrics["auc"], abs=1e-3
+    )
+    assert (found.prediction == rows.bought).mean() == pushed.metrics["accuracy"]
+
+
+def test_the_export_needs_only_tensorflow_and_takes_columns_by_name(pushed):
+    script = """
+import json, sys, tensorflow as tf
+model, row = tf.saved_model.load(sys.argv[1]), json.loads(sys.argv[2])
+columns = {k: tf.constant([v], None if isinstance(v, str) else tf.float64) for k, v in row.items()}
+example = tf.train.Example()
+for name, value in row.items():
+    feature = example.features.feature[name]
+    if isinstance(value, str): feature.bytes_list.value.append(value.encode())
+    elif isinstance(value, int): feature.int64_list.value.append(value)
+    elif value == value: feature.float_list.value.append(value)
+answers = [model.signatures["serving_default"](**columns),
+           model.signatures["serve_examples"](tf.constant([example.SerializeToString()]))]
+assert not {"keras_tuner", "tabrail", "tfx", "tensorflow_transform"} & set(sys.modules)
+print(json.dumps([[a["prediction"][0].numpy().decode(), float(a["probabilities"][0, 1])]
+                  for a in answers]))
+"""
+    raw = {
+        "net pay, yearly": "n/a",
+        "class": "  FRIST ",
+        "day": "9 March 2024",
+        "tract": "17031081401",
+        "Größe (m²)": " 50",
+        "note": "A good visit",
+    }
+    canonical = raw | {
+        "net pay, yearly": float("nan"),
+        "day": 1709942400,
+        "tract": 17031081401,
+        "Größe (m²)": 50.0,
+    }
+    done = subprocess.run(
+        [sys.executable, "-c", script, pushed.model, json.dumps(canonical)],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    expected = pushed.predict(
+        pd.DataFrame([raw, raw | {"class": "First"}, raw | {"tract": "17031081402"}])
+    )
+    chances = expected.probability_Yes
+    assert (
+        json.loads(done.stdout)
+        == [[expected.prediction[0], pytest.approx(chances[0], abs=1e-6)]] * 2
+    )
+    assert chances[0] == pytest.approx(chances[1]) and chances[0] > chances[2]
+
+
+def test_predict_keeps_rows_in_order_and_warns_of_skew(pushed, tmp_path):
+    rows = shop(300, seed=1).drop(columns=["bought", "group"]).assign(prediction="mine")
+    rows.loc[0, ["note", "class"]] = ["=HYPERLINK(1)", "never seen"]
+    rows["Größe (m²)"] *= -100
+    rows.to_csv(tmp_path / "new.csv", sep=";", index=False)
+    done = tabrail(
+        "predict",
+        tmp_path / "new.csv",
+        "--output",
+        tmp_path / "out.csv",
+        "--workspace",
+        pushed.config.workspace,
+    )
+    assert done.returncode == 0 and "skew" in done.stderr and "Größe" in done.stderr
+    found = pd.read_csv(tmp_path / "out.csv")
+    assert list(found) == [
+        *list(rows)[:-1],
+        "prediction_input",
+        "prediction",
+        "probability_No",
+        "probability_Yes",
+    ]
+    assert found["row"].tolist() == rows["row"].tolist() and found["note"][0] == "'=HYPERLINK(1)"
+    assert found["Größe (m²)"].equals(rows["Größe (m²)"])
+    np.testing.assert_allclose(
+        found.probability_Yes, pushed.predict(rows).probability_Yes, atol=1e-6
+    )
+
+
+def test_predict_refuses_a_lost_column_a_changed_type_and_overwriting_its_input(pushed, tmp_path):
+    shop(9).drop(columns="day").to_csv(tmp_path / "lost.csv", index=False)
+    shop(9).to_csv(tmp_path / "fine.csv", index=False)
+    for source, output, words in (
+        ("lost.csv", "out.csv", '"day"'),
+        ("fine.csv", "fine.csv", "input files"),
+    ):
+        done = tabrail(
+            "predict",
+            source,
+            "--output",
+            output,
+            "--workspace",
+            pushed.config.workspace,
+            cwd=tmp_path,
+        )
+        assert done.returncode == 2 and words in done.stderr
+    with pytest.raises(InputError, match='"tract" holds "twelve"'):
+        pushed.predict(shop(9).assign(tract="twelve"))
+
+
+def test_lineage_leads_back_to_the_file_and_forward_to_the_model(pushed):
+    def steps(node):
+        return {s["step"]: s for child in node["steps"] for s in [child, *steps(child).values()]}
+
+    back = steps(lineage(pushed.config))
+    assert set(back) == set(STEPS) and all(step["code"] for step in back.values())
+    assert back["CsvExampleGen"]["files"] == [pushed.table.sources[0].model_dump()]
+    assert back["Trainer"]["config"]["training"]["epochs"] == 12
+    assert back["Transform"]["augmentation"]["enabled"] and back["SchemaGen"]["schema_sha256"]
+    forward = json.loads(
+        tabrail(
+            "lineage", pushed.config.data, "--json", "--workspace", pushed.config.workspace
+        ).stdout
+    )
+    assert [model["version"] for model in forward["models"]] == [1] and steps(forward)["Pusher"][
+        "version"
+    ] == 1
+
+
+def test_one_seed_gives_one_model_whatever_the_row_order(tmp_path):
+    frame = plain(1500).assign(y=lambda f: np.where(f.y, f.c, "None"))
+    for name, rows in ("a", frame[:700]), ("b", frame[700:]):
+        (tmp_path / "sorted").mkdir(exist_ok=True)
+        rows.sort_values("y").to_csv(tmp_path / f"sorted/{name}.csv", index=False)
+    first = run(frame, label="y", workspace=tmp_path / "1", slices=["c"], **QUICK)
+    second = run(tmp_path / "sorted", label="y", workspace=tmp_path / "2", slices=["c"], **QUICK)
+    assert (
+        first.table.target.class_names == ["None", "x", "y", "z"]
+        and first.metrics["accuracy"] > 0.8
+    )
+    assert (first.rows, first.metrics) == (second.rows, second.metrics)
+
+
+@pytest.mark.system
+def test_multi_processing_gives_the_same_splits_statistics_and_metrics(pushed, tmp_path):
+    for place, rows in enumerate(np.array_split(shop(), 3)):
+        rows.to_csv(tmp_path / f"{place}.csv", index=False)
+    beam = {"args": ["--direct_running_mode=multi_processing", "--direct_num_workers=2"]}
+    other = run(tmp_path / "*.csv", pushed.config, workspace=tmp_path / "workspace", beam=beam)
+    assert (other.rows, other.metrics) == (pushed.rows, pushed.metrics)
+    for split in pushed.rows:
+        ours, theirs = (
+            artifacts.statistics(r.uri("StatisticsGen", "statistics"), split)
+            for r in (pushed, other)
+        )
+        assert ours == theirs
+
+
+def test_regression_far_from_zero_with_tuning_and_row_weights(tmp_path):
+    frame = plain().assign(y=lambda f: 1.7e9 + f.a / 10 + (f.c == "x"), w=lambda f: 1 + f.b % 2)
+    result = run(frame, label="y", weight="w", workspace=tmp_path, tuning={"trials": 2}, **QUICK)
+    assert (
+        result.status == "pushed"
+        and result.metrics["r2"] > 0.9
+        and result.left_out == {"w": "the weight"}
+    )
+    assert np.abs(result.predict(frame.drop(columns="w")).prediction - frame.y).mean() < 0.15
+    assert (
+        result.steps["Trainer"].inputs["hyperparameters"].id
+        == result.steps["Tuner"].outputs["best_hyperparameters"].id
+    )
+    assert list(tmp_path.glob("artifacts/Trainer/model_run/*/**/events.out.tfevents.*"))
+
+
+def test_own_code_is_used_and_an_edit_reruns_just_its_steps(tmp_path, monkeypatch):
+    (tmp_path / "own_helper.py").write_text("SHIFT = 1\n")
+    (tmp_path / "own_features.py").write_text(
+        "import tensorflow_transform as tft\nimport own_helper\n"
+        "def features(inputs):\n"
+        "    return {'a': tft.scale_to_z_score(inputs['a'] + own_helper.SHIFT),\n"
+        "            'b': inputs['b'] / 25 - 1,\n"
+        "            'c': tft.compute_and_apply_vocabulary(inputs['c'], num_oov_buckets=1)}\n"
+    )
+    (tmp_path / "own_noise.py").write_text(
+        "from tabrail.modules import BaseRandomCellTransform\n"
+        "class Jitter(BaseRandomCellTransform):\n"
+        "    def replacement(self, name, column, backend):\n"
+        "        return column + backend.normal((len(column),)) / 10\n"
+    )
+    (tmp_path / "own_model.py").write_text(
+        "import keras\nfrom keras.layers import Dense\ndef build(features, outputs, settings):\n"
+        "    return keras.Sequential([Dense(16, 'relu'), Dense(outputs)])\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    given = QUICK | {
+        "preprocessing_fn": "own_features.features",
+        "model": {"builder": "own_model:build"},
+        "augmentation": {
+            "transforms": [{"kind": "own_noise.Jitter", "n_probs": [0, 1], "cols": ["a"]}]
+        },
+    }
+
+    def again():
+        return run(plain(), label="y", workspace=tmp_path / "workspace", **given)
+
+    first = again()
+    assert (
+        first.metrics["auc"] > 0.9
+        and artifacts.preview(first.uri("Transform", "transform_graph")).mode == "copies"
+    )
+    model = tmp_path / "own_model.py"
+    model.write_text(model.read_text().replace("16", "24"))
+    edited = again()
+    assert (
+        executed(edited) == {"Trainer", "Evaluator", "InfraValidator"}
+        and edited.metrics != first.metrics
+    )
+    (tmp_path / "own_helper.py").write_text("SHIFT = 2\n")
+    assert executed(again()) == {"Transform", "Trainer", "Evaluator", "InfraValidator"}

@@ -1,0 +1,157 @@
+"""The report and the notebooks, in a real kernel and a real browser."""
+
+import shutil
+
+import nbformat
+import pytest
+from helpers import HOSTILE, ROOT, plain, tabrail
+from nbclient import NotebookClient
+from nbconvert import HTMLExporter
+from playwright.sync_api import sync_playwright
+from tfx.orchestration.experimental.interactive import notebook_utils
+from tfx.orchestration.experimental.interactive.interactive_context import InteractiveContext
+
+from tabrail import components
+from tabrail.modules.errors import DataRefused
+from tabrail.modules.files import Path
+from tabrail.pipeline import Config, run
+from tabrail.pipeline.report.views import fit_hint
+
+FLAGS = [
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--disable-background-networking",
+    "--disable-quic",
+]
+
+
+def in_browser(path):
+    """The page's drawn charts, its text, its console errors, and what it asked of other hosts."""
+    if not shutil.which("chromium"):
+        pytest.skip("no chromium: .ci/run installs it")
+    errors, outside = [], []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=FLAGS
+        ).new_page()
+        page.route("http*://**", lambda route: (outside.append(route.request.url), route.abort()))
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.goto(f"file://{path}")
+        drawn = page.evaluate(
+            "[...document.querySelectorAll('svg .mark-line path')]"
+            ".filter(p => p.getTotalLength() > 50).length"
+        )
+        assert not page.locator(".tabrail img").count()
+        return drawn, page.inner_text("body"), errors, outside
+
+
+def test_the_report_draws_offline_and_keeps_html_as_text(pushed):
+    drawn, text, errors, outside = in_browser(pushed.report)
+    assert drawn >= 5 and not errors and not outside and HOSTILE in text
+    assert (
+        text.index("Pushed as version 1")
+        < text.index("Confusion matrix")
+        < text.index("Time by step")
+    )
+    assert "Fairness gaps" in text and "class = first, group = a" in text
+
+
+def test_a_stopped_run_has_a_report_that_can_be_rebuilt(tmp_path):
+    stopped = run(
+        plain().rename(columns={"y": HOSTILE}).assign(**{HOSTILE: 1}),
+        label=HOSTILE,
+        workspace=tmp_path,
+    )
+    page = Path(stopped.report).read_text()
+    assert (
+        "Stopped by data validation" in page
+        and "one class" in stopped._repr_html_()
+        and "<img" not in page
+    )
+    Path(stopped.report).unlink()
+    assert tabrail("report", "--workspace", tmp_path).stdout.strip() == stopped.report
+    assert Path(stopped.report).read_text() == page
+
+
+@pytest.mark.parametrize(
+    "losses, word",
+    [
+        ([5, 3, 2, 3, 4], "overfits"),
+        ([5, 4, 3, 2, 1], "may underfit"),
+        ([5, 2, 2, 2, 2], "levelled"),
+    ],
+)
+def test_the_training_hint(losses, word):
+    assert word in fit_hint(losses)
+
+
+def test_both_gates_hold_in_a_plain_interactive_context(pushed, tmp_path, monkeypatch):
+    monkeypatch.setitem(notebook_utils.builtins.__dict__, "__IPYTHON__", True)
+    context = InteractiveContext(pipeline_root=str(tmp_path))
+
+    def steps(name, **given):
+        plain().to_csv(tmp_path / "d.csv", index=False)
+        config = Config(data=tmp_path / "d.csv", label="y", workspace=tmp_path / name, **given)
+
+        def start(kind, *inputs, **more):
+            step = getattr(components, kind)(*inputs, config=config, **more)
+            context.run(step)
+            return step.outputs
+
+        rows = start("CsvExampleGen")["examples"]
+        statistics = start("StatisticsGen", rows)["statistics"]
+        schema = start("SchemaGen", statistics)["schema"]
+        encoded = start("Transform", rows, schema, **start("ExampleValidator", statistics, schema))
+        inputs = {
+            "examples": encoded["transformed_examples"],
+            "transform_graph": encoded["transform_graph"],
+        }
+        model = start(
+            "Trainer", **inputs, hyperparameters=start("Tuner", **inputs)["best_hyperparameters"]
+        )["model"]
+        blessings = (
+            start("Evaluator", rows, model)["blessing"],
+            start("InfraValidator", model)["blessing"],
+        )
+        assert (
+            start("BulkInferrer", rows, model)["inference_result"]
+            .get()[0]
+            .get_int_custom_property("inferred")
+        )
+        return start("Pusher", model, *blessings)["pushed_model"].get()[0]
+
+    with pytest.raises(DataRefused, match="too few rows"):
+        steps("data", validation={"min_rows": 5000})
+    outcome = steps(
+        "model", training={"epochs": 2}, evaluation={"thresholds": [{"metric": "auc", "min": 2}]}
+    )
+    assert (
+        outcome.get_string_custom_property("outcome") == "not_blessed"
+        and not (tmp_path / "model/serving").exists()
+    )
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    "name, words, charts",
+    [
+        ("1_pipeline", ["Pushed: version 1", "CsvExampleGen"], 5),
+        (
+            "2_data_validation",
+            ["as if the unit had changed", "sex_female", "'TRAINING': ['income'], 'SERVING': []"],
+            0,
+        ),
+        ("3_augmentation", ["A hidden sex is restored", "Pushed as version 1"], 5),
+    ],
+)
+def test_a_notebook_runs_quietly_and_renders_when_exported(name, words, charts, tmp_path):
+    notebook = nbformat.read(ROOT / f"notebooks/{name}.ipynb", 4)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert not [output.text for output in outputs if output.get("name") == "stderr"]
+    # nbconvert's default template loads MathJax and RequireJS from the internet for itself.
+    page, _ = HTMLExporter(template_name="basic").from_notebook_node(notebook)
+    (tmp_path / "page.html").write_text(f'<meta charset="utf-8">{page}')
+    drawn, text, errors, outside = in_browser(tmp_path / "page.html")
+    assert drawn >= charts and not errors and not outside
+    assert all(word in text for word in words)

@@ -1,0 +1,135 @@
+import re
+import shutil
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from helpers import BIN, shop
+
+from tabrail.modules.files import Path
+from tabrail.modules.store.releases import Releases
+
+MOST_REQUESTS = 5000
+
+
+@pytest.fixture(scope="module")
+def server(pushed, tmp_path_factory):
+    workspace = shutil.copytree(
+        pushed.config.workspace, tmp_path_factory.mktemp("serve") / "workspace"
+    )
+    command = [BIN / "tabrail", "serve", "--port", "0", "--workspace", workspace]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            url = re.search(r"http://127\.0\.0\.1:\S+", process.stderr.readline())[0]
+            yield url, Releases(Path(workspace))
+        finally:
+            process.terminate()
+
+
+def test_status_and_metadata(server):
+    url, _ = server
+    assert httpx.get(url).json()["model_version_status"][0]["state"] == "AVAILABLE"
+    inputs = httpx.get(f"{url}/metadata").json()["metadata"]["signature_def"]["signature_def"][
+        "serving_default"
+    ]["inputs"]
+    assert (
+        inputs["net pay, yearly"]["dtype"] == "DT_DOUBLE"
+        and inputs["class"]["dtype"] == "DT_STRING"
+    )
+    assert [
+        httpx.get(other).status_code
+        for other in (f"{url}x", f"{url}/versions/9", f"{url}/versions/1")
+    ] == [404, 404, 200]
+    assert httpx.get(url, headers={"host": "rebound.example"}).status_code == 400
+
+
+def test_rows_and_columns_get_what_predict_gives(server, pushed):
+    rows = shop(300, seed=2).astype(object)
+    rows.loc[0, ["net pay, yearly", "class", "day", "tract"]] = [
+        " 3,100.50 ",
+        " FRIST",
+        "9 March 2024",
+        "17031081402",
+    ]
+    rows.loc[1, ["net pay, yearly", "class", "day"]] = ["NA", "?", None]
+    rows = rows.where(rows.notna(), None)
+    expected = pushed.predict(rows)
+    sparse = [
+        {k.upper(): v for k, v in row.items() if v is not None} for row in rows.to_dict("records")
+    ]
+    by_row = httpx.post(f"{server[0]}:predict", json={"instances": sparse[:9]}).json()[
+        "predictions"
+    ]
+    assert [row["probabilities"][1] for row in by_row] == pytest.approx(
+        list(expected.probability_Yes[:9]), abs=1e-6
+    )
+    by_column = httpx.post(f"{server[0]}:predict", json={"inputs": rows.to_dict("list")}).json()[
+        "outputs"
+    ]
+    assert by_column["prediction"] == list(expected.prediction) and by_column["classes"][0] == [
+        "No",
+        "Yes",
+    ]
+
+
+@pytest.mark.parametrize(
+    "body, status, cause",
+    [
+        ("{", 400, "not JSON"),
+        ("[" * 100_000, 400, "not JSON"),
+        ("{}", 400, "instances"),
+        ('{"instances": [1]}', 400, "objects"),
+        ('{"instances": []}', 400, "1 to 10,000"),
+        ('{"instances": [' + "{}," * 10_000 + "{}]}", 400, "1 to 10,000"),
+        ('{"instances": [{"tract": "twelve"}]}', 400, "twelve"),
+        ('{"instances": [{"tract": [1]}]}', 400, "tract"),
+        ('{"instances": [{"tract": 1' + "0" * 400 + "}]}", 400, "tract"),
+        ('{"instances": [{"class": "\\ud800"}]}', 400, "not JSON"),
+        ('{"instances": [{"trakt": 1}]}', 400, 'Did you mean "tract"'),
+        ('{"inputs": {"tract": [1], "day": []}}', 400, "equally long"),
+        (" " * 9_000_000, 413, "limit"),
+    ],
+    ids=range(13),
+)
+def test_a_bad_request_is_told_its_cause(server, body, status, cause):
+    answer = httpx.post(f"{server[0]}:predict", content=body)
+    assert answer.status_code == status and cause in answer.json()["error"]
+
+
+def test_a_push_and_a_rollback_fail_no_request_of_sixteen_clients(server, pushed):
+    (url, releases), done = server, threading.Event()
+
+    def client(number):
+        row, codes = {"tract": "twelve" if number == 0 else 17031081401}, set()
+        with httpx.Client(timeout=60) as session:
+            for _ in range(MOST_REQUESTS):
+                codes.add(session.post(f"{url}:predict", json={"instances": [row]}).status_code)
+                if done.wait(0.01):
+                    break
+        return codes
+
+    def wait_for(version):
+        for _ in range(600):
+            if httpx.get(url).json()["model_version_status"][0]["version"] == version:
+                return
+            time.sleep(0.1)
+        raise AssertionError(f"version {version} never came into service")
+
+    with ThreadPoolExecutor(17) as pool:
+        answers = pool.map(client, range(17))
+        try:
+            releases.publish(
+                releases.release(1).model_copy(update={"version": 2}),
+                pushed.model,
+                pushed.table,
+                b"",
+            )
+            wait_for("2")
+            releases.roll_back(None)
+            wait_for("1")
+        finally:
+            done.set()
+    assert list(answers) == [{400}] + [{200}] * 16  # A bad request spoils no batch.
