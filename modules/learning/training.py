@@ -97,11 +97,15 @@ def train(job: Job, on_epoch: Callable[[int, int, float, float], None] | None = 
 
 
 def _choose(checkpoints: list[_Checkpoint], rows: Block) -> tuple[_Checkpoint, Blend]:
-    """The last epoch, unless the best one leads by more than luck: one standard error."""
+    """The last epoch, unless it is clearly overfitted.
+
+    A small lead of an earlier epoch is mostly luck, or a lapse in its care for damaged rows.
+    """
     blends = [Blend.fit(checkpoint.logits, rows) for checkpoint in checkpoints]
     best, last = (b.losses(c.logits, rows.y) for b, c in zip(blends, checkpoints, strict=True))
     lead = (last - best) * rows.weight
-    chosen = 0 if lead.mean() > lead.std() / math.sqrt(len(lead)) else 1
+    margin = 0.03 * np.mean(last * rows.weight) + lead.std() / math.sqrt(len(lead))
+    chosen = 0 if lead.mean() > margin else 1
     return checkpoints[chosen], blends[chosen]
 
 

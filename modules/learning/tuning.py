@@ -56,9 +56,10 @@ def tuned(job: Job, best: dict[str, Any]) -> Job:
 def _space(job: Job) -> keras_tuner.HyperParameters:
     """A range around each of the job's own values."""
     space = keras_tuner.HyperParameters()
-    rate, width = job.training.learning_rate, job.model.width
-    assert rate and width
-    space.Float("training.learning_rate", rate / 4, rate * 3, sampling="log", default=rate)
+    for name in ("learning_rate", "regularization"):
+        if value := getattr(job.training, name):
+            space.Float(f"training.{name}", value / 4, value * 3, sampling="log", default=value)
+    width = job.model.width or 1
     if job.model.kind != "linear":
         space.Choice("model.width", sorted({max(width // 2, 1), width, width * 2}), default=width)
         depth = job.model.depth

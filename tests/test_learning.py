@@ -1,0 +1,216 @@
+"""Training, end to end, on small problems whose best answers are known."""
+
+import pickle
+from dataclasses import replace
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from tabrail.modules.errors import InputError
+from tabrail.modules.features import Feature
+from tabrail.modules.learning.rows import Block, Rows
+from tabrail.modules.learning.training import Job, train
+from tabrail.modules.learning.tuning import tune, tuned
+from tabrail.modules.settings.learning import ModelSettings, TrainingSettings
+
+FEATURES = [
+    Feature("age", "position", ("age",), size=20),
+    Feature("job", "category", ("job",), size=6),
+    Feature("note", "bag", ("note",), size=64, width=3),
+    Feature("score", "dense", ("score",)),
+]
+MISSING = np.array([-1, 0, 0, 0, 0, 0], "float32")
+QUICK = {"epochs": 6, "batch_size": 64, "accelerator": "cpu"}
+
+
+def draw(count, seed):
+    rng = np.random.default_rng(seed)
+    parts = rng.random(count) * 19, rng.integers(2, 6, count), rng.integers(64, size=(count, 3))
+    return np.column_stack([*parts, rng.normal(size=count)]).astype("float32")
+
+
+def either(x):
+    """No sum of one effect per feature gives this."""
+    return (x[:, 0] > 9.5) ^ (x[:, 1] > 3)
+
+
+def total(x):
+    return np.sin(x[:, 0] / 3) + (x[:, 1] == 2) + (x[:, 2:5] == 7).any(axis=1) + x[:, 5] / 2 - 0.3
+
+
+def emptying(x, rates, rng):
+    picked = rng.random((len(x), 1)) < rates.rows
+    return np.where(picked & (rng.random(x.shape) < rates.dropout), MISSING, x)
+
+
+def spool(x, y, folder, **options):
+    block = Block(x, y.astype("float32"), np.ones(len(x), "float32"))
+    return Rows.spool([block], len(x), folder, **options)
+
+
+def make_job(folder, label=either, task="binary", classes=("no", "yes"), **training):
+    parts = [spool(x, label(x), folder) for x in (draw(1500, 0), draw(300, 1))]
+    return Job(FEATURES, task, list(classes), *parts, training=TrainingSettings(**QUICK | training))
+
+
+def accuracy(trained, label=either):
+    x = draw(1000, 2)
+    return np.mean(np.argmax(trained.model(x), axis=1) == label(x))
+
+
+def traced(trained):
+    return tf.function(trained.model, input_signature=[tf.TensorSpec([None, 6])])
+
+
+def small_builder(features, outputs, settings):
+    inputs = keras.Input([sum(feature.width for feature in features)])
+    return keras.Model(inputs, keras.layers.Dense(outputs)(inputs[:, -1:]))
+
+
+def misshapen_builder(features, outputs, settings):
+    return small_builder(features, outputs + 1, settings)
+
+
+def empty_builder(features, outputs, settings):
+    return None
+
+
+@pytest.fixture(scope="module")
+def default(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("default")
+    x = draw(1500, 0)
+    x = x[np.argsort(either(x))]
+    streamed = spool(x, either(x), folder, memory_mb=0.01)
+    job = replace(make_job(folder), train=streamed, noise=emptying, log_dir=str(folder / "logs"))
+    calls = []
+    return job, train(job, lambda *call: calls.append(call)), calls
+
+
+def test_the_default_model_learns_an_interaction_from_a_streamed_file_sorted_by_label(default):
+    assert len(default[0].train.buckets) == 5
+    assert accuracy(default[1]) > 0.97
+
+
+def test_an_emptied_cell_gives_the_honest_chance(default):
+    x = draw(200, 3)
+    x[:, 0] = -1
+    assert np.abs(np.asarray(default[1].model(x)) - 0.5).mean() < 0.15
+
+
+def test_each_epoch_is_reported_and_logged(default):
+    job, trained, calls = default
+    assert calls == [(h["epoch"], 6, h["loss"], h["eval_loss"]) for h in trained.history]
+    logged = EventAccumulator(job.log_dir).Reload().Tensors("eval_loss")
+    losses = [float(tf.make_ndarray(event.tensor_proto)) for event in logged]
+    assert losses == pytest.approx([call[3] for call in calls])
+
+
+def test_one_seed_gives_one_model(default):
+    job, trained, _ = default
+    again = train(pickle.loads(pickle.dumps(replace(job, log_dir=None))))
+    assert np.array_equal(again.model(draw(50, 4)), trained.model(draw(50, 4)))
+
+
+def test_the_model_traces_for_any_batch_size(default):
+    x, function = draw(7, 5), traced(default[1])
+    assert np.allclose(function(x[:1]), function(x)[:1], atol=1e-5)
+    assert np.allclose(np.sum(function(x), axis=1), 1)
+
+
+def test_a_linear_model_fits_a_sum_of_every_kind_of_feature(tmp_path):
+    job = make_job(tmp_path, total, "regression", (), epochs=15)
+    x, model = draw(1000, 2), train(replace(job, model=ModelSettings(kind="linear"))).model
+    assert np.std(model(x)[:, 0] - total(x)) < 0.12
+
+
+def test_wide_and_deep_takes_every_option(tmp_path):
+    def label(x):
+        return either(x) * 1 + (x[:, 0] > 15)
+
+    options = {"optimizer": "rmsprop", "gradient_clipping": 1.0, "mixed_precision": True}
+    job = make_job(tmp_path, label, "multiclass", "abc", **options)
+    model = ModelSettings(
+        kind="wide_and_deep", width=32, depth=1, activation="gelu", dropout=0.1, batch_norm=True
+    )
+    trained = train(replace(job, model=model))
+    assert accuracy(trained, label) > 0.93
+    assert {layer.compute_dtype for layer in trained.model.network.hidden} == {"float32"}
+
+
+def test_the_builder_in_the_docs_learns(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[1] / "docs/models.md").read_text()
+    (tmp_path / "my_model.py").write_text(page.split("```python")[1].split("```")[0])
+    monkeypatch.syspath_prepend(tmp_path)
+    trained = train(replace(make_job(tmp_path), model=ModelSettings(builder="my_model.build")))
+    assert accuracy(trained) > 0.95
+
+
+def test_a_users_builder_is_trained_with_class_weights(tmp_path):
+    def rare(x):
+        return np.arange(len(x)) % 10 == 0
+
+    job = make_job(tmp_path, rare, class_weights={"YES": 27}, learning_rate=0.1)
+    trained = train(replace(job, model=ModelSettings(builder=f"{__name__}:small_builder")))
+    assert trained.summary["parameters"] == 4
+    assert np.mean(trained.model(draw(500, 2))[:, 1]) == pytest.approx(0.75, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("builder", "message"),
+    [
+        (f"{__name__}:misshapen_builder", "must give 2 output"),
+        (f"{__name__}:empty_builder", "Keras 3 model"),
+    ],
+)
+def test_a_wrong_builder_is_refused(tmp_path, builder, message):
+    with pytest.raises(InputError, match=message):
+        train(replace(make_job(tmp_path), model=ModelSettings(builder=builder)))
+
+
+def test_an_early_epoch_is_kept_when_later_ones_are_clearly_worse(tmp_path):
+    job = make_job(tmp_path, lambda x: x[:, 5] * 5, "regression", (), learning_rate=0.1)
+    x = draw(300, 1)
+    job = replace(job, eval=spool(x, x[:, 5], tmp_path))
+    trained = train(replace(job, model=ModelSettings(builder=f"{__name__}:small_builder")))
+    losses = [epoch["eval_loss"] for epoch in trained.history]
+    assert trained.best_epoch == np.argmin(losses) + 1 < 6
+    assert np.mean((trained.model(x)[:, 0] - x[:, 5]) ** 2) <= min(losses)
+
+
+def test_a_nan_loss_is_explained(tmp_path):
+    job = make_job(tmp_path, total, "regression", (), optimizer="sgd", learning_rate=1e30)
+    with pytest.raises(InputError, match="NaN.*training.learning_rate"):
+        train(replace(job, model=ModelSettings(builder=f"{__name__}:small_builder")))
+
+
+@pytest.mark.parametrize(("backend", "devices"), [("tensorflow", 2), ("jax", 4)])
+def test_several_devices_match_one(default, backend, devices):
+    job, single, _ = default
+    settings = TrainingSettings(**QUICK, backend=backend, devices=devices)
+    trained = train(replace(job, training=settings, log_dir=None))
+    assert trained.summary["device"] == f"{devices} x cpu ({backend})"
+    assert accuracy(trained) > accuracy(single) - 0.02
+    assert trained.history[-1]["loss"] == pytest.approx(single.history[-1]["loss"], rel=0.2)
+    assert traced(trained)(draw(3, 0)).shape == (3, 2)
+
+
+@pytest.mark.parametrize("accelerator", ["gpu", "tpu"])
+def test_absent_devices_are_an_error(tmp_path, accelerator):
+    with pytest.raises(InputError, match=f"64 {accelerator.upper()} device"):
+        train(make_job(tmp_path, accelerator=accelerator, devices=64))
+
+
+def test_the_tuner_tries_the_defaults_first_and_keeps_the_best(tmp_path):
+    model = ModelSettings(builder=f"{__name__}:small_builder")
+    job = make_job(tmp_path, total, "regression", (), epochs=2, learning_rate=0.004)
+    job, seen = replace(job, model=model, noise=emptying), []
+    best, trials = tune(job, 3, tmp_path / "tuner", seen.append)
+    assert seen == trials and len({str(trial["values"]) for trial in trials}) == 3
+    first = tuned(job, trials[0])
+    assert (first.training, first.rates) == (job.training, job.rates)
+    assert best["values"] == min(trials, key=lambda trial: trial["eval_loss"])["values"]
+    assert tuned(job, best).rates.swap == best["values"]["rates.swap"]

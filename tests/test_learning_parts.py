@@ -1,0 +1,133 @@
+"""The parts of training that can be checked without fitting a network."""
+
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from tabrail.modules.errors import InputError
+from tabrail.modules.features import Feature
+from tabrail.modules.learning.batches import CLEAN, EMPTIED, SWAPPED, batches
+from tabrail.modules.learning.calibration import Blend, decision_threshold
+from tabrail.modules.learning.embedding import FeatureEmbedding
+from tabrail.modules.learning.job import Job
+from tabrail.modules.learning.plan import BUDGET, multiply_adds, planned
+from tabrail.modules.learning.rows import Block, Rows
+from tabrail.modules.learning.weighting import class_weights
+from tabrail.modules.settings.learning import NoiseRates, TrainingSettings
+
+
+def numbered(order):
+    """Each row holds its own number. Those from 900 up have class 1."""
+    x = np.array(order, "float32")
+    return Block(x[:, None], (x >= 900).astype("float32"), np.ones_like(x))
+
+
+@pytest.fixture
+def job(tmp_path):
+    rows = Rows.spool([numbered(range(1000))], 1000, tmp_path)
+    return Job([Feature("n", "dense", ("n",))], "binary", ["no", "yes"], rows, rows)
+
+
+def test_row_order_changes_nothing(job, tmp_path):
+    order = np.random.default_rng(0).permutation(1000)
+    rows = Rows.spool(map(numbered, np.split(order, [1, 1, 400])), 1000, tmp_path)
+    assert np.array_equal(rows.sample(1000).x, job.train.sample(1000).x)
+
+
+def test_large_data_is_dealt_evenly_to_buckets(tmp_path):
+    rows = Rows.spool(map(numbered, np.split(np.arange(1800), 9)), 1800, tmp_path, memory_mb=0.004)
+    blocks = list(rows.blocks(10_000))
+    assert len(blocks) == 6
+    assert all(0.4 < block.y.mean() < 0.6 for block in blocks)
+    assert sorted(np.concatenate([block.x[:, 0] for block in blocks])) == list(range(1800))
+    assert len(set(rows.sample(700).x[:, 0])) == 700
+
+
+def test_no_rows_are_refused(tmp_path):
+    with pytest.raises(InputError, match="no rows"):
+        Rows.spool([numbered([])], 0, tmp_path)
+
+
+def test_batches_have_one_shape_and_leave_no_row_out(job):
+    seen = np.stack([x[:, 0] for x, _, _ in islice(batches(job, 300), 10)])
+    assert np.bincount(seen.astype(int).ravel()).tolist() == [3] * 1000
+
+
+@pytest.mark.parametrize(
+    ("rates", "emptied", "swapped"),
+    [({}, 650, 350), ({"swap": 0}, 1000, 0), ({"dropout": 0}, 0, 1000), ({"rows": 0}, 0, 0)],
+)
+def test_a_row_takes_one_kind_of_damage(job, rates, emptied, swapped):
+    def noise(x, rates, rng):
+        return x + (rates.rows > 0) * (1000 * (rates.dropout > 0) + 2000 * (rates.swap > 0))
+
+    x, targets, _ = next(batches(replace(job, noise=noise, rates=NoiseRates(**rates)), 1000))
+    damage, number = np.divmod(x[:, 0].astype(int), 1000)
+    assert np.bincount(damage, minlength=3).tolist() == [1000 - emptied - swapped, emptied, swapped]
+    assert np.array_equal(targets[:, 0], number >= 900)
+    assert np.array_equal(targets[:, 1], np.array([CLEAN, EMPTIED, SWAPPED])[damage])
+
+
+def test_balanced_classes_weigh_the_same_in_total(job):
+    job = replace(job, training=TrainingSettings(class_weights="balanced"))
+    _, targets, weights = next(batches(job, 1000))
+    assert np.bincount(targets[:, 0].astype(int), weights) == pytest.approx([500, 500])
+
+
+def test_class_weights_need_known_classes(job):
+    job = replace(job, training=TrainingSettings(class_weights={"yess": 2}))
+    with pytest.raises(InputError, match='Did you mean "yes"'):
+        class_weights(job)
+    with pytest.raises(InputError, match="regression"):
+        class_weights(replace(job, task="regression"))
+
+
+@pytest.mark.parametrize("columns", [1, 18, 130])
+@pytest.mark.parametrize("count", [1, 220, 40_000, 800_000, 10**8])
+def test_the_plan_keeps_to_its_budget(job, count, columns):
+    job = planned(replace(job, features=job.features * columns, train=Rows((), count, columns)))
+    assert job.training.epochs >= 1
+    assert (job.training.epochs - 1) * count * multiply_adds(job) < BUDGET
+
+
+def test_the_plan_keeps_what_was_set(job):
+    settings = TrainingSettings(epochs=3, batch_size=7, learning_rate=0.5, weight_decay=0)
+    assert planned(replace(job, training=settings)).training == settings
+
+
+def test_positions_interpolate_and_cycles_close():
+    embedding = FeatureEmbedding([Feature("hour", "position", ("t",), 24, cyclic=True)], 16)
+    hours = np.array([[0], [0.25], [1], [12], [23]], "float32")
+    midnight, quarter, one, noon, eleven = np.asarray(embedding(hours))
+    assert np.allclose(quarter, 0.75 * midnight + 0.25 * one, atol=1e-6)
+    assert np.linalg.norm(eleven - midnight) < np.linalg.norm(noon - midnight)
+
+
+def test_a_bag_ignores_order_and_padding():
+    embedding = FeatureEmbedding([Feature("note", "bag", ("note",), 9, width=3)], 4)
+    texts = np.array([[3, 5, 0], [3, 0, 0], [0, 0, 5], [0, 0, 0]], "float32")
+    both, first, second, empty = np.asarray(embedding(texts))
+    assert np.allclose(both, (first + second) / 2**0.5, atol=1e-6)
+    assert both.any() and not empty.any()
+
+
+def test_the_blend_drops_a_useless_member_and_cools_an_overconfident_one():
+    rng = np.random.default_rng(0)
+    odds = rng.normal(size=10_000) * 2
+    y = rng.random(len(odds)) < expit(odds)
+    logits = np.zeros((len(y), 2, 2))
+    logits[:, :, 1] = np.column_stack([odds * 2, rng.normal(size=len(y))])
+    blend = Blend.fit(logits, Block(None, y, np.ones(len(y))))
+    assert blend.shares[0] > 0.9
+    assert blend.sharpness == pytest.approx(0.5, abs=0.1)
+
+
+def test_the_threshold_suits_whichever_class_is_rare():
+    # Flagging the hundred likely rows finds 40 of 49, for an F1 of 80 / 149.
+    chances, weights = np.repeat([0.4, 0.01], [100, 900]), np.ones(1000)
+    assert decision_threshold(chances, weights) == pytest.approx(40 / 149)
+    assert decision_threshold(1 - chances, weights) == pytest.approx(1 - 40 / 149)
+    assert decision_threshold(np.linspace(0, 0.9, 1000), weights) == 0.5
