@@ -47,9 +47,9 @@ class InferrerExecutor(Executor):
         return not blessing or bool(blessing.get_int_custom_property("blessed"))
 
     def run(self) -> None:
-        model, config = self.properties["saved_model"], self.config
+        model, config = self.fact("saved_model"), self.config
         settings = Card.of(model).input.overlaid(config.input)
-        sources = Sources.model_validate_json(self.properties["sources"])
+        sources = Sources.model_validate_json(self.fact("sources"))
         chunks = reading.plan([source.path for source in sources.files], settings)
         output = str(self.file("inference_result", f"predictions.{config.predictions_format}"))
         scored = predict_files(chunks, model, output, settings, self.beam)

@@ -15,6 +15,7 @@ from tfx.proto.orchestration.driver_output_pb2 import DriverOutput
 from ..modules.code import code_version, source_of
 from ..modules.settings.config import Config
 from .executor import Inputs, Sight
+from .properties import escaped, unescaped
 
 
 class Driver(BaseDriver):
@@ -50,10 +51,10 @@ class Driver(BaseDriver):
 
 def _look(component: str, inputs: Inputs, properties: dict[str, Any]) -> Sight:
     executor = pkgutil.resolve_name(component).EXECUTOR
-    config = Config.model_validate_json(properties["settings"])
+    config = Config.model_validate_json(unescaped(properties["settings"]))
     code = code_version([Path(inspect.getfile(executor)), *map(source_of, config.plugins())])
     sight = executor.look(inputs, config, properties | {"code": code})
-    sight.facts["code"] = code
+    sight.facts = {key: escaped(fact) for key, fact in sight.facts.items()} | {"code": code}
     return sight
 
 

@@ -33,8 +33,8 @@ class EvaluatorExecutor(Executor):
         blessing, baseline = self.outputs["blessing"], None
         if given := self.inputs.get("baseline_model"):
             raise ValueError(f"The baseline is the model in service, so leave out {given.uri}.")
-        if self.properties["baseline"]:
-            release = Release.model_validate_json(self.properties["baseline"])
+        if self.fact("baseline"):
+            release = Release.model_validate_json(self.fact("baseline"))
             releases = Workspace(self.config).releases
             baseline = Baseline(
                 release.version,

@@ -19,6 +19,7 @@ from ..modules.tables.sources import Sources, find_sources
 from ..modules.tables.table import SPLITS, Contract
 from . import tfrecords
 from .executor import Executor, Inputs, Sight
+from .properties import escaped
 from .step import Step
 
 
@@ -35,14 +36,14 @@ class ExampleGenExecutor(Executor):
 
     def run(self) -> None:
         config, examples = self.config, self.outputs["examples"]
-        sources = Sources.model_validate_json(self.properties["sources"])
+        sources = Sources.model_validate_json(self.fact("sources"))
         chunks = reading.plan([source.path for source in sources.files], config.input)
         ingested = ingest(
-            chunks, config, Contract.model_validate_json(self.properties["contract"]), self.beam
+            chunks, config, Contract.model_validate_json(self.fact("contract")), self.beam
         )
         folder = tfrecords.parquet_folder(examples, config.examples_format)
         table = write_examples(ingested, config, folder, self.beam)
-        table.sources, table.fingerprint = sources.files, self.properties["fingerprint"]
+        table.sources, table.fingerprint = sources.files, self.fact("fingerprint")
         table.notes += sources.notes
         files.save(self.file("examples", TABLE), table)
         tfrecords.finish(examples, SPLITS, config.examples_format, self.beam)
@@ -70,8 +71,6 @@ class CsvExampleGen(Step, component.CsvExampleGen):
     ) -> None:
         config = config or Config()
         data, split = str(input_base or config.data or ""), config.split
-        if not data:
-            raise InputError("CsvExampleGen needs `input_base`, or a config with `data`.")
         if input_config:
             if len(input_config.splits) != 1:
                 raise InputError("input_config takes one pattern. Split with the config's `split`.")
@@ -80,7 +79,7 @@ class CsvExampleGen(Step, component.CsvExampleGen):
             data = data.replace("{SPAN}", str(range_config.static_range.end_span_number))
         if output_config:
             split = _shares(output_config.split_config)
-        self.FILLERS = {"input_base": data}  # type: ignore[misc]
+        self.FILLERS = {"input_base": escaped(data)}  # type: ignore[misc]
         super().__init__(config=config.model_copy(update={"data": data, "split": split}))
 
 

@@ -16,6 +16,7 @@ from ..modules.files import Path
 from ..modules.parallel import Beam
 from ..modules.quiet import quiet
 from ..modules.settings.config import Config
+from .properties import unescaped
 from .tfrecords import as_tfrecords
 
 Inputs = dict[str, list[Artifact]]
@@ -66,7 +67,7 @@ class Executor(BaseBeamExecutor):
         self.inputs = {key: items[0] for key, items in input_dict.items() if items}
         self.outputs = {key: items[0] for key, items in output_dict.items() if items}
         self.properties = exec_properties
-        self.config = Config.model_validate_json(exec_properties["settings"])
+        self.config = Config.model_validate_json(self.fact("settings"))
         scratch = Path(self._get_tmp_dir()) / uuid.uuid4().hex
         self.beam = Beam(self._context.beam_pipeline_args or [], str(scratch))
         with ExitStack() as stack:
@@ -87,6 +88,10 @@ class Executor(BaseBeamExecutor):
         return pkgutil.resolve_name(self.properties["stock"])(context).Do(
             inputs, outputs, self.properties
         )
+
+    def fact(self, name: str) -> str:
+        """What `look` saw."""
+        return unescaped(self.properties[name])
 
     def file(self, output: str, name: str) -> Path:
         return Path(self.outputs[output].uri) / name

@@ -11,6 +11,7 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from ..modules.settings.config import Config
 from .driver import Driver
+from .properties import escaped
 
 
 class Step(BaseBeamComponent):
@@ -21,6 +22,7 @@ class Step(BaseBeamComponent):
     """
 
     DRIVER_CLASS = Driver
+    spec: ComponentSpec
     EXECUTOR: ClassVar[type]
     SETTINGS: ClassVar[tuple[str, ...]] = ()
     """The parts of the config that the step reads. It is given no others."""
@@ -58,7 +60,7 @@ class Step(BaseBeamComponent):
             **built.inputs,
             **built.outputs,
             **more,
-            settings=(config or Config()).anchored().part(*self.SETTINGS),
+            settings=escaped((config or Config()).anchored().part(*self.SETTINGS)),
             stock=f"{executor.__module__}.{executor.__name__}" if stock else "",
         )
 

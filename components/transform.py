@@ -18,6 +18,7 @@ from ..modules.tables.canonical import shown
 from . import artifacts, tfrecords
 from .example_validator import has_passed
 from .executor import Executor, Inputs, Sight
+from .properties import escaped
 from .step import Step
 
 SPLITS = ("train", "eval")  # `test` stays raw: the Evaluator scores the exported model.
@@ -53,7 +54,7 @@ class TransformExecutor(Executor):
         encoding = transform(paths, make_plan(table, config), config, graph, folder, self.beam)
         files.save(self.file("transform_graph", artifacts.ENCODING), encoding)
         self.outputs["transform_graph"].set_string_custom_property(
-            "augmentation", encoding.augmentation.model_dump_json()
+            "augmentation", escaped(encoding.augmentation.model_dump_json())
         )
         tfrecords.finish(output, SPLITS, config.examples_format, self.beam)
         rows = storage.sample(paths["train"][:1], table.rows["train"], 1000)

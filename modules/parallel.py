@@ -3,10 +3,12 @@
 import functools
 import pickle
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeVar
+from unittest import mock
 
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
@@ -18,6 +20,11 @@ Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 
+def not_interactive() -> AbstractContextManager:
+    """In a notebook, Beam would put a script from the internet into the cell's output."""
+    return mock.patch("apache_beam.pipeline.alter_label_if_ipython", lambda *_: None)
+
+
 @dataclass(frozen=True)
 class Beam:
     """Runs jobs with the given pipeline options. Workers must be able to reach `scratch`."""
@@ -25,10 +32,12 @@ class Beam:
     args: Sequence[str]
     scratch: str
 
-    def pipeline(self) -> beam.Pipeline:
+    @contextmanager
+    def pipeline(self) -> Iterator[beam.Pipeline]:
         # Beam's default runner would download Prism. A later --runner wins over this one.
         flags = ["--runner=FnApiRunner", "--no_pipeline_type_check", *self.args]
-        return beam.Pipeline(options=PipelineOptions(flags))
+        with not_interactive(), beam.Pipeline(options=PipelineOptions(flags)) as pipeline:
+            yield pipeline
 
     def reduce(
         self,

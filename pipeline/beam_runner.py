@@ -9,6 +9,7 @@ from tfx.orchestration.pipeline import Pipeline
 from tfx.orchestration.portable import runtime_parameter_utils
 from tfx.proto.orchestration import pipeline_pb2
 
+from ..modules.parallel import not_interactive
 from ..modules.progress import progress
 
 # BeamDagRunner's own pipeline takes no options, and Beam's default runner downloads Prism.
@@ -44,7 +45,8 @@ def compiled(pipeline: Pipeline, run_id: str) -> pipeline_pb2.Pipeline:
 
 def run_on_beam(pipeline: Pipeline, run_id: str) -> None:
     try:
-        _Runner().run_with_ir(compiled(pipeline, run_id))
+        with not_interactive():
+            _Runner().run_with_ir(compiled(pipeline, run_id))
     except Exception as rewritten:
         error = _failures.pop(run_id, rewritten)
         raise error from error.__cause__

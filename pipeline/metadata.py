@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 from ml_metadata import MetadataStore
 from ml_metadata.proto import Artifact, ConnectionConfig, Execution
 
+from ..components.properties import unescaped
 from ..modules import files
 from ..modules.errors import InputError
 from ..modules.settings.config import PASSWORD_VARIABLE, Config
@@ -40,12 +41,14 @@ def connection_config(config: Config) -> ConnectionConfig:
     return ConnectionConfig(postgresql={**login, "port": str(url.port or 5432), "dbname": database})
 
 
-def _hide_connection(record: logging.LogRecord) -> bool:
-    """TFX's runners log the whole connection config, password included."""
-    return "connection config" not in str(record.msg) and "deployment config" not in str(record.msg)
+def _worth_logging(record: logging.LogRecord) -> bool:
+    """TFX logs the connection config, password included, and each query that MLMD cannot filter."""
+    return not re.search(
+        "(connection|deployment) config|ZetaSQL|property_predicate", str(record.msg)
+    )
 
 
-logging.getLogger("absl").addFilter(_hide_connection)
+logging.getLogger("absl").addFilter(_worth_logging)
 
 
 def pipeline_name(config: Config) -> str:
@@ -70,7 +73,10 @@ def value(node: Artifact | Execution, name: str) -> str | int | None:
     """A property, whichever of TFX's two launchers wrote it."""
     for properties in node.custom_properties, node.properties:
         if name in properties:
-            return getattr(properties[name], properties[name].WhichOneof("value") or "string_value")
+            found = getattr(
+                properties[name], properties[name].WhichOneof("value") or "string_value"
+            )
+            return unescaped(found) if isinstance(found, str) else found
     return None
 
 

@@ -59,7 +59,7 @@ class CheckSettings(Settings):
     """Factor by which all of a number's quartiles have moved."""
     swapped_columns: Share = 0.02
     """Distance that two columns have each moved towards the other."""
-    gone_constant: Share = 0.95
+    gone_constant: Share = 0.98
     """A column was varied if its commonest value had less than this share."""
     unknown_categories: Share = 0.5
     """Share of cells with a category that was never seen."""
@@ -67,8 +67,8 @@ class CheckSettings(Settings):
     """A new or lost class with a smaller share is only reported."""
     drift: Share = 0.1
     """L-infinity distance for categories, Jensen-Shannon divergence for numbers."""
-    label_leak: Share = 0.8
-    """Share of the label's variance that one column explains on its own."""
+    label_leak: Share = 0.7
+    """Share of a constant guess's error (Brier score, or RMSE) that one column removes."""
 
 
 class ValidationSettings(CheckSettings):

@@ -26,13 +26,15 @@ def column_faults(
     shared = [name for name in shared if new.left_out.get(name) != "dropped"]
     swapped = list(_swaps(old, new, shared, settings))
     yield from swapped
+    whole = {column.name for column in new.columns if column.integer}
     for name in shared:
         before, after = old.summaries[name], new.summaries[name]
         limits, kind = settings_for(name, settings), old.kinds[name]
         finding = _missing_jump(name, before, after, limits)
-        if kind != "datetime":  # Dates move on, and one day's file has one date.
+        # One day's file has one date, but not on many more rows than any day had before.
+        if kind != "datetime" or after.present > 5 * before.top_share * before.present:
             finding = finding or _gone_constant(name, before, after, limits)
-        if kind == "number":
+        if kind == "number" and not (name in whole and _counts_on(before, after)):
             finding = finding or _changed_unit(name, before, after, limits)
         if kind == "text" and before.values:
             finding = finding or _categories(name, before, after, domains.get(name), limits)
@@ -66,22 +68,40 @@ def _gone_constant(name: str, old: Summary, new: Summary, limits: CheckSettings)
     )
 
 
+def _counts_on(old: Summary, new: Summary) -> bool:
+    """Whether distinct whole numbers go on from where the old ones ended, as new ids do."""
+    if not (old.present and new.present) or max(old.repeats, new.repeats) > 0.01:
+        return False
+    return old.percentiles[-1] <= new.percentiles[0] < 2 * old.percentiles[-1]
+
+
 def _changed_unit(name: str, old: Summary, new: Summary, limits: CheckSettings) -> Finding | None:
     """A unit moves every quartile of the values' sizes the same way, or flips their sign."""
     margin = math.ceil(100 * allowance(old.nonzero, new.nonzero))
     if margin >= 50:
         return None
     before, after = np.array(old.magnitudes), np.array(new.magnitudes)
-    ratios = after[[25, 50, 75]] / before[[25, 50, 75]]
+    quartiles = np.array([25, 50, 75])
+    ratios = after[quartiles] / before[quartiles]
+    # Chance can put a quartile anywhere within the margin of its rank.
+    least, most = (
+        after[np.clip(quartiles + step, 0, 100)] / before[quartiles] for step in (-margin, margin)
+    )
+    inside = (quartiles > margin), (quartiles < 100 - margin)
     surely = limits.changed_unit**0.25
-    grew = ratios.min() >= limits.changed_unit and after[50 - margin] > before[50] * surely
-    shrank = ratios.max() <= 1 / limits.changed_unit and after[50 + margin] < before[50] / surely
+    grew = (
+        min(np.median(ratios), most.min()) >= limits.changed_unit
+        and (least[inside[0]] > surely).any()
+    )
+    shrank = (
+        max(np.median(ratios), least.max()) <= 1 / limits.changed_unit
+        and (most[inside[1]] < 1 / surely).any()
+    )
     signs = np.sign([old.percentiles[5], old.percentiles[95], *new.percentiles[5:96:90]])
     flipped = signs[0] == signs[1] == -signs[2] == -signs[3] != 0
-    counting_on = max(old.repeats, new.repeats) < 0.01 and before[-1] <= after[0] < 2 * before[-1]
-    if not flipped and (counting_on or not (grew or shrank)):
+    if not (flipped or grew or shrank):
         return None
-    factor = -ratios[1] if flipped else ratios[1]
+    factor = np.median(ratios) * (-1 if flipped else 1)
     return Finding(
         check="changed_unit",
         column=name,
@@ -117,18 +137,18 @@ def _categories(
 
 
 def distance(one: Summary, other: Summary) -> float:
-    """Kolmogorov-Smirnov for numbers and L-infinity for text, or the gap in missing cells."""
+    """The largest gap in the share of a range of numbers, of common texts, or of missing cells."""
     gaps = [abs(one.missing_share - other.missing_share)]
     if one.percentiles and other.percentiles:
         points = one.percentiles + other.percentiles
         ranks = [np.searchsorted(item.percentiles, points, side="right") for item in (one, other)]
         present = math.sqrt(1 - max(one.missing_share, other.missing_share))
         gaps.append(present * np.abs(ranks[0] - ranks[1]).max() / 101)
-    for value in one.values | other.values:
-        gaps.append(
-            abs(one.values.get(value, 0) / one.rows - other.values.get(value, 0) / other.rows)
-        )
-    return max(gaps)
+    common = {*list(one.values)[:10], *list(other.values)[:10]}
+    apart = [
+        abs(one.values.get(v, 0) / one.rows - other.values.get(v, 0) / other.rows) for v in common
+    ]
+    return max(*gaps, *apart, sum(apart) / 2)
 
 
 def _swaps(

@@ -51,12 +51,14 @@ def leaks(table: Table, sample: pa.RecordBatch, settings: ValidationSettings) ->
                 table.summaries[name].percentiles[::step], floats(sample[name])
             )
         share = _explained(groups, truth, label.task == "regression")
+        if label.task == "regression":
+            share = 1 - max(1 - share, 0) ** 0.5
         if share >= settings_for(name, settings).label_leak:
             yield Finding(
                 check="label_leak",
                 column=name,
                 expected="a hint at the label",
-                found=f"that it gives the label away: alone, it explains {share:.0%} of it",
+                found=f"that it gives the label away: alone, it removes {share:.0%} of the error",
                 examples=examples(table.summaries[name], table.kinds[name]),
                 next_step="If it is not known at prediction time, leave it out with --drop.",
             )

@@ -28,7 +28,7 @@ THEME = {
     },
     "legend": {"labelColor": INK, "labelFontSize": 12, "orient": "bottom", "title": None},
 }
-SIZE = {"width": 250, "height": 210}
+SIZE = {"width": 268, "height": 220}
 
 
 def _draw(spec: Mapping[str, Any]) -> Markup:
