@@ -172,7 +172,7 @@ def test_a_wrong_builder_is_refused(tmp_path, builder, message):
 
 
 def test_an_early_epoch_is_kept_when_later_ones_are_clearly_worse(tmp_path):
-    job = make_job(tmp_path, lambda x: x[:, 5] * 5, "regression", (), learning_rate=0.1)
+    job = make_job(tmp_path, lambda x: x[:, 5] + 9, "regression", (), learning_rate=0.1)
     x = draw(300, 1)
     job = replace(job, eval=spool(x, x[:, 5], tmp_path))
     trained = train(replace(job, model=ModelSettings(builder=f"{__name__}:small_builder")))

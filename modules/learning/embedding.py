@@ -27,7 +27,7 @@ class FeatureEmbedding(keras.layers.Layer):
         self, features: Sequence[Feature], units: int, members: int = 1, spread: float = 1.0
     ) -> None:
         super().__init__(dtype="float32")  # Half precision cannot hold the matrix's indices.
-        kinds = {"position": _Positions, "category": _Categories, "bag": _Bags, "dense": _Numbers}
+        kinds = {"position": Positions, "category": Categories, "bag": Bags, "dense": Numbers}
         starts, groups = offsets(features), []
         for kind, group in kinds.items():
             if chosen := [i for i, feature in enumerate(features) if feature.kind == kind]:
@@ -45,7 +45,7 @@ class FeatureEmbedding(keras.layers.Layer):
         return sum(group.penalty() for group in self.groups)
 
 
-class _Group(keras.layers.Layer):
+class Group(keras.layers.Layer):
     """All features of one kind, as [n, features, members * units]."""
 
     def __init__(
@@ -70,7 +70,7 @@ class _Group(keras.layers.Layer):
         return ops.sqrt(ops.sum(squares, axis=2) + 1e-4)
 
 
-class _Positions(_Group):
+class Positions(Group):
     """A curve along the bins, made of waves, plus a free vector for each bin."""
 
     def prepare(self, features: list[Feature]) -> None:
@@ -121,7 +121,7 @@ def _curves(feature: Feature, slots: int) -> np.ndarray:
     return basis
 
 
-class _Categories(_Group):
+class Categories(Group):
     def prepare(self, features: list[Feature]) -> None:
         sizes = np.array([feature.size for feature in features])
         starts = np.cumsum([0, *sizes[:-1]], dtype="int32")
@@ -139,7 +139,7 @@ class _Categories(_Group):
         return ops.sum(self.lengths(squares) * self.prices, axis=0)
 
 
-class _Bags(_Categories):
+class Bags(Categories):
     """The sum of a text's word vectors, over the square root of their number."""
 
     def prepare(self, features: list[Feature]) -> None:
@@ -155,7 +155,7 @@ class _Bags(_Categories):
         return ops.matmul(words, super().embed(x)) * ops.rsqrt(counts)
 
 
-class _Numbers(_Group):
+class Numbers(Group):
     def prepare(self, features: list[Feature]) -> None:
         self.vectors = self.table(len(self.columns), spread=0.3)
 
