@@ -43,7 +43,7 @@ class Timed(NamedTuple):
 
     @property
     def json(self) -> dict:
-        return json.loads(self.output.splitlines()[-1])
+        return json.loads(next(line for line in self.output.splitlines() if line.startswith("{")))
 
 
 def timed(*command: object) -> Timed:

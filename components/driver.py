@@ -13,6 +13,7 @@ from tfx.orchestration.portable.mlmd import event_lib
 from tfx.proto.orchestration.driver_output_pb2 import DriverOutput
 
 from ..modules.code import code_version, source_of
+from ..modules.quiet import quiet
 from ..modules.settings.config import Config
 from .executor import Inputs, Sight
 from .properties import escaped, unescaped
@@ -42,11 +43,12 @@ class Driver(BaseDriver):
                 for key in ("input_dict", "exec_properties", "driver_args", "pipeline_info")
             )
         )
-        sight = _look(
-            arguments["component_info"].component_type, inputs, arguments["exec_properties"]
-        )
-        arguments["exec_properties"] = {**arguments["exec_properties"], **sight.facts}
-        return super().pre_execution(**arguments)
+        properties = arguments["exec_properties"]
+        with quiet(show_progress=False):
+            sight = _look(arguments["component_info"].component_type, inputs, properties)
+            return super().pre_execution(
+                **arguments | {"exec_properties": properties | sight.facts}
+            )
 
 
 def _look(component: str, inputs: Inputs, properties: dict[str, Any]) -> Sight:

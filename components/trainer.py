@@ -61,7 +61,11 @@ def _card(trained: Trained, plan: Plan, table: Table) -> Card:
     summaries = [table.summaries[name].model_dump_json() for name in plan.kinds]
     weights = [array.tobytes() for array in trained.model.get_weights()]
     card.digest = files.digest(
-        card.label.model_dump_json(), plan.model_dump_json(), *summaries, *weights
+        card.label.model_dump_json(),
+        plan.model_dump_json(),
+        json.dumps(trained.summary),
+        *summaries,
+        *weights,
     )
     return card
 

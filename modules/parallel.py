@@ -1,7 +1,9 @@
 """The one shape of Beam job that every step uses: map over pieces of a table, then merge."""
 
 import functools
+import os
 import pickle
+import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -15,6 +17,8 @@ from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from .errors import InputError
+
+MOST_THREADS = 8
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -33,9 +37,12 @@ class Beam:
     scratch: str
 
     @contextmanager
-    def pipeline(self) -> Iterator[beam.Pipeline]:
-        # Beam's default runner would download Prism. A later --runner wins over this one.
-        flags = ["--runner=FnApiRunner", "--no_pipeline_type_check", *self.args]
+    def pipeline(self, pieces: int) -> Iterator[beam.Pipeline]:
+        # Beam's default runner would download Prism. Workers in memory are threads, which Arrow
+        # and TensorFlow keep busy. The user's own flags come last, and win.
+        threads = min(len(os.sched_getaffinity(0)), pieces, MOST_THREADS)
+        local = ["--runner=FnApiRunner", f"--direct_num_workers={threads}"]
+        flags = [*local, "--no_pipeline_type_check", *self.args]
         with not_interactive(), beam.Pipeline(options=PipelineOptions(flags)) as pipeline:
             yield pipeline
 
@@ -48,7 +55,7 @@ class Beam:
     ) -> Result:
         """`merge` of `work(piece)` over one or more pieces. `merge` must not depend on order."""
         path = f"{self.scratch}/{name}-{uuid.uuid4().hex}"
-        with self.pipeline() as pipeline:
+        with self.pipeline(len(pieces)) as pipeline:
             _ = (
                 pipeline
                 | beam.Create([pickle.dumps(pair) for pair in enumerate(pieces)])
@@ -117,6 +124,18 @@ class _Merge(beam.CombineFn):
 def _save(result: Any, path: str) -> None:
     with FileSystems.create(path) as file:
         pickle.dump(result, file)
+
+
+def once_per_process(load: Callable[..., Result]) -> Callable[..., Result]:
+    """Caches the last two results of a loader, which worker threads then share."""
+    cached, lock = functools.lru_cache(maxsize=2)(load), threading.Lock()
+
+    @functools.wraps(load)
+    def shared(*arguments: Any) -> Result:
+        with lock:
+            return cached(*arguments)
+
+    return shared
 
 
 def add(parts: list[Any]) -> Any:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import TextIO
 
-from ..modules.progress import progress
+from .progress import progress
 
 
 class _Screen(logging.Handler):
@@ -32,7 +32,7 @@ class _Screen(logging.Handler):
 @contextmanager
 def quiet(log_file: str | os.PathLike = os.devnull, show_progress: bool = True) -> Iterator[None]:
     """Only tabrail's own progress reaches standard error."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     with ExitStack() as stack:
         log = open(log_file, "a", buffering=1, encoding="utf-8", errors="replace")  # noqa: SIM115
         screen = sys.stderr
@@ -48,6 +48,10 @@ def quiet(log_file: str | os.PathLike = os.devnull, show_progress: bool = True) 
         stack.enter_context(redirect_stdout(log))
         stack.enter_context(redirect_stderr(log))
         stack.enter_context(warnings.catch_warnings())
+        # In a notebook, loggers already hold the cell's stream.
+        for logger in logging.root, logging.getLogger("tensorflow"):
+            stack.callback(setattr, logger, "handlers", logger.handlers)
+            logger.handlers = [logging.StreamHandler(log)]
         for handler in [logging.StreamHandler(log), *[_Screen(screen)] * show_progress]:
             progress.addHandler(handler)
             stack.callback(progress.removeHandler, handler)

@@ -45,6 +45,9 @@ def run(
     logs = files.Path(tempfile.gettempdir() if files.is_remote(root) else root) / "logs"
     logs.mkdir(parents=True, exist_ok=True)
     with quiet(logs / f"{run_id}.log", show_progress), session(config, run_id), started_early():
+        from .report.charts import warm_up
+
+        warm_up()
         from .beam_runner import run_on_beam
         from .graph import create_pipeline
         from .report.page import write_report

@@ -1,6 +1,5 @@
 """TFX's InteractiveContext, with the report's views in place of widgets that need the internet."""
 
-import logging
 from typing import Any
 
 from tfx.orchestration.experimental.interactive import visualizations
@@ -26,7 +25,6 @@ class _View(visualizations.ArtifactVisualization):
 
 def register_views() -> None:
     """Called when a tabrail component runs in any InteractiveContext."""
-    logging.getLogger("tensorflow").setLevel(logging.ERROR)
     for name in VIEWS:
         view = type(name, (_View,), {"ARTIFACT_TYPE": getattr(standard_artifacts, name)})
         visualizations.get_registry().register(view)

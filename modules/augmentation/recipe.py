@@ -85,8 +85,17 @@ def augment_cells(
     texts = {field.name: pa.types.is_string(field.type) for field in batch.schema}
     types = {name: pa.string() if text else pa.float64() for name, text in texts.items()}
     cells = {n: batch[n].cast(kind).to_numpy(zero_copy_only=False) for n, kind in types.items()}
-    damaged = _chain(steps or _from_rates(rates, list(cells)), rng).transform(cells)
-    return pa.record_batch({n: pa.array(pd.Series(damaged[n]), kind) for n, kind in types.items()})
+    frame = pd.DataFrame(cells)
+    if steps:
+        frame = _chain(steps, rng).transform(frame)
+    else:
+        shuffled = frame.sample(frac=1, random_state=rng)
+        chains = [
+            (part, _chain(_from_rates(own, list(cells)), rng))
+            for part, own in rates.parts(len(frame))
+        ]
+        frame = pd.concat(chain.transform(shuffled[part]) for part, chain in chains).sort_index()
+    return pa.record_batch({name: pa.array(frame[name], kind) for name, kind in types.items()})
 
 
 class EncodedNoise(BaseModel):

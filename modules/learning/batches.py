@@ -32,12 +32,9 @@ def batches(job: Job, size: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.nd
 
 
 def _noised(job: Job, x: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Some rows are only swapped and the others only emptied, as real faults tend to be."""
-    rates, noised, conditions = job.rates, x.copy(), np.full(len(x), CLEAN, "float32")
-    share = rates.swapped_rows if rates.swap and rates.dropout else float(rates.swap > 0)
-    cut = round(len(x) * share)
-    for part, condition, off in (np.s_[:cut], SWAPPED, "dropout"), (np.s_[cut:], EMPTIED, "swap"):
+    noised, conditions = x.copy(), np.full(len(x), CLEAN, "float32")
+    for (part, rates), condition in zip(job.rates.parts(len(x)), (SWAPPED, EMPTIED), strict=True):
         if job.noise and len(x[part]):
-            noised[part] = job.noise(x[part], rates.model_copy(update={off: 0.0}), rng)
+            noised[part] = job.noise(x[part], rates, rng)
             conditions[part] = np.where((noised[part] != x[part]).any(axis=1), condition, CLEAN)
     return noised, conditions

@@ -1,5 +1,6 @@
 """What is fitted on `eval`: the blend of the members, and the decision threshold."""
 
+import functools
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -33,9 +34,11 @@ class Blend(NamedTuple):
             errors = cls.even(logits.shape[1]).losses(logits, rows.y) + 1e-12
             evidence /= max(np.var(errors / errors.mean()) / 2, 1)
 
+        answers = functools.lru_cache(maxsize=2)(lambda scale: _answers(logits * scale, rows.y))
+
         def surprise(guess: np.ndarray) -> float:
-            blend = cls(softmax(guess[1:]), np.exp(guess[0] * SHARPNESS_SPREAD))
-            loss = np.average(blend.losses(logits, rows.y), weights=rows.weight)
+            blended = answers(np.exp(guess[0] * SHARPNESS_SPREAD)) @ softmax(guess[1:])
+            loss = np.average(_losses(blended, rows.y, regression), weights=rows.weight)
             per_row = np.log(loss + 1e-12) / 2 if regression else loss
             return per_row + guess @ guess / (2 * evidence)
 
@@ -45,11 +48,20 @@ class Blend(NamedTuple):
 
     def losses(self, logits: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Each row's log loss, or its squared error if `logits` [n, members, outputs] has one."""
-        scaled = logits.astype(float) * self.sharpness
-        if logits.shape[2] == 1:
-            return (scaled[:, :, 0] @ self.shares - y) ** 2
-        chances = softmax(scaled, axis=2)[np.arange(len(y)), :, y.astype(int)]
-        return -np.log((chances @ self.shares).clip(1e-15))
+        blended = _answers(logits * np.float64(self.sharpness), y) @ self.shares
+        return _losses(blended, y, regression=logits.shape[2] == 1)
+
+
+def _answers(logits: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """[n, members]: each member's value, or its chance for the true class."""
+    if logits.shape[2] == 1:
+        return logits[:, :, 0]
+    by_class = np.ascontiguousarray(np.moveaxis(logits, 2, 0))  # Sums over it are then quick.
+    return softmax(by_class, axis=0)[y.astype(int), np.arange(len(y))]
+
+
+def _losses(answers: np.ndarray, y: np.ndarray, regression: bool) -> np.ndarray:
+    return (answers - y) ** 2 if regression else -np.log(answers.clip(1e-15))
 
 
 def decision_threshold(chances: np.ndarray, weight: np.ndarray) -> float:

@@ -33,12 +33,14 @@ def fit(job: Job, report: Callable[[Epoch], None]) -> None:
         model = Objective(build_network(job), job.task == "regression")
         model.compile(
             optimizer=_optimizer(job, steps * settings.epochs),
-            loss=lambda _, losses: losses,  # Keras only weighs them, and sums them over devices.
+            loss=lambda _, losses: losses,  # Keras only sums them over devices.
             # Keras's loop inside the graph fails under MirroredStrategy.
             steps_per_execution=1 if on_jax or count > 1 else steps,
             # TensorFlow's XLA can neither span devices nor compile every layer that users have.
             jit_compile=on_jax or (count == 1 and not job.model.builder),
         )
+        # A step that creates variables is traced twice.
+        model.optimizer.build(model.trainable_variables)
         model.fit(
             _dataset(batches(job, size)),
             epochs=settings.epochs,
@@ -76,13 +78,22 @@ class _Progress(keras.callbacks.Callback):
         self.report(Epoch(float(logs["plain"]), self.model.network.get_weights(), self.device))
 
 
+class _Schedule(keras.optimizers.schedules.LearningRateSchedule):
+    """A warm-up, then a cosine decay. Keras traces it once for each weight, so it is a table."""
+
+    def __init__(self, peak: float, steps: int) -> None:
+        warm_up = steps // 20
+        decay = (1 + np.cos(np.linspace(0, np.pi, steps - warm_up + 1))) / 2
+        self.rates = (peak * np.r_[np.arange(warm_up) / max(warm_up, 1), decay]).astype("float32")
+
+    def __call__(self, step: Any) -> Any:
+        return keras.ops.take(self.rates, step)
+
+
 def _optimizer(job: Job, steps: int) -> keras.optimizers.Optimizer:
-    settings, warm_up = job.training, steps // 20
-    rate = keras.optimizers.schedules.CosineDecay(
-        0.0, steps - warm_up, warmup_target=settings.learning_rate, warmup_steps=warm_up
-    )
+    settings = job.training
     options = {
-        "learning_rate": rate,
+        "learning_rate": _Schedule(settings.learning_rate or 0, steps),
         "weight_decay": settings.weight_decay,
         "global_clipnorm": settings.gradient_clipping,
     }

@@ -8,6 +8,7 @@ from keras import ops
 
 from .. import plugins
 from ..errors import InputError
+from .detector import SwapDetector, watched
 from .embedding import FeatureEmbedding
 from .job import Job
 
@@ -44,15 +45,27 @@ class Ensemble(keras.Model):
             initializer=keras.initializers.RandomNormal(stddev=0.05),
         )
         self.bias = self.add_weight(shape=(members, job.outputs), initializer="zeros")
+        self.detector = SwapDetector(job) if watched(job) else None
+        if self.detector is not None:  # What changes in a row that it suspects.
+            self.wary_shift = self.add_weight(shape=(settings.width,), initializer="zeros")
+            self.wary_heads = self.add_weight(shape=self.heads.shape, initializer="zeros")
+            self.wary_bias = self.add_weight(shape=self.bias.shape, initializer="zeros")
         self.wide = Linear(job) if settings.kind == "wide_and_deep" else None
 
     def call(self, x: Any, training: bool = False) -> Any:
         h = self.embedding(x)
-        h = ops.reshape(h, (-1, h.shape[2] * h.shape[3]))  # [n * members, inputs]
-        for layer in self.hidden:
+        h = self.hidden[0](ops.reshape(h, (-1, h.shape[2] * h.shape[3])))  # [n * members, width]
+        by_member = (-1, *self.heads.shape[:2])
+        if self.detector is not None:
+            doubt = ops.stop_gradient(ops.sigmoid(self.detector(x)))[:, None, None]
+            h = ops.reshape(h, by_member) + ops.cast(doubt * self.wary_shift, h.dtype)
+            h = ops.reshape(h, (-1, h.shape[2]))
+        for layer in self.hidden[1:]:
             h = layer(h, training=training)
-        h = ops.reshape(ops.cast(h, "float32"), (-1, *self.heads.shape[:2]))
+        h = ops.reshape(ops.cast(h, "float32"), by_member)
         logits = ops.einsum("nmw,mwo->nmo", h, self.heads) + self.bias
+        if self.detector is not None:
+            logits += doubt * (ops.einsum("nmw,mwo->nmo", h, self.wary_heads) + self.wary_bias)
         return logits if self.wide is None else logits + self.wide(x)
 
     def penalty(self) -> Any:
@@ -60,7 +73,9 @@ class Ensemble(keras.Model):
         kernels = [layer.kernel for layer in self.hidden if isinstance(layer, keras.layers.Dense)]
         total = KERNEL_PRICE * sum(ops.sum(ops.square(kernel)) for kernel in kernels)
         total += ops.mean(self.embedding.penalty() * self.prices)
-        return total if self.wide is None else total + self.wide.penalty()
+        return total + sum(
+            part.penalty() for part in (self.wide, self.detector) if part is not None
+        )
 
 
 class Linear(keras.Model):

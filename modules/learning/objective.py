@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from .batches import CONDITIONS
+from .batches import CONDITIONS, SWAPPED
 
 
 class Objective(keras.Model):
@@ -34,7 +34,11 @@ class Objective(keras.Model):
         if self.regression:
             # As a normal log likelihood, the error meets the penalty on a log loss's terms.
             weights /= 2 * ops.mean(weights * losses) + 1e-4
-        return super().compute_loss(x, y[:, 0], losses, ops.stop_gradient(weights), training)
+        losses *= ops.stop_gradient(weights)
+        if (detector := getattr(self.network, "detector", None)) is not None:
+            logits = detector(x)
+            losses += ops.softplus(logits) - logits * ops.cast(y[:, 1] == SWAPPED, "float32")
+        return super().compute_loss(x, y[:, 0], losses, None, training)
 
     def _emphasis(self, conditions: Any, losses: Any) -> Any:
         """Damaged rows count for less where they are much harder than clean ones.

@@ -13,6 +13,7 @@ S = TypeVar("S", bound=Settings)
 
 # Rows seen times multiply-adds for each row. Only a single pass over the rows may exceed it.
 BUDGET = 350e9
+MOST_ROWS_SEEN = 2_400_000
 
 
 def planned(job: Job) -> Job:
@@ -21,7 +22,9 @@ def planned(job: Job) -> Job:
     job = replace(
         job, model=_fill(job.model, width=96, members=4 if job.model.kind == "default" else 1)
     )
-    epochs = min(4500 / math.sqrt(rows), 90, BUDGET / (rows * multiply_adds(job)))
+    epochs = min(
+        4500 / math.sqrt(rows), 90, MOST_ROWS_SEEN / rows, BUDGET / (rows * multiply_adds(job))
+    )
     training = _fill(
         job.training,
         batch_size=512

@@ -1,6 +1,5 @@
 """Runs tf.Transform's analysis, and applies the graph that it makes."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,7 +18,7 @@ from .. import plugins
 from ..errors import InputError
 from ..features import Feature
 from ..files import Path
-from ..parallel import Beam
+from ..parallel import Beam, once_per_process
 from ..serving.tensors import cell_tensor
 from ..tables import storage
 from .encoded import as_batch
@@ -50,7 +49,10 @@ def fit(
         name: TensorRepresentation(dense_tensor={"column_name": name, "shape": {}})
         for name in types
     }
-    with runner.pipeline() as pipeline, tft_beam.Context(temp_dir=f"{runner.scratch}/analysis"):
+    with (
+        runner.pipeline(len(paths)) as pipeline,
+        tft_beam.Context(temp_dir=f"{runner.scratch}/analysis"),
+    ):
         batches = pipeline | beam.Create(paths) | beam.FlatMap(_dense_batches, schema)
         graph = (batches, TensorAdapterConfig(schema, dense)) | tft_beam.AnalyzeDataset(traced)
         _ = graph | tft_beam.WriteTransformFn(folder)
@@ -116,7 +118,7 @@ def _as_expected(cells: tf.Tensor, expected: Any) -> Any:
     return tf.SparseTensor(tf.where(present[:, None]), values, tf.shape(cells[:, None], tf.int64))
 
 
-@functools.lru_cache(maxsize=1)
+@once_per_process
 def _load(folder: str, content: bytes) -> Graph:
     return Graph(folder)
 

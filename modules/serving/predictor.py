@@ -1,6 +1,5 @@
 """Scores rows with an exported model."""
 
-import functools
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
+from ..parallel import once_per_process
 from ..tables.canonical import floats
 from .card import Card
 from .tensors import cell_tensor
@@ -58,7 +58,7 @@ def _seconds(values: np.ndarray) -> np.ndarray:
     return (values - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
-@functools.lru_cache(maxsize=2)
+@once_per_process
 def _load(folder: str, digest: str) -> Predictor:
     return Predictor(folder)
 

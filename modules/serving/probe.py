@@ -4,6 +4,7 @@ Run as a script. It reads one JSON request from standard input, and prints the a
 """
 
 import json
+import os
 import sys
 from typing import Any
 
@@ -41,3 +42,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    os._exit(0)  # TensorFlow takes a second to tear itself down.

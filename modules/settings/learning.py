@@ -79,11 +79,17 @@ class TuningSettings(Settings):
 class NoiseRates(Settings):
     """How much the training rows are damaged."""
 
-    rows: Share = 0.7
+    rows: Share = 0.75
     """Share of the rows that are damaged."""
     dropout: Share = 0.2
     """Chance that a cell is emptied, in a row that is damaged by emptying."""
     swap: Share = 0.2
     """Chance that a cell takes another row's value, in a row that is damaged by swapping."""
-    swapped_rows: Share = 0.35
+    swapped_rows: Share = 0.45
     """Share of the damaged rows that are damaged by swapping. The others are by emptying."""
+
+    def parts(self, rows: int) -> list[tuple[slice, Self]]:
+        """Rows to swap and rows to empty, each with its rates. Real faults seldom do both."""
+        cut = round(rows * (self.swapped_rows if self.swap and self.dropout else self.swap > 0))
+        parts = (slice(0, cut), "dropout"), (slice(cut, rows), "swap")
+        return [(part, self.model_copy(update={off: 0.0})) for part, off in parts]

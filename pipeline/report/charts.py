@@ -2,6 +2,7 @@
 
 import functools
 import json
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -29,6 +30,11 @@ THEME = {
     "legend": {"labelColor": INK, "labelFontSize": 12, "orient": "bottom", "title": None},
 }
 SIZE = {"width": 268, "height": 220}
+
+
+def warm_up() -> None:
+    """Starts the drawing engine, which takes half a second, while other work goes on."""
+    threading.Thread(target=_draw, args=[{"mark": "point"}], daemon=True).start()
 
 
 def _draw(spec: Mapping[str, Any]) -> Markup:
