@@ -10,7 +10,7 @@ run: $(READY)
 	$(BIN)/tabrail run
 
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 # mypy cannot follow setup.py's mapping of folders, so it is shown links in the package's shape.
 lint: $(READY)

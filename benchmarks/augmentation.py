@@ -1,6 +1,7 @@
 """Times the augmentation of a DataFrame beside keras-batchflow, which must be installed."""
 
 import timeit
+import warnings
 
 import pandas as pd
 from keras_batchflow.base import batch_transformers as peer
@@ -8,6 +9,7 @@ from keras_batchflow.base import batch_transformers as peer
 from tabrail import modules
 from tabrail.pipeline import EXAMPLE_DATA
 
+warnings.simplefilter("ignore", FutureWarning)  # The peer's, about pandas.
 adult = pd.read_csv(EXAMPLE_DATA, skipinitialspace=True)
 cols = list(adult.columns[:-1])
 drop_values = ["" if adult[name].dtype == object else 0 for name in cols]

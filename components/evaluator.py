@@ -7,6 +7,7 @@ from tensorflow_model_analysis.proto.config_pb2 import EvalConfig
 from tfx.components.evaluator import component
 
 from ..modules import files
+from ..modules.errors import InputError
 from ..modules.evaluation.evaluate import Baseline, evaluate
 from ..modules.evaluation.tfma_format import write_tfma
 from ..modules.serving.card import Card
@@ -23,16 +24,19 @@ class EvaluatorExecutor(Executor):
     def look(cls, inputs: Inputs, config: Config, properties: dict[str, Any]) -> Sight:
         if properties["stock"]:
             return Sight()
-        digest = Card.of(artifacts.saved_model(inputs["model"][0].uri)).digest
-        if not (release := Workspace(config).releases.baseline_for(digest)):
+        releases, model = Workspace(config).releases, inputs["model"][0]
+        release = releases.baseline_for(Card.of(artifacts.saved_model(model.uri)).digest)
+        for given in inputs.get("baseline_model", []):  # Only a release says how it was split.
+            pushed = map(releases.release, releases.versions())
+            if not (release := next((r for r in pushed if r.model_uri == given.uri), None)):
+                raise InputError(f"baseline_model must be a version in {releases.serving}.")
+        if not release:
             return Sight({"baseline": ""})
         return Sight({"baseline": release.model_dump_json()}, baseline_uri=release.model_uri)
 
     def run(self) -> None:
         examples, model = self.inputs["examples"].uri, self.inputs["model"]
         blessing, baseline = self.outputs["blessing"], None
-        if given := self.inputs.get("baseline_model"):
-            raise ValueError(f"The baseline is the model in service, so leave out {given.uri}.")
         if self.fact("baseline"):
             release = Release.model_validate_json(self.fact("baseline"))
             releases = Workspace(self.config).releases

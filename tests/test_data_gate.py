@@ -154,6 +154,10 @@ def test_severities_and_thresholds_can_be_set_by_column(gate):
     assert stops(gate(broken, validation={"columns": columns})) == {("drift", "sex")}
 
 
+def test_nothing_in_a_dropped_column_stops_a_run(gate):
+    assert not gate(gate.later.assign(age="twelve", sex="Male"), drop=["age", "SEX"]).blocking
+
+
 def test_labels_that_end_in_a_full_stop_are_told_as_that_and_can_be_mapped(gate):
     dotted = gate.later.assign(income=gate.later.income + ".")
     (finding,) = gate(dotted).blocking

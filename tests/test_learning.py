@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from tabrail.modules.errors import InputError
 from tabrail.modules.features import Feature
+from tabrail.modules.learning.detector import watched
 from tabrail.modules.learning.rows import Block, Rows
 from tabrail.modules.learning.training import Job, train
 from tabrail.modules.learning.tuning import tune, tuned
@@ -214,3 +215,29 @@ def test_the_tuner_tries_the_defaults_first_and_keeps_the_best(tmp_path):
     assert (first.training, first.rates) == (job.training, job.rates)
     assert best["values"] == min(trials, key=lambda trial: trial["eval_loss"])["values"]
     assert tuned(job, best).rates.swap == best["values"]["rates.swap"]
+
+
+def test_the_model_hedges_only_on_rows_whose_cells_disagree(tmp_path):
+    """The first column settles the label. The others only vouch for each other."""
+    names = ["key", *"abcdef"]
+    features = [Feature(name, "category", (name,), size=8) for name in names]
+
+    def rows(count):
+        rng = np.random.default_rng(count)
+        key, shared = rng.integers(2, 4, count), rng.integers(2, 8, count)
+        return np.column_stack([key, *[shared] * 6]).astype("float32")
+
+    def swapping(x, rates, rng):
+        hit = (rng.random((len(x), 1)) < rates.rows) & (rng.random(x.shape) < rates.swap)
+        return np.where(hit, rng.permuted(x, axis=0), x)
+
+    data = [spool(x, x[:, 0] - 2, tmp_path) for x in (rows(3000), rows(300))]
+    job = Job(
+        features, "binary", ["0", "1"], *data, training=TrainingSettings(**QUICK), noise=swapping
+    )
+    model = train(job).model
+    clean = np.array([[3, 4, 4, 4, 4, 4, 4], [3, 4, 4, 6, 4, 2, 4]], "float32")
+    sure, wary = np.asarray(model(clean))[:, 1]
+    assert 1 - sure < (1 - wary) / 2
+    dated = [replace(features[0], kind="position", cyclic=True), *features[1:]]
+    assert watched(replace(job, features=dated)) == features[1:]

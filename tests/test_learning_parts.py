@@ -58,7 +58,7 @@ def test_batches_have_one_shape_and_leave_no_row_out(job):
 
 @pytest.mark.parametrize(
     ("rates", "emptied", "swapped"),
-    [({}, 650, 350), ({"swap": 0}, 1000, 0), ({"dropout": 0}, 0, 1000), ({"rows": 0}, 0, 0)],
+    [({}, 500, 500), ({"swap": 0}, 1000, 0), ({"dropout": 0}, 0, 1000), ({"rows": 0}, 0, 0)],
 )
 def test_a_row_takes_one_kind_of_damage(job, rates, emptied, swapped):
     def noise(x, rates, rng):

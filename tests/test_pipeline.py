@@ -136,12 +136,12 @@ def test_predict_keeps_rows_in_order_and_warns_of_skew(pushed, tmp_path):
         "predict",
         tmp_path / "new.csv",
         "--output",
-        tmp_path / "out.csv",
+        tmp_path / "out.csv.gz",
         "--workspace",
         pushed.config.workspace,
     )
     assert done.returncode == 0 and "skew" in done.stderr and "Größe" in done.stderr
-    found = pd.read_csv(tmp_path / "out.csv")
+    found = pd.read_csv(tmp_path / "out.csv.gz")
     assert list(found) == [
         *list(rows)[:-1],
         "prediction_input",

@@ -147,7 +147,7 @@ def test_a_model_that_gives_nan_for_some_rows_is_never_pushed(config, monkeypatc
 
 
 def test_a_worse_model_is_never_pushed(config):
-    result = run(config, protected=["a"])
+    result = run(config, drop=["a"])
     (failed,) = [rule for rule in result.evaluation.rules if not rule.passed]
     assert (result.status, failed.name, served(config)) == ("not_blessed", "not_worse", ["1"])
 

@@ -18,6 +18,9 @@ class Arrays:
     def rows(self, column: Any) -> Any:
         return len(column)
 
+    def places(self, rows: Any) -> Any:
+        return np.arange(rows)
+
     def uniform(self, shape: tuple[Any, ...]) -> Any:
         """float64 in [0, 1)."""
         return self._generator.random(shape)
@@ -27,7 +30,7 @@ class Arrays:
         return self._generator.standard_normal(shape)
 
     def take(self, column: Any, rows: Any) -> Any:
-        return column.take(rows.astype(np.intp), axis=0)
+        return column.take(rows, axis=0)
 
     def write(self, column: Any, hit: Any, replacement: Any) -> Any:
         """A copy of `column` with `replacement` (a column, one value or None) in the hit rows."""
@@ -87,6 +90,9 @@ class Tensors(Arrays):
     def rows(self, column: Any) -> Any:
         return self._tf.shape(column)[0]
 
+    def places(self, rows: Any) -> Any:
+        return self._tf.range(self._tf.cast(rows, "int64"))
+
     def uniform(self, shape: tuple[Any, ...]) -> Any:
         return self._generator.uniform(shape, dtype="float64")
 
@@ -94,7 +100,7 @@ class Tensors(Arrays):
         return self._generator.normal(shape, dtype="float64")
 
     def take(self, column: Any, rows: Any) -> Any:
-        return self._tf.gather(column, self._tf.cast(rows, "int64"))
+        return self._tf.gather(column, rows)
 
     def write(self, column: Any, hit: Any, replacement: Any) -> Any:
         tf = self._tf

@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
+
 from .backends import Arrays
 from .base import BaseRandomCellTransform
 
@@ -18,7 +20,7 @@ class ShuffleNoise(BaseRandomCellTransform):
 
     def replacement(self, name: Hashable, column: Any, backend: Arrays) -> Any:
         xp, rows = backend.xp, backend.rows(column)
-        others = xp.maximum(xp.asarray(rows, dtype=float) - 1, 0.0)
-        donors = xp.floor(backend.uniform((rows,)) * others)
-        past_own = xp.asarray(donors >= xp.cumsum(xp.ones_like(donors)) - 1, dtype=float)
-        return backend.take(column, xp.minimum(donors + past_own, others))
+        others = xp.asarray(rows - 1, dtype=np.int64)
+        donors = xp.asarray(backend.uniform((rows,)) * xp.asarray(others, dtype=float), np.int64)
+        # Each row draws among all but the last, and takes the last in place of itself.
+        return backend.take(column, xp.where(donors == backend.places(rows), others, donors))

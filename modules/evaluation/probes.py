@@ -13,7 +13,7 @@ from ..tables.labels import targets
 from .sums import losses
 
 SAMPLE_ROWS = 4000
-SHUFFLED_ROWS = 40_000  # Over all columns.
+SHUFFLED_CELLS = 1_000_000  # Over all columns.
 DAMAGE = 0.2
 LABEL_SHUFFLES = 499
 
@@ -44,7 +44,7 @@ def probe(predictor: Predictor, sample: pa.RecordBatch) -> Probes:
     ):
         damage[name] = loss(predictor.scores(augment_cells(cells, [], NoiseRates(**rates), rng)))
 
-    few = cells[: max(SHUFFLED_ROWS // cells.num_columns, 100)]
+    few = cells[: int(np.clip(SHUFFLED_CELLS // cells.num_columns**2, 50, 2000))]
     donors = rng.permutation(len(few))
     shuffled = [
         few.set_column(i, name, few[name].take(donors)) for i, name in enumerate(few.schema.names)

@@ -13,11 +13,12 @@ from .job import Job
 UNITS = 8
 WIDTHS = (128, 32)
 PRICE = 0.2
+LEAST_ROWS = 2000  # With fewer, it learns the rows by heart.
 
 
 def watched(job: Job) -> list[Feature]:
     """The features that it compares. With dates among them, every later row would look wrong."""
-    if job.noise is None or not job.rates.swap or job.model.kind == "linear":
+    if not (job.noise and job.rates.swap) or job.train.count < LEAST_ROWS:
         return []
     dated = {feature.columns for feature in job.features if feature.cyclic}
     return [feature for feature in job.features if feature.columns not in dated]

@@ -3,9 +3,13 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from .batches import CONDITIONS, SWAPPED
+
+EASING = 0.65
+LEAST_EMPHASIS = np.array([1, 0.1, 0.03], "float32")  # Clean, emptied and swapped rows.
 
 
 class Objective(keras.Model):
@@ -49,7 +53,8 @@ class Objective(keras.Model):
         means = (ops.sum(member * losses[:, None], 0) + 1e-3) / (ops.sum(member, 0) + 1e-3)
         typical = 0.97 * self.typical_losses + 0.03 * means
         self.typical_losses.assign(typical)
-        emphasis = ops.sum(member * ops.clip(ops.sqrt(typical[0] / typical), 0.1, 1.0), axis=1)
+        eased = ops.maximum(ops.minimum(typical[0] / typical, 1.0) ** EASING, LEAST_EMPHASIS)
+        emphasis = ops.sum(member * eased, axis=1)
         return emphasis / ops.mean(emphasis)
 
 

@@ -7,12 +7,13 @@ from typing import TypeVar
 import numpy as np
 
 from ..settings.base import Settings
+from .detector import UNITS, WIDTHS, watched
 from .job import Job
 
 S = TypeVar("S", bound=Settings)
 
 # Rows seen times multiply-adds for each row. Only a single pass over the rows may exceed it.
-BUDGET = 350e9
+BUDGET = 240e9
 MOST_ROWS_SEEN = 2_400_000
 
 
@@ -43,7 +44,8 @@ def multiply_adds(job: Job) -> int:
     model = job.model
     assert model.members and model.width
     inputs = model.embedding * sum(f.width if f.kind == "dense" else 1 for f in job.features)
-    return model.members * model.width * (inputs + model.width * (model.depth - 1) + job.outputs)
+    member = model.width * (inputs + model.width * (model.depth - 1) + job.outputs)
+    return model.members * member + len(watched(job)) * UNITS * WIDTHS[0]
 
 
 def _fill(settings: S, **values: object) -> S:

@@ -23,7 +23,7 @@ from .worker import fit_anywhere
 __all__ = ["Job", "Trained", "train"]
 
 EVAL_ROWS = 10_000
-EVAL_BATCH = 2_048
+EVAL_CELLS = 100_000
 
 
 @dataclass(frozen=True)
@@ -104,10 +104,11 @@ def _choose(checkpoints: list[_Checkpoint], rows: Block) -> tuple[_Checkpoint, B
     blends = [Blend.fit(checkpoint.logits, rows) for checkpoint in checkpoints]
     best, last = (b.losses(c.logits, rows.y) for b, c in zip(blends, checkpoints, strict=True))
     lead = (last - best) * rows.weight
-    margin = 0.03 * np.mean(last * rows.weight) + lead.std() / math.sqrt(len(lead))
+    least = 0.01 if checkpoints[0].logits.shape[2] > 1 else 0  # 3% of a log loss near 0 is nothing.
+    margin = max(0.03 * np.mean(last * rows.weight), least) + lead.std() / math.sqrt(len(lead))
     chosen = 0 if lead.mean() > margin else 1
     return checkpoints[chosen], blends[chosen]
 
 
 def _in_batches(model: keras.Model, x: np.ndarray) -> np.ndarray:
-    return np.concatenate([model(x[i : i + EVAL_BATCH]) for i in range(0, len(x), EVAL_BATCH)])
+    return np.concatenate([model(part) for part in np.array_split(x, 1 + x.size // EVAL_CELLS)])

@@ -68,7 +68,8 @@ def predict_files(
     )
     parts, samples = beam.reduce("Predict", chunks, partial(_predict, job=job), add)
 
-    draft = f"{output}.partial"
+    folder, name = FileSystems.split(output)
+    draft = FileSystems.join(folder, f".partial-{name}")  # Its ending sets the compression.
     with FileSystems.create(draft) as file:
         (_join_parquet if job.parquet else _join_csv)(sorted(parts), file)
     FileSystems.rename([draft], [output])

@@ -59,7 +59,7 @@ class TrainingSettings(Settings):
     """What Keras trains on: JAX for TPUs and TensorFlow otherwise, if left out."""
     mixed_precision: bool = False
     """Compute hidden layers in 16 bits. The exported model is always float32."""
-    memory_mb: PositiveFloat = 1024
+    memory_mb: PositiveFloat = 512
     """Encoded rows beyond this size are streamed from disk."""
 
     @model_validator(mode="after")
@@ -79,13 +79,13 @@ class TuningSettings(Settings):
 class NoiseRates(Settings):
     """How much the training rows are damaged."""
 
-    rows: Share = 0.75
+    rows: Share = 0.8
     """Share of the rows that are damaged."""
     dropout: Share = 0.2
     """Chance that a cell is emptied, in a row that is damaged by emptying."""
     swap: Share = 0.2
     """Chance that a cell takes another row's value, in a row that is damaged by swapping."""
-    swapped_rows: Share = 0.45
+    swapped_rows: Share = 0.5
     """Share of the damaged rows that are damaged by swapping. The others are by emptying."""
 
     def parts(self, rows: int) -> list[tuple[slice, Self]]:

@@ -64,13 +64,12 @@ def ingest(
 ) -> Ingested:
     """With `label_optional`, a label column that is wholly empty is as good as none."""
     dropped = {name_key(name) for name in config.drop}
-    # A dropped column is left as text, so that nothing in it can stop a run.
-    splitting = [config.split.column or "", *(contract.split.columns if contract.split else [])]
-    unread = dropped - set(map(name_key, splitting))
+    # Nothing in a dropped column may stop a run, but the split or the served model may need it.
+    needed = [config.split.column or "", *(column.name for column in contract.columns)]
+    unread = dropped - set(map(name_key, needed))
     texts = {name: "text" for name in chunks[0].names if name_key(name) in unread}
     settings = config.input.model_copy(update={"types": {**texts, **config.input.types}})
-    known = [column for column in contract.columns if name_key(column.name) not in unread]
-    found = survey(chunks, settings, known, beam)
+    found = survey(chunks, settings, contract.columns, beam)
     recipe = _recipe(found, config, settings, f"{beam.scratch}/rows")
     if label_optional and recipe.label and found.missing[recipe.label] == found.rows:
         others = [column for column in recipe.columns if column.name != recipe.label]
@@ -87,7 +86,7 @@ def ingest(
         cleaned=cleaned,
         input=config.input,
         replace=recipe.replace,
-        conflicts=found.conflicts,
+        conflicts=[item for item in found.conflicts if name_key(item.column) not in dropped],
         notes=found.notes,
         contract=contract,
     )
