@@ -84,6 +84,17 @@ def test_regression_agrees_with_scikit_learn_far_from_zero():
     )
 
 
+@pytest.mark.parametrize("spread", [0, 0.02, 50])
+def test_residuals_are_binned_to_their_own_scale(spread):
+    label, errors = (
+        Label(name="y", task="regression"),
+        np.random.default_rng(0).normal(0, spread, 900),
+    )
+    found = curves(summed(np.zeros(900), errors[:, None], label), label)["residuals"]
+    assert sum(found["rows"]) >= 890 and len(found["edges"]) == len(found["rows"]) + 1 <= 32
+    assert len(found["rows"]) >= 15 or not spread
+
+
 def test_intervals_cover_the_true_value():
     true = metrics(summed(*scored(2, 300_000, 0)), scored(2, 1, 0)[2])
     trials = [

@@ -291,3 +291,17 @@ def test_own_code_is_used_and_an_edit_reruns_just_its_steps(tmp_path, monkeypatc
     )
     (tmp_path / "own_helper.py").write_text("SHIFT = 2\n")
     assert executed(again()) == {"Transform", "Trainer", "Evaluator", "InfraValidator"}
+
+
+@pytest.mark.parametrize("kind", ["text", "number"])
+def test_a_table_of_three_yes_no_columns_of_one_kind(tmp_path, kind):
+    bits = np.random.default_rng(0).integers(0, 2, (1500, 3))
+    cells = bits if kind == "number" else np.array(["no", "yes"])[bits]
+    frame = pd.DataFrame(cells, columns=["a b", "a_b", "from"]).assign(y=bits.sum(1) > 1)
+    result = run(frame, label="y", workspace=tmp_path, **QUICK)
+    assert (result.status, result.table.split.by, result.metrics["accuracy"]) == (
+        "pushed",
+        "copies",
+        1,
+    )
+    assert list(result.predict(frame[:20]).prediction.str.lower() == "true") == list(frame.y[:20])

@@ -120,12 +120,12 @@ def rates(sums: Sums, label: Label) -> dict[str, float]:
 def curves(sums: Sums, label: Label) -> dict[str, Any]:
     """Points to draw. A multiclass model's ROC and precision-recall curves pool its classes."""
     if label.task == "regression":
-        return {
-            "residuals": {
-                "edges": (RESIDUAL_EDGES * label.deviation).tolist(),
-                "rows": sums["residuals"].tolist(),
-            }
-        }
+        below = np.r_[0, sums["residuals"].cumsum()]
+        first, last = np.searchsorted(below, np.array([0.005, 0.995]) * below[-1]) - [1, 0]
+        step = (last - first) // 30 + 1  # About 30 bars over the middle 99%.
+        cuts = np.minimum(np.arange(first, last + step, step), len(below) - 1)
+        edges = RESIDUAL_EDGES[cuts] * label.deviation
+        return {"residuals": {"edges": edges.tolist(), "rows": np.diff(below[cuts]).tolist()}}
     pooled = sums["ranks"].sum(0)[:, ::-1]
     used = np.flatnonzero(pooled.sum(0))
     kept = used[np.unique(np.linspace(0, len(used) - 1, CURVE_POINTS).astype(int))]

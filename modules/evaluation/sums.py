@@ -11,7 +11,7 @@ Sums = dict[str, Any]
 SMALLEST_CHANCE = 1e-15
 LOGIT_RANGE = 17.0  # float32 cannot tell probabilities apart beyond it.
 CALIBRATION_BINS = 10
-RESIDUAL_EDGES = np.linspace(-3, 3, 61)  # In deviations of the label.
+RESIDUAL_EDGES = np.linspace(-3, 3, 2401)  # In deviations of the label.
 
 
 def losses(truth: np.ndarray, scores: np.ndarray, label: Label) -> np.ndarray:
@@ -32,12 +32,13 @@ def sums(
     result = {"loss": moments(losses(truth, scores, label))}
     if label.task == "regression":
         errors = scores[:, 0] - truth
-        binned = np.clip(errors / label.deviation, RESIDUAL_EDGES[0], RESIDUAL_EDGES[-1])
+        if whole:
+            binned = np.clip(errors / label.deviation, RESIDUAL_EDGES[0], RESIDUAL_EDGES[-1])
+            result["residuals"] = np.histogram(binned, RESIDUAL_EDGES)[0]
         return result | {
             "error": moments(errors),
             "absolute": moments(np.abs(errors)),
             "label": moments(truth - label.mean),
-            "residuals": np.histogram(binned, RESIDUAL_EDGES)[0],
         }
     classes, binary = len(label.classes), label.task == "binary"
     for name, rows in ("actual", truth), ("predicted", chosen), ("right", truth[truth == chosen]):

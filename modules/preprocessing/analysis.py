@@ -48,7 +48,7 @@ def analyze(
         [numbers, hashes],
         _Analyze(list(shares), times, [(item.top_k, item.min_count) for item in vocabularies]),
         output_dtypes=[tf.float64, tf.int64],
-        output_shapes=[[numbers.shape[1], EDGES + 2 + len(shares)], [2, None]],
+        output_shapes=[[numbers.shape[1] or None, EDGES + 2 + len(shares)], [2, None]],
         name=name,
     )
     edges, moments, quantiles = tf.split(table, [EDGES, 2, len(shares)], axis=1)

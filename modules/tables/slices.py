@@ -34,8 +34,10 @@ class Axis:
         column = column if self.kind == "text" else column.cast(pa.float64())
         if self.cuts:
             edges = [shown(cut, self.kind) for cut in self.cuts]
-            between = [f"[{low}, {high})" for low, high in zip(edges, edges[1:], strict=False)]
-            names = [f"< {edges[0]}", *between, f">= {edges[-1]}", shown(None, self.kind)]
+            between = [
+                f"{low} to under {high}" for low, high in zip(edges, edges[1:], strict=False)
+            ]
+            names = [f"under {edges[0]}", *between, f"{edges[-1]} and over", shown(None, self.kind)]
             return np.searchsorted([*self.cuts, np.inf], floats(column), side="right"), names
         values = column.unique() if self.chosen is None else pa.array(self.chosen, column.type)
         places = pc.index_in(column, values).fill_null(-1).to_numpy()

@@ -71,8 +71,8 @@ def _shape_faults(
             yield Finding(
                 check="lost_column",
                 column=feature.name,
-                expected="it in the data",
-                found="no such column",
+                expected="this column",
+                found="none",
                 next_step=f"Restore it.{hint if 'mean' in hint else ''} {ACCEPT}",
             )
     for conflict in table.conflicts:

@@ -74,6 +74,7 @@ def lines(
     }
     colour = {
         "field": "series",
+        "type": "nominal",
         "sort": list(series),
         **({} if len(series) > 1 else {"legend": None}),
     }
@@ -91,13 +92,9 @@ def lines(
 
 
 def histogram(edges: Sequence[float], counts: Sequence[int], x: str) -> Markup:
-    used = [place for place, count in enumerate(counts) if count]
-    rows = [
-        {"from": edges[i], "to": edges[i + 1], "rows": counts[i]}
-        for i in range(used[0], used[-1] + 1)
-    ]
+    rows = [{"from": edges[i], "to": edges[i + 1], "rows": n} for i, n in enumerate(counts)]
     encoding = {
-        "x": {"field": "from", "type": "quantitative", "title": x, "axis": {"format": "~s"}},
+        "x": {"field": "from", "type": "quantitative", "title": x, "axis": {"format": ",~g"}},
         "x2": {"field": "to"},
         "y": {"field": "rows", "type": "quantitative", "title": "Rows"},
         "y2": {"datum": 0},

@@ -99,7 +99,7 @@ def _texts(stats: dict[str, Any]) -> tuple[dict[str, list[float]], list[str], st
     first = next(iter(shares.values()))
     top = list(first)[:CATEGORIES] or [""]
     common = ", ".join(f"{value[:24]} {first.get(value, 0):.0%}" for value in top[:2])
-    caption = f"{next(iter(stats.values())).unique:,} values: {common}"
+    caption = f"{next(iter(stats.values())).unique:,} distinct: {common}"
     return (
         {label: [known.get(value, 0) for value in top] for label, known in shares.items()},
         top,

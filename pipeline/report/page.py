@@ -40,13 +40,14 @@ def _content(run: Run, error: str | None) -> Markup:
         trials = _ours(run, "Tuner", "tuner_results", artifacts.TRIALS)
         sections["Training"] = training_view(uri) + (trials_view(trials) if trials else "")
     sections["Lineage"] = render("lineage", run=run, stages=_stages(run.steps))
+    stops = [finding.summary for finding in run.findings if finding.severity == "stop"]
     started = f"{datetime.fromtimestamp(run.started):%Y-%m-%d %H:%M}"
     return render(
         "run",
         run=run,
         sections=sections,
         started=started,
-        reasons=[error] if error else run.reasons,
+        reasons=[error] if error else stops or run.reasons,
     )
 
 

@@ -97,12 +97,13 @@ def training_view(model_run: str) -> Markup:
 
 def fit_hint(eval_losses: list[float]) -> str:
     best, last = min(eval_losses), eval_losses[-1]
-    if last > 1.03 * best:
+    slack = 0.01 * (eval_losses[0] - best)  # Near zero, a share of the loss is only noise.
+    if last > 1.03 * best + slack:
         return (
-            "It overfits: the eval loss rose again, so an earlier epoch was kept. "
+            "It overfits: the eval loss rose again after its lowest point. "
             "Try more augmentation, a smaller model or more rows."
         )
-    if len(eval_losses) < 4 or eval_losses[len(eval_losses) * 3 // 4 - 1] > 1.03 * last:
+    if len(eval_losses) < 4 or eval_losses[len(eval_losses) * 3 // 4 - 1] > 1.03 * last + slack:
         return "It may underfit: the eval loss was still falling. Try more epochs or a wider model."
     return "The eval loss levelled off, with no sign of underfitting or overfitting."
 
