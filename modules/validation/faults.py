@@ -89,14 +89,8 @@ def _changed_unit(name: str, old: Summary, new: Summary, limits: CheckSettings) 
     )
     inside = (quartiles > margin), (quartiles < 100 - margin)
     surely = limits.changed_unit**0.25
-    grew = (
-        min(np.median(ratios), most.min()) >= limits.changed_unit
-        and (least[inside[0]] > surely).any()
-    )
-    shrank = (
-        max(np.median(ratios), least.max()) <= 1 / limits.changed_unit
-        and (most[inside[1]] < 1 / surely).any()
-    )
+    grew = ratios.min() >= limits.changed_unit and (least[inside[0]] > surely).any()
+    shrank = ratios.max() <= 1 / limits.changed_unit and (most[inside[1]] < 1 / surely).any()
     signs = np.sign([old.percentiles[5], old.percentiles[95], *new.percentiles[5:96:90]])
     flipped = signs[0] == signs[1] == -signs[2] == -signs[3] != 0
     if not (flipped or grew or shrank):
