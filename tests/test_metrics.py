@@ -115,8 +115,8 @@ def test_a_slice_with_one_class_has_no_auc():
 def test_a_model_is_worse_only_beyond_noise():
     label, old = scored(2, 1, 0)[2], {"loss": moments(np.full(400, 0.5))}
     noise = np.tile([0.2, -0.2], 200)
-    assert rules.not_worse(moments(noise + 0.015), old, label, 1, 0.005).passed
-    assert not rules.not_worse(moments(noise + 0.025), old, label, 1, 0.005).passed
+    assert rules.not_worse(moments(noise + 0.025), old, label, 1, 0.005).passed
+    assert not rules.not_worse(moments(noise + 0.035), old, label, 1, 0.005).passed
 
 
 def test_fairness_gaps_have_a_worked_answer_and_skip_tiny_groups():

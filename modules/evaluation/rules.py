@@ -14,7 +14,7 @@ from .sums import Sums
 
 LEAST_GAIN = 0.005
 LUCK = 0.01
-STANDARD_ERRORS = 2
+STANDARD_ERRORS = 3  # Retraining has noise of its own, beyond that of the test rows.
 
 
 def finite(bad_rows: int, rows: int) -> Rule:
