@@ -68,9 +68,10 @@ def assert_whole(config, versions):
 @pytest.mark.system
 def test_a_kill_in_each_step_loses_nothing(config):
     for victim in [*STEPS, ".pushing", "Pusher"]:
-        done = subprocess.run(
-            [sys.executable, "-c", KILLER, victim, *words(config)], capture_output=True
-        )
+        # Evaluator and InfraValidator run in either order, so Evaluator may be cached by now.
+        more = ["--slice=c"] if victim == "Evaluator" else []
+        command = [sys.executable, "-c", KILLER, victim, *words(config), *more]
+        done = subprocess.run(command, capture_output=True)
         assert done.returncode == -signal.SIGKILL, victim
         assert_whole(config, ["1", "2"] if victim == "Pusher" else ["1"])
         assert find_run(config).status == "failed"
