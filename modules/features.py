@@ -30,6 +30,11 @@ class Feature:
     width: int = 1
     cyclic: bool = False
 
+    @property
+    def vectors(self) -> int:
+        """How many embeddings stand for it."""
+        return self.width if self.kind == "dense" else 1
+
 
 def offsets(features: Sequence[Feature]) -> list[int]:
     """Where each feature starts in the matrix, and last the matrix's width."""

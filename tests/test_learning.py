@@ -239,5 +239,7 @@ def test_the_model_hedges_only_on_rows_whose_cells_disagree(tmp_path):
     clean = np.array([[3, 4, 4, 4, 4, 4, 4], [3, 4, 4, 6, 4, 2, 4]], "float32")
     sure, wary = np.asarray(model(clean))[:, 1]
     assert 1 - sure < (1 - wary) / 2
+    doubt = np.asarray(model.network.outputs_and_suspicion(clean, False)[1])[:, 1:] > 0
+    assert np.argwhere(doubt).tolist() == [[1, 3], [1, 5]]
     dated = [replace(features[0], kind="position", cyclic=True), *features[1:]]
     assert watched(replace(job, features=dated)) == features[1:]

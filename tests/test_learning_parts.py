@@ -58,7 +58,7 @@ def test_batches_have_one_shape_and_leave_no_row_out(job):
 
 @pytest.mark.parametrize(
     ("rates", "emptied", "swapped"),
-    [({}, 500, 500), ({"swap": 0}, 1000, 0), ({"dropout": 0}, 0, 1000), ({"rows": 0}, 0, 0)],
+    [({}, 700, 300), ({"swap": 0}, 1000, 0), ({"dropout": 0}, 0, 1000), ({"rows": 0}, 0, 0)],
 )
 def test_a_row_takes_one_kind_of_damage(job, rates, emptied, swapped):
     def noise(x, rates, rng):
@@ -69,6 +69,7 @@ def test_a_row_takes_one_kind_of_damage(job, rates, emptied, swapped):
     assert np.bincount(damage, minlength=3).tolist() == [1000 - emptied - swapped, emptied, swapped]
     assert np.array_equal(targets[:, 0], number >= 900)
     assert np.array_equal(targets[:, 1], np.array([CLEAN, EMPTIED, SWAPPED])[damage])
+    assert np.array_equal(targets[:, 2], damage > 0)
 
 
 def test_balanced_classes_weigh_the_same_in_total(job):
@@ -94,7 +95,9 @@ def test_the_plan_keeps_to_its_budget(job, count, columns):
 
 
 def test_the_plan_keeps_what_was_set(job):
-    settings = TrainingSettings(epochs=3, batch_size=7, learning_rate=0.5, weight_decay=0)
+    settings = TrainingSettings(
+        epochs=3, batch_size=7, learning_rate=0.5, weight_decay=0, optimizer="sgd"
+    )
     assert planned(replace(job, training=settings)).training == settings
 
 
@@ -104,6 +107,20 @@ def test_positions_interpolate_and_cycles_close():
     midnight, quarter, one, noon, eleven = np.asarray(embedding(hours))
     assert np.allclose(quarter, 0.75 * midnight + 0.25 * one, atol=1e-6)
     assert np.linalg.norm(eleven - midnight) < np.linalg.norm(noon - midnight)
+
+
+def test_gaps_follow_the_order_of_the_vectors():
+    features = [
+        Feature("pair", "dense", ("pair",), width=2),
+        Feature("note", "bag", ("note",), 9, width=2),
+        Feature("job", "category", ("job",), 4),
+        Feature("age", "position", ("age",), 5),
+    ]
+    embedding = FeatureEmbedding(features, 3)
+    x = np.array([[0, -1, 0, 0, 2, 0], [0, 0, 4, 0, 0, -1]], "float32")
+    assert [f.name for f in embedding.features] == ["age", "job", "note", "pair", "pair"]
+    assert embedding(x).shape == (2, 1, 5, 3)
+    assert np.asarray(embedding.gaps(x)).tolist() == [[0, 0, 1, 0, 0], [1, 1, 0, 0, 0]]
 
 
 def test_a_bag_ignores_order_and_padding():

@@ -12,29 +12,31 @@ CLEAN, EMPTIED, SWAPPED = range(CONDITIONS := 3)
 
 
 def batches(job: Job, size: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """The matrix, the targets [size, 2] of label and condition, and weights that average 1.
+    """The matrix, the targets, and weights that average 1.
 
+    The targets [size, 2 + width] are the label, the row's condition, and 1 for each changed value.
     Rows that do not fill a batch open the next one, so none is left out.
     """
-    rng = np.random.default_rng(job.seed)
+    rng, width = np.random.default_rng(job.seed), job.train.width
     weights = class_weights(job)
     mean_weight = weighted(job.train.sample(BLOCK_ROWS), weights).weight.mean() or 1
-    left = np.empty((0, job.train.width + 3), "float32")
+    left = np.empty((0, 2 * width + 3), "float32")
     while True:
         for block in job.train.blocks(BLOCK_ROWS, rng):
             x, conditions = _noised(job, block.x, rng)
+            changed = x != block.x
+            conditions[~changed.any(axis=1)] = CLEAN
             weight = weighted(block, weights).weight / mean_weight
-            table = rng.permutation(np.column_stack([x, block.y, conditions, weight]))
+            table = rng.permutation(np.column_stack([x, block.y, conditions, changed, weight]))
             left = np.concatenate([left, table], dtype="float32")
             while len(left) >= size:
                 batch, left = left[:size], left[size:]
-                yield batch[:, :-3], batch[:, -3:-1], batch[:, -1]
+                yield batch[:, :width], batch[:, width:-1], batch[:, -1]
 
 
 def _noised(job: Job, x: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     noised, conditions = x.copy(), np.full(len(x), CLEAN, "float32")
     for (part, rates), condition in zip(job.rates.parts(len(x)), (SWAPPED, EMPTIED), strict=True):
         if job.noise and len(x[part]):
-            noised[part] = job.noise(x[part], rates, rng)
-            conditions[part] = np.where((noised[part] != x[part]).any(axis=1), condition, CLEAN)
+            noised[part], conditions[part] = job.noise(x[part], rates, rng), condition
     return noised, conditions

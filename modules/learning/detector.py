@@ -1,4 +1,4 @@
-"""Tells rows with wrong cells from clean ones, so that the model hedges only where it has cause."""
+"""Finds the cells that do not fit their row, so that the model hedges only where it has cause."""
 
 from typing import Any
 
@@ -6,13 +6,11 @@ import keras
 import numpy as np
 from keras import ops
 
-from ..features import Feature, offsets
-from .embedding import FeatureEmbedding
+from ..features import Feature
 from .job import Job
 
-UNITS = 8
-WIDTHS = (128, 32)
-PRICE = 0.2
+WIDTH = 128
+ROW_WIDTH = 32
 LEAST_ROWS = 2000  # With fewer, it learns the rows by heart.
 
 
@@ -25,29 +23,25 @@ def watched(job: Job) -> list[Feature]:
 
 
 class SwapDetector(keras.layers.Layer):
-    """[n]: the logit that a row's cells do not belong together.
+    """Maps vectors [n, features, units] to logits [n, 1 + features].
 
-    It has its own embeddings, since cells that say nothing of the label still vouch for others.
+    The first says that the row has swapped cells, and each of the others that its feature is one.
     """
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, features: list[Feature]) -> None:
         super().__init__(dtype="float32")
-        features, starts = watched(job), offsets(job.features)
-        places = [i for i, feature in enumerate(job.features) if feature in features]
-        self.columns = np.concatenate([np.arange(starts[i], starts[i + 1]) for i in places])
-        self.embedding = FeatureEmbedding(features, UNITS)
-        self.hidden = [
-            *(keras.layers.Dense(width, "relu") for width in WIDTHS),
-            keras.layers.Dense(1),
-        ]
+        seen = set(watched(job))
+        self.seen = np.array([[feature in seen] for feature in features], "float32")
+        self.hidden = keras.layers.Dense(WIDTH, "relu")
+        self.row_hidden = keras.layers.Dense(ROW_WIDTH, "relu")
+        self.row = self.add_weight(shape=(ROW_WIDTH, 1))
+        self.cells = self.add_weight(shape=(WIDTH, len(features)), initializer="zeros")
+        rare = keras.initializers.Constant(-2.0)
+        self.bias = self.add_weight(shape=(1 + len(features),), initializer=rare)
         self.built = True
 
-    def call(self, x: Any) -> Any:
-        h = self.embedding(ops.take(x, self.columns, axis=1))
-        h = ops.reshape(h, (-1, h.shape[2] * h.shape[3]))
-        for layer in self.hidden:
-            h = layer(h)
-        return ops.cast(h, "float32")[:, 0]
-
-    def penalty(self) -> Any:
-        return PRICE * ops.sum(self.embedding.penalty())
+    def call(self, vectors: Any) -> Any:
+        h = self.hidden(ops.reshape(vectors * self.seen, (-1, len(self.seen) * vectors.shape[2])))
+        row = ops.matmul(ops.cast(self.row_hidden(h), "float32"), self.row)
+        cells = ops.matmul(ops.cast(h, "float32"), self.cells)
+        return ops.concatenate([row, cells], axis=1) + self.bias

@@ -8,12 +8,13 @@ import keras
 import numpy as np
 from keras import ops
 
-from ..features import Feature, offsets
+from ..features import MISSING_CATEGORY, MISSING_POSITION, Feature, offsets
 
 WAVES = 32
 # Adam moves every weight at about one pace, so a small factor makes a vector learn slowly.
 BIN_PACE = 0.1
 CATEGORY_PACE = 0.3
+MISSING = {"position": MISSING_POSITION, "category": MISSING_CATEGORY, "bag": 0, "dense": np.inf}
 
 
 class FeatureEmbedding(keras.layers.Layer):
@@ -33,12 +34,23 @@ class FeatureEmbedding(keras.layers.Layer):
             if chosen := [i for i, feature in enumerate(features) if feature.kind == kind]:
                 columns = np.concatenate([np.arange(starts[i], starts[i + 1]) for i in chosen])
                 groups.append(group([features[i] for i in chosen], columns, members, units, spread))
+        order = sorted(range(len(features)), key=lambda i: list(kinds).index(features[i].kind))
+        slots = [(i, starts[i] + k) for i in order for k in range(features[i].vectors)]
+        # For each vector: its feature, the first column that it is made from, and what is there
+        # when the cell is missing.
+        self.features = tuple(features[i] for i, _ in slots)
+        self.leads = np.array([column for _, column in slots], "int32")
+        self.missing = np.array([MISSING[feature.kind] for feature in self.features], "float32")
         self.groups, self.members, self.units, self.built = groups, members, units, True
 
     def call(self, x: Any) -> Any:
         vectors = ops.concatenate([group(x) for group in self.groups], axis=1)
         vectors = ops.reshape(vectors, (-1, vectors.shape[1], self.members, self.units))
         return ops.transpose(vectors, (0, 2, 1, 3))
+
+    def gaps(self, x: Any) -> Any:
+        """[n, features]: 1 where a cell is missing."""
+        return ops.cast(ops.equal(ops.take(x, self.leads, axis=1), self.missing), "float32")
 
     def penalty(self) -> Any:
         """[members]: a group lasso, so that a feature keeps only the detail that pays its way."""

@@ -15,6 +15,9 @@ from .job import Job
 from .network import build_network
 from .objective import Objective
 
+# Kernels take orthogonalised steps, and all other weights Adam's.
+MUON = {"exclude_layers": ["(?<!kernel)$"], "momentum": 0.9, "rms_rate": 0.12, "adam_beta_2": 0.98}
+
 
 class Epoch(NamedTuple):
     loss: float
@@ -79,11 +82,11 @@ class _Progress(keras.callbacks.Callback):
 
 
 class _Schedule(keras.optimizers.schedules.LearningRateSchedule):
-    """A warm-up, then a cosine decay. Keras traces it once for each weight, so it is a table."""
+    """A warm-up, then a steady decay. Keras traces it once for each weight, so it is a table."""
 
     def __init__(self, peak: float, steps: int) -> None:
         warm_up = steps // 20
-        decay = (1 + np.cos(np.linspace(0, np.pi, steps - warm_up + 1))) / 2
+        decay = np.linspace(1, 0, steps - warm_up + 1)
         self.rates = (peak * np.r_[np.arange(warm_up) / max(warm_up, 1), decay]).astype("float32")
 
     def __call__(self, step: Any) -> Any:
@@ -94,9 +97,11 @@ def _optimizer(job: Job, steps: int) -> keras.optimizers.Optimizer:
     settings = job.training
     options = {
         "learning_rate": _Schedule(settings.learning_rate or 0, steps),
-        "weight_decay": settings.weight_decay,
+        "weight_decay": settings.weight_decay or None,
         "global_clipnorm": settings.gradient_clipping,
     }
     if settings.optimizer == "sgd":
         options["momentum"] = 0.9
+    elif settings.optimizer == "muon":
+        options |= MUON | {"adam_weight_decay": options["weight_decay"]}
     return keras.optimizers.get({"class_name": settings.optimizer, "config": options})

@@ -8,17 +8,26 @@ from keras import ops
 
 from .. import plugins
 from ..errors import InputError
+from ..settings.learning import ModelSettings
 from .detector import SwapDetector, watched
 from .embedding import FeatureEmbedding
 from .job import Job
 
 # The members' penalties run from 1 / LADDER to LADDER times the middle one.
 LADDER = 4.0
-EMBEDDING_PRICE = 5.0
-KERNEL_PRICE = 0.2
+EMBEDDING_PRICE = 7.0
+DETECTOR_PRICE = 0.2
+KERNEL_PRICE = 0.1
+GAIN_PRICE = 0.001
 
 
-class Ensemble(keras.Model):
+class Network(keras.Model):
+    def outputs_and_suspicion(self, x: Any, training: bool) -> tuple[Any, Any]:
+        """The logits, and those of the swap detector if there is one."""
+        return self(x, training=training), None
+
+
+class Ensemble(Network):
     """Members share the hidden layers, and have their own embeddings and heads.
 
     They are regularised from lightly to heavily, so that some of them suit any table.
@@ -27,58 +36,86 @@ class Ensemble(keras.Model):
     def __init__(self, job: Job) -> None:
         super().__init__(dtype="float32")
         settings = job.model
-        members = settings.members or 1
-        self.embedding = FeatureEmbedding(job.features, settings.embedding, members)
+        self.members = members = settings.members or 1
         rungs = np.linspace(-1, 1, members) if members > 1 else np.zeros(1)
-        self.prices = (EMBEDDING_PRICE * LADDER**rungs).astype("float32")
-        hidden = []
-        for _ in range(settings.depth):
-            hidden.append(keras.layers.Dense(settings.width))
-            if settings.batch_norm:
-                hidden.append(keras.layers.BatchNormalization(momentum=0.9))
-            hidden.append(keras.layers.Activation(settings.activation))
-            if settings.dropout:
-                hidden.append(keras.layers.Dropout(settings.dropout))
-        self.hidden = hidden
+        prices = list(EMBEDDING_PRICE * LADDER**rungs / members)
+        # The detector's vectors are those of one more member, since cells that say nothing of the
+        # label still vouch for others.
+        self.prices = np.array(prices + [DETECTOR_PRICE] * bool(watched(job)), "float32")
+        self.embedding = FeatureEmbedding(job.features, settings.embedding, len(self.prices))
+        features = self.embedding.features
+        self.hidden = [Hidden(settings, len(features)) for _ in range(settings.depth)]
         self.heads = self.add_weight(
             shape=(members, settings.width, job.outputs),
             initializer=keras.initializers.RandomNormal(stddev=0.05),
         )
         self.bias = self.add_weight(shape=(members, job.outputs), initializer="zeros")
-        self.detector = SwapDetector(job) if watched(job) else None
-        if self.detector is not None:  # What changes in a row that it suspects.
-            self.wary_shift = self.add_weight(shape=(settings.width,), initializer="zeros")
+        self.detector = SwapDetector(job, features) if watched(job) else None
+        if self.detector is not None:  # What takes over in a cell, and a row, that it suspects.
+            self.stand_ins = self.add_weight(
+                shape=(members, len(features), settings.embedding), initializer="zeros"
+            )
             self.wary_heads = self.add_weight(shape=self.heads.shape, initializer="zeros")
             self.wary_bias = self.add_weight(shape=self.bias.shape, initializer="zeros")
         self.wide = Linear(job) if settings.kind == "wide_and_deep" else None
 
     def call(self, x: Any, training: bool = False) -> Any:
-        h = self.embedding(x)
-        h = self.hidden[0](ops.reshape(h, (-1, h.shape[2] * h.shape[3])))  # [n * members, width]
-        by_member = (-1, *self.heads.shape[:2])
+        return self.outputs_and_suspicion(x, training)[0]
+
+    def outputs_and_suspicion(self, x: Any, training: bool) -> tuple[Any, Any]:
+        h, gaps, suspicion = self.embedding(x), self.embedding.gaps(x), None
         if self.detector is not None:
-            doubt = ops.stop_gradient(ops.sigmoid(self.detector(x)))[:, None, None]
-            h = ops.reshape(h, by_member) + ops.cast(doubt * self.wary_shift, h.dtype)
-            h = ops.reshape(h, (-1, h.shape[2]))
-        for layer in self.hidden[1:]:
-            h = layer(h, training=training)
-        h = ops.reshape(ops.cast(h, "float32"), by_member)
+            h, suspicion = h[:, :-1], self.detector(h[:, -1])
+            doubt = ops.stop_gradient(ops.sigmoid(suspicion))
+            h += doubt[:, None, 1:, None] * (self.stand_ins - h)
+        h = ops.reshape(h, (-1, self.members, h.shape[2] * h.shape[3]))
+        for layer in self.hidden:
+            h = layer(h, gaps, training=training)
+        h = ops.cast(h, "float32")  # [n, members, width]
         logits = ops.einsum("nmw,mwo->nmo", h, self.heads) + self.bias
         if self.detector is not None:
-            logits += doubt * (ops.einsum("nmw,mwo->nmo", h, self.wary_heads) + self.wary_bias)
-        return logits if self.wide is None else logits + self.wide(x)
+            change = ops.einsum("nmw,mwo->nmo", h, self.wary_heads) + self.wary_bias
+            logits += doubt[:, :1, None] * change
+        return logits if self.wide is None else logits + self.wide(x), suspicion
+
+    def penalty(self) -> Any:
+        total = sum(layer.penalty() for layer in self.hidden)
+        total += ops.sum(self.embedding.penalty() * self.prices)
+        return total if self.wide is None else total + self.wide.penalty()
+
+
+class Hidden(keras.layers.Layer):
+    """A layer over [n, members, inputs], whose units each missing cell turns up or down.
+
+    The best use of the cells that are left depends on which are gone. A sum cannot express that.
+    """
+
+    def __init__(self, settings: ModelSettings, features: int) -> None:
+        super().__init__()
+        self.dense = keras.layers.Dense(settings.width)
+        steps = [keras.layers.BatchNormalization(momentum=0.9)] if settings.batch_norm else []
+        steps.append(keras.layers.Activation(settings.activation))
+        if settings.dropout:
+            steps.append(keras.layers.Dropout(settings.dropout))
+        self.steps = steps
+        self.gains = self.add_weight(shape=(features, settings.width), initializer="zeros")
+        self.built = True
+
+    def call(self, inputs: Any, gaps: Any, training: bool = False) -> Any:
+        h = self.dense(ops.reshape(inputs, (-1, inputs.shape[2])))
+        for step in self.steps:
+            h = step(h, training=training)
+        h = ops.reshape(h, (-1, inputs.shape[1], h.shape[1]))
+        return h * ops.expand_dims(1 + ops.matmul(gaps, self.gains), 1)
 
     def penalty(self) -> Any:
         # Free kernels would let the embeddings shrink out of their penalty's reach.
-        kernels = [layer.kernel for layer in self.hidden if isinstance(layer, keras.layers.Dense)]
-        total = KERNEL_PRICE * sum(ops.sum(ops.square(kernel)) for kernel in kernels)
-        total += ops.mean(self.embedding.penalty() * self.prices)
-        return total + sum(
-            part.penalty() for part in (self.wide, self.detector) if part is not None
-        )
+        kernel = KERNEL_PRICE * ops.sum(ops.square(self.dense.kernel))
+        # In a wide table, free gains would know each training row by its gaps.
+        return kernel + GAIN_PRICE * self.gains.shape[0] ** 2 * ops.sum(ops.square(self.gains))
 
 
-class Linear(keras.Model):
+class Linear(Network):
     """A sum of one effect for each feature."""
 
     def __init__(self, job: Job) -> None:
@@ -94,7 +131,7 @@ class Linear(keras.Model):
         return ops.mean(self.effects.penalty())
 
 
-class Custom(keras.Model):
+class Custom(Network):
     """The user's own model, as an ensemble of one."""
 
     def __init__(self, job: Job, builder: str) -> None:
@@ -120,7 +157,7 @@ class Custom(keras.Model):
         return 0.0
 
 
-def build_network(job: Job) -> keras.Model:
+def build_network(job: Job) -> Network:
     """A built network for a planned job."""
     if job.model.builder:
         network = Custom(job, job.model.builder)

@@ -7,15 +7,18 @@ import numpy as np
 from keras import ops
 
 from .batches import CONDITIONS, SWAPPED
+from .network import Network
 
-EASING = 0.65
-LEAST_EMPHASIS = np.array([1, 0.1, 0.03], "float32")  # Clean, emptied and swapped rows.
+# For clean, emptied and swapped rows.
+EASING = np.array([0, 0.4, 0.65], "float32")
+LEAST_EMPHASIS = np.array([1, 0.1, 0.03], "float32")
+CELL_WEIGHT = 0.3
 
 
 class Objective(keras.Model):
-    """A network with its penalty. Targets are [n, 2]: the label, and the row's condition."""
+    """A network with its penalty. Targets are those of `batches`."""
 
-    def __init__(self, network: keras.Model, regression: bool) -> None:
+    def __init__(self, network: Network, regression: bool) -> None:
         super().__init__(dtype="float32")
         self.network, self.regression = network, regression
         self.plain = keras.metrics.Mean(name="plain")
@@ -27,21 +30,24 @@ class Objective(keras.Model):
 
     def call(self, x: Any, training: bool = False) -> Any:
         self.add_loss(self.strength * self.network.penalty())
-        return self.network(x, training=training)
+        return self.network.outputs_and_suspicion(x, training)
 
     def compute_loss(
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool = True
     ) -> Any:
-        losses = (_squared_error if self.regression else _cross_entropy)(y, y_pred)
+        logits, suspicion = y_pred
+        losses = (_squared_error if self.regression else _cross_entropy)(y, logits)
         self.plain.update_state(losses, sample_weight)
         weights = sample_weight * self._emphasis(y[:, 1], losses)
         if self.regression:
             # As a normal log likelihood, the error meets the penalty on a log loss's terms.
             weights /= 2 * ops.mean(weights * losses) + 1e-4
         losses *= ops.stop_gradient(weights)
-        if (detector := getattr(self.network, "detector", None)) is not None:
-            logits = detector(x)
-            losses += ops.softplus(logits) - logits * ops.cast(y[:, 1] == SWAPPED, "float32")
+        if suspicion is not None:
+            row = ops.cast(y[:, 1:2] == SWAPPED, "float32")
+            cells = row * ops.take(y, 2 + self.network.embedding.leads, axis=1)
+            misses = ops.softplus(suspicion) - suspicion * ops.concatenate([row, cells], axis=1)
+            losses += misses[:, 0] + CELL_WEIGHT * ops.sum(misses[:, 1:], axis=1)
         return super().compute_loss(x, y[:, 0], losses, None, training)
 
     def _emphasis(self, conditions: Any, losses: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..settings.base import Settings
-from .detector import UNITS, WIDTHS, watched
+from .detector import WIDTH, watched
 from .job import Job
 
 S = TypeVar("S", bound=Settings)
@@ -15,6 +15,8 @@ S = TypeVar("S", bound=Settings)
 # Rows seen times multiply-adds for each row. Only a single pass over the rows may exceed it.
 BUDGET = 240e9
 MOST_ROWS_SEEN = 2_400_000
+# A number says more about its row than a class does, so a small table has more detail to learn.
+REGRESSION_ROWS_SEEN = 1_000_000
 
 
 def planned(job: Job) -> Job:
@@ -23,18 +25,17 @@ def planned(job: Job) -> Job:
     job = replace(
         job, model=_fill(job.model, width=96, members=4 if job.model.kind == "default" else 1)
     )
-    epochs = min(
-        4500 / math.sqrt(rows), 90, MOST_ROWS_SEEN / rows, BUDGET / (rows * multiply_adds(job))
-    )
+    wanted = max(4500 / math.sqrt(rows), REGRESSION_ROWS_SEEN / rows * (job.task == "regression"))
+    epochs = min(wanted, 90, MOST_ROWS_SEEN / rows, BUDGET / (rows * multiply_adds(job)))
+    optimizer = job.training.optimizer or ("adamw" if job.model.builder else "muon")
     training = _fill(
         job.training,
-        batch_size=512
-        if rows > 200_000
-        else int(np.clip(2 ** round(math.log2(rows / 40)), 32, 256)),
+        optimizer=optimizer,
+        batch_size=int(np.clip(2 ** round(math.log2(rows / 20)), 32, 512 if rows < 2e5 else 1024)),
         epochs=max(round(epochs), 1),
         # The built-in networks' penalty keeps a high rate steady. The user's have none.
-        learning_rate=0.003 if job.model.builder else 0.025,
-        weight_decay=0.02 if job.training.optimizer == "adamw" else 0.0,
+        learning_rate=0.003 if job.model.builder else 0.03 if optimizer == "muon" else 0.025,
+        weight_decay=0.02 if optimizer in ("muon", "adamw") else 0.0,
     )
     return replace(job, training=training)
 
@@ -43,9 +44,9 @@ def multiply_adds(job: Job) -> int:
     """About what the ensemble spends on one row."""
     model = job.model
     assert model.members and model.width
-    inputs = model.embedding * sum(f.width if f.kind == "dense" else 1 for f in job.features)
+    inputs = model.embedding * sum(feature.vectors for feature in job.features)
     member = model.width * (inputs + model.width * (model.depth - 1) + job.outputs)
-    return model.members * member + len(watched(job)) * UNITS * WIDTHS[0]
+    return model.members * member + bool(watched(job)) * inputs * WIDTH
 
 
 def _fill(settings: S, **values: object) -> S:

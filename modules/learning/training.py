@@ -48,6 +48,7 @@ def train(job: Job, on_epoch: Callable[[int, int, float, float], None] | None = 
     rows = weighted(job.eval.sample(EVAL_ROWS), class_weights(job))
     # A twin of the network in training: always float32, on TensorFlow and outside any strategy.
     network = build_network(job)
+    forward = tf.function(network, input_signature=[tf.TensorSpec([None, job.train.width])])
     writer = (
         tf.summary.create_file_writer(job.log_dir)
         if job.log_dir
@@ -58,7 +59,7 @@ def train(job: Job, on_epoch: Callable[[int, int, float, float], None] | None = 
 
     def judge(epoch: Epoch) -> None:
         network.set_weights(epoch.weights)
-        number, logits = len(history) + 1, _in_batches(network, rows.x)
+        number, logits = len(history) + 1, _in_batches(forward, rows.x)
         if not (math.isfinite(epoch.loss) and np.isfinite(logits).all()):
             raise InputError(
                 f"The loss became NaN or infinite in epoch {number}. Lower training.learning_rate, "
@@ -110,5 +111,5 @@ def _choose(checkpoints: list[_Checkpoint], rows: Block) -> tuple[_Checkpoint, B
     return checkpoints[chosen], blends[chosen]
 
 
-def _in_batches(model: keras.Model, x: np.ndarray) -> np.ndarray:
+def _in_batches(model: Callable[[np.ndarray], Any], x: np.ndarray) -> np.ndarray:
     return np.concatenate([model(part) for part in np.array_split(x, 1 + x.size // EVAL_CELLS)])

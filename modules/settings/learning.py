@@ -40,9 +40,9 @@ class TrainingSettings(Settings):
     batch_size: PositiveInt | None = None
     """Rows in each step, over all devices."""
     learning_rate: PositiveFloat | None = None
-    """The peak, between a warm-up and a cosine decay."""
-    optimizer: Literal["adamw", "adam", "rmsprop", "sgd"] = "adamw"
-    """Only `adamw` decays weights by default."""
+    """The peak, between a warm-up and a steady decay."""
+    optimizer: Literal["muon", "adamw", "adam", "rmsprop", "sgd"] | None = None
+    """`muon` if left out, or `adamw` with a builder. Only these two decay weights by default."""
     weight_decay: Annotated[float, Field(ge=0)] | None = None
     """Each step shrinks the weights by this times the learning rate."""
     regularization: Annotated[float, Field(ge=0)] = 1.0
@@ -79,13 +79,13 @@ class TuningSettings(Settings):
 class NoiseRates(Settings):
     """How much the training rows are damaged."""
 
-    rows: Share = 0.8
+    rows: Share = 0.9
     """Share of the rows that are damaged."""
     dropout: Share = 0.2
     """Chance that a cell is emptied, in a row that is damaged by emptying."""
     swap: Share = 0.2
     """Chance that a cell takes another row's value, in a row that is damaged by swapping."""
-    swapped_rows: Share = 0.5
+    swapped_rows: Share = 0.3
     """Share of the damaged rows that are damaged by swapping. The others are by emptying."""
 
     def parts(self, rows: int) -> list[tuple[slice, Self]]:
