@@ -98,6 +98,30 @@ def test_a_large_file_is_cut_between_rows(tmp_path, note):
         decide(evidence, DEFAULTS)
 
 
+def test_small_files_are_read_together_and_told_apart(tmp_path):
+    def write(number, text):
+        (tmp_path / f"{number:02}.csv").write_text(text)
+
+    def chunks():
+        return plan(find_files(str(tmp_path), DEFAULTS).files, DEFAULTS)
+
+    for number in range(40):
+        write(number, f"x,y\n{number},a\n")
+    write(7, "x,y\n")
+    write(9, "Export\nx,y\n9,Total\n")
+    write(20, "y,x\na,20\n")
+    write(30, "x;y\n30;a\n")
+    assert [len(batch) for chunk in chunks() for batch in cells(chunk)] == [19, 1, 9, 1, 9]
+    assert load(chunks())["x"].to_pylist() == [n for n in range(40) if n != 7]
+    empty, *others = describe(chunks(), DEFAULTS).notes
+    assert empty.endswith("07.csv: no rows.")
+    assert ["09.csv: the" in note for note in others] == [True, True]
+
+    write(12, "x,y\n12,a\ntwelve,a\n")
+    with pytest.raises(InputError, match="12.csv, line 3:"):
+        describe(chunks(), DEFAULTS)
+
+
 def test_typed_input_reads_like_its_csv_twin(tmp_path):
     table = pa.table(
         {

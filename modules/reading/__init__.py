@@ -11,10 +11,11 @@ from ..settings.reading import InputSettings
 from .chunks import Chunk, cells, plan, plan_table
 from .columns import Column
 from .conversion import convert, convert_values
-from .decision import Conflict, Reading, decide, describe
+from .decision import Reading, decide, describe
 from .evidence import Evidence, merge, survey
 from .files import Listing, find_files
 from .inspection import inspect
+from .judge import Conflict
 
 __all__ = [
     "Chunk",

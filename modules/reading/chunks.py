@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
@@ -21,6 +22,7 @@ from .typed import TypedPiece, feather_piece, parquet_pieces, table_pieces
 
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
 _ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ")
+_USUAL_PACKING = 8
 _Piece = TextPiece | TypedPiece
 
 
@@ -30,43 +32,63 @@ class Chunk:
     """The position among all chunks, in row order."""
     names: list[str]
     """The columns, in the first file's order and spelling."""
-    piece: _Piece
+    pieces: list[_Piece]
+    """A part of a large file, or several small files with one separator and order of columns."""
     positions: list[int]
-    """Where the piece has each of `names`."""
+    """Where the pieces have each of `names`."""
 
     @property
     def path(self) -> str:
-        return self.piece.path
+        return self.pieces[0].path
 
     def place(self, name: str, value: str) -> str:
         """The file and line at which a column first holds a value."""
-        with explained(self.path):
-            return self.piece.place(self.positions[self.names.index(name)], value)
+        for piece in self.pieces:
+            with explained(piece.path):
+                if found := piece.place(self.positions[self.names.index(name)], value):
+                    return found
+        return self.path
 
 
 def plan(
     files: Sequence[str], settings: InputSettings, *, piece_bytes: int = PIECE_BYTES
 ) -> list[Chunk]:
     """Chunks in row order. Reads only the start of each file, and a little around each cut."""
-    return _align(piece for path in files for piece in _pieces(str(path), settings, piece_bytes))
+    pieces = (piece for path in files for piece in _pieces(str(path), settings, piece_bytes))
+    return _chunks(pieces, piece_bytes)
 
 
 def plan_table(
     table: Any, settings: InputSettings, *, piece_bytes: int = PIECE_BYTES
 ) -> list[Chunk]:
     """Chunks of a DataFrame, or of anything that `pyarrow.table` takes."""
-    return _align(table_pieces(table, piece_bytes))
+    return _chunks(table_pieces(table, piece_bytes), piece_bytes)
 
 
 def cells(chunk: Chunk) -> Iterator[pa.RecordBatch]:
     """The rows that are not empty, as the file spells them. An empty cell may be null."""
-    with explained(chunk.path):
-        for batch in chunk.piece.batches():
+    return gathered(batch for piece in chunk.pieces for batch in piece_cells(chunk, piece))
+
+
+def piece_cells(chunk: Chunk, piece: _Piece) -> Iterator[pa.RecordBatch]:
+    with explained(piece.path):
+        for batch in piece.batches():
             batch = _without_empty_rows(batch)
             batch = pa.RecordBatch.from_arrays([batch[i] for i in chunk.positions], chunk.names)
             parts = 1 + max(len(batch) // BATCH_ROWS, batch.nbytes // (2 * BATCH_BYTES))
             rows = len(batch) // parts + 1
             yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))
+
+
+def gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Joins short batches, since each column of each batch has a fixed cost."""
+    for _, alike in groupby(batches, lambda batch: batch.schema):
+        for first in alike:
+            parts, rows, size = [first], len(first), first.nbytes
+            while rows < BATCH_ROWS // 4 and size < PIECE_BYTES and (more := next(alike, None)):
+                parts.append(more)
+                rows, size = rows + len(more), size + more.nbytes
+            yield from pa.Table.from_batches(parts).combine_chunks().to_batches()
 
 
 def _pieces(path: str, settings: InputSettings, piece_bytes: int) -> Sequence[_Piece]:
@@ -82,12 +104,16 @@ def _pieces(path: str, settings: InputSettings, piece_bytes: int) -> Sequence[_P
         stream = pa.input_stream(file.get_stream(0, file.size()), compression)
         dialect = sniff(path, stream.read(SAMPLE_BYTES), settings)
         cuts = [] if compression else find_cuts(file, dialect, piece_bytes)
-    bounds = zip([0, *cuts], [*cuts, None], strict=True)
-    return [TextPiece(path, dialect, compression, start, stop) for start, stop in bounds]
+        size = file.size() * (_USUAL_PACKING if compression else 1)
+    return [
+        TextPiece(path, dialect, (stop or size) - start, compression, start, stop)
+        for start, stop in zip([0, *cuts], [*cuts, None], strict=True)
+    ]
 
 
-def _align(pieces: Iterable[_Piece]) -> list[Chunk]:
+def _chunks(pieces: Iterable[_Piece], piece_bytes: int) -> list[Chunk]:
     chunks: list[Chunk] = []
+    room, layout = 0, None
     for piece in pieces:
         own = [" ".join(tidy(name).split()) for name in piece.names]
         _check_names(piece.path, own)
@@ -101,7 +127,12 @@ def _align(pieces: Iterable[_Piece]) -> list[Chunk]:
                 f"{piece.path} has other columns than {chunks[0].path}: it {' and '.join(faults)}. "
                 "Give all files the same columns, or select those that match with a glob."
             )
-        chunks.append(Chunk(len(chunks), names, piece, [found[key] for key in wanted]))
+        positions = [found[key] for key in wanted]
+        if piece.size > room or layout != (piece.separator, positions):
+            chunks.append(Chunk(len(chunks), names, [], positions))
+            room, layout = piece_bytes, (piece.separator, positions)
+        chunks[-1].pieces.append(piece)
+        room -= piece.size
     return chunks
 
 

@@ -24,6 +24,8 @@ class TextPiece:
 
     path: str
     dialect: Dialect
+    size: int
+    """About how many bytes of text it holds."""
     compression: str | None = None
     start: int = 0
     stop: int | None = None
@@ -32,19 +34,23 @@ class TextPiece:
     def names(self) -> list[str]:
         return [name for name in self.dialect.header if name]
 
+    @property
+    def separator(self) -> str:
+        return self.dialect.separator
+
     def batches(self) -> Iterator[pa.RecordBatch]:
         for before, text, regular in self._blocks():
             columns = (self._parse(text) if regular else None) or self._parse_slowly(before, text)
             yield pa.RecordBatch.from_arrays(columns, self.names)
 
-    def place(self, column: int, value: str) -> str:
+    def place(self, column: int, value: str) -> str | None:
         """Where a column first holds a value. Reads the piece again, so it is for messages."""
         at = self.dialect.header.index(self.names[column])
         for before, text, _ in self._blocks():
             for row in self._rows(before, text):
                 if tidy(row.cells[at]) == value:
                     return self._line(before + row.first_line)
-        return self.path
+        return None
 
     @contextmanager
     def _open(self) -> Iterator[io.TextIOWrapper]:

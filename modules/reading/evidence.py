@@ -1,7 +1,7 @@
 """What the cells of each column look like, counted by chunk and merged over all of them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import pyarrow as pa
 from ..errors import name_key
 from ..settings.reading import InputSettings
 from .arrays import pick, to_numpy
-from .chunks import Chunk, cells
+from .chunks import Chunk, gathered, piece_cells
 from .columns import Column, Rules, rules_for
 from .delimited import TextPiece
 from .shapes import Shape, group_by_shape
@@ -28,6 +28,13 @@ class Example(NamedTuple):
     value: str
 
 
+class Note(NamedTuple):
+    chunk: int
+    piece: int
+    path: str
+    text: str
+
+
 class Tally(NamedTuple):
     cells: int
     examples: tuple[Example, ...]
@@ -40,29 +47,28 @@ class Evidence:
     columns: dict[str, dict[Shape, Tally]] = field(default_factory=dict)
     chunks: dict[int, Chunk] = field(default_factory=dict, compare=False)
     """To look up the line of a value when a message needs it."""
-    notes: frozenset[tuple[int, str]] = frozenset()
-    """Each with the index of its chunk."""
+    notes: frozenset[Note] = frozenset()
 
 
 def survey(chunk: Chunk, settings: InputSettings, known: Sequence[Column] = ()) -> Evidence:
     saved = {name_key(column.name): column for column in known}
-    evidence, batch = Evidence(chunks={chunk.index: chunk}), None
-    for number, batch in enumerate(cells(chunk)):
+    evidence, notes = Evidence(chunks={chunk.index: chunk}), set[Note]()
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for place, piece in enumerate(chunk.pieces):
+            last = None
+            for last in piece_cells(chunk, piece):
+                yield last
+            notes.update(Note(chunk.index, place, piece.path, n) for n in _notes(piece, last))
+
+    for number, batch in enumerate(gathered(batches())):
         columns = {}
         for name, array in zip(chunk.names, batch.columns, strict=True):
             typed = is_number_type(array.type)
             rules = rules_for(name, settings, saved.get(name_key(name)), typed=typed)
             columns[name] = _tally(array, rules, chunk.index, number)
         evidence = merge([evidence, Evidence(len(batch), columns)])
-    notes: list[str] = []
-    if isinstance(piece := chunk.piece, TextPiece):
-        if not piece.start:
-            notes += piece.dialect.notes
-        if batch is not None and piece.stop is None and _ends_in_totals(batch):
-            notes.append("the last row looks like a row of totals. If it is, remove it.")
-    if batch is None:
-        notes.append("no rows.")
-    return replace(evidence, notes=frozenset((chunk.index, note) for note in notes))
+    return replace(evidence, notes=frozenset(notes))
 
 
 def merge(evidences: Iterable[Evidence]) -> Evidence:
@@ -109,6 +115,14 @@ def _tally(array: pa.Array, rules: Rules, chunk: int, batch: int) -> dict[Shape,
     return tallies | {Shape("blank"): Tally(blank.cells + array.null_count, ())}
 
 
-def _ends_in_totals(batch: pa.RecordBatch) -> bool:
-    last = (column[-1].as_py() or "" for column in batch.columns)
-    return any(_TOTAL.fullmatch(cell.strip()) for cell in last)
+def _notes(piece: object, last: pa.RecordBatch | None) -> Iterator[str]:
+    if last is None:
+        yield "no rows."
+    if not isinstance(piece, TextPiece):
+        return
+    if not piece.start:
+        yield from piece.dialect.notes
+    if last is not None and piece.stop is None:
+        cells = (column[-1].as_py() or "" for column in last.columns)
+        if any(_TOTAL.fullmatch(cell.strip()) for cell in cells):
+            yield "the last row looks like a row of totals. If it is, remove it."

@@ -23,16 +23,18 @@ class TypedPiece:
     path: str
     names: list[str]
     first_row: int
+    size: int
     source: pa.Buffer | range
     """An Arrow stream, or positions of row groups (Parquet) or batches (Feather) in the file."""
     parquet: bool = False
+    separator = ","  # Numbers in its text columns are read as in a file with commas.
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         for batch in self._read():
             columns = [self._plain(name, batch[name]) for name in self.names]
             yield pa.RecordBatch.from_arrays(columns, self.names)
 
-    def place(self, column: int, value: str) -> str:
+    def place(self, column: int, value: str) -> str | None:
         """Where a column first holds a value. Reads the piece again, so it is for messages."""
         before = self.first_row
         for batch in self.batches():
@@ -40,7 +42,7 @@ class TypedPiece:
             if value in (found := texts.take(positions).to_pylist()):
                 return f"{self.path}, row {before + found.index(value) + 1}"
             before += len(batch)
-        return self.path
+        return None
 
     def _read(self) -> Iterator[pa.RecordBatch]:
         if isinstance(self.source, pa.Buffer):
@@ -92,15 +94,18 @@ def parquet_pieces(path: str, file: pa.NativeFile, piece_bytes: int) -> list[Typ
     for stop, group in enumerate(groups, 1):
         size += group.total_byte_size
         if size >= piece_bytes and stop < len(groups):
-            pieces.append(TypedPiece(path, names, first_row, range(start, stop), parquet=True))
+            pieces.append(
+                TypedPiece(path, names, first_row, size, range(start, stop), parquet=True)
+            )
             first_row += sum(group.num_rows for group in groups[start:stop])
             start, size = stop, 0
-    return [*pieces, TypedPiece(path, names, first_row, range(start, len(groups)), parquet=True)]
+    last = TypedPiece(path, names, first_row, size, range(start, len(groups)), parquet=True)
+    return [*pieces, last]
 
 
 def feather_piece(path: str, file: pa.NativeFile) -> TypedPiece:
     reader = pa.ipc.open_file(file)
-    return TypedPiece(path, _names(reader.schema), 0, range(reader.num_record_batches))
+    return TypedPiece(path, _names(reader.schema), 0, file.size(), range(reader.num_record_batches))
 
 
 def table_pieces(data: Any, piece_bytes: int) -> list[TypedPiece]:
@@ -112,7 +117,9 @@ def table_pieces(data: Any, piece_bytes: int) -> list[TypedPiece]:
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table.slice(start, rows).combine_chunks())
-        pieces.append(TypedPiece("the table", _names(table.schema), start, sink.getvalue()))
+        pieces.append(
+            TypedPiece("the table", _names(table.schema), start, piece_bytes, sink.getvalue())
+        )
     return pieces
 
 
