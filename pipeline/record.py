@@ -9,17 +9,18 @@ from ml_metadata import MetadataStore
 from ml_metadata.proto import Artifact, Event, Execution
 
 from ..components import artifacts
-from ..modules.errors import InputError, did_you_mean, name_key
+from ..modules.errors import InputError, name_key
 from ..modules.evaluation.result import Evaluation
 from ..modules.files import Path, digest
 from ..modules.settings.config import Config
 from ..modules.store.workspace import Workspace
 from ..modules.tables.table import Table
 from ..modules.validation.findings import Finding
-from .metadata import linked, open_store, pipeline_name, step_name, value
+from .metadata import linked, open_store, step_name, value
 
 EXIT_CODES = {"pushed": 0, "up_to_date": 0, "invalid_data": 3, "not_blessed": 4}
 CLUSTER_PREFIX = "kubeflow-"
+_STATUSES = {"withdrawn": "up_to_date", "overtaken": "not_blessed"}  # By the Pusher's outcome.
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,11 @@ class StepRecord:
 
     @property
     def seconds(self) -> float:
-        return (
-            self.execution.last_update_time_since_epoch - self.execution.create_time_since_epoch
-        ) / 1000
+        ended, began = (
+            self.execution.last_update_time_since_epoch,
+            self.execution.create_time_since_epoch,
+        )
+        return (ended - began) / 1000
 
 
 class Run:
@@ -47,30 +50,27 @@ class Run:
         self.config, self.run_id, self.workspace = config, run_id, Workspace(config)
         store = store or open_store(config)
         context = store.get_context_by_type_and_name("pipeline_run", run_id)
-        executions = (
-            sorted(store.get_executions_by_context(context.id), key=lambda e: e.id)
-            if context
-            else []
-        )
-        inputs, outputs = (
-            linked(store, [e.id for e in executions], k) for k in (Event.INPUT, Event.OUTPUT)
-        )
+        executions = store.get_executions_by_context(context.id) if context else []
+        executions.sort(key=lambda e: e.id)
+        ids = [e.id for e in executions]
+        inputs, outputs = linked(store, ids, Event.INPUT), linked(store, ids, Event.OUTPUT)
         self.steps = {
             step_name(store, e): StepRecord(e, inputs[e.id], outputs[e.id]) for e in executions
         }
         self.started = context.create_time_since_epoch / 1000 if context else 0
 
-    def uri(self, step: str, key: str) -> str | None:
-        """Where an output is, unless the step made none or it has been pruned."""
-        found = self.steps[step].outputs.get(key) if step in self.steps else None
-        return (
-            found.uri
-            if found and found.state != Artifact.DELETED and Path(found.uri).exists()
-            else None
-        )
+    def uri(self, step: str, key: str, holding: str = "") -> str | None:
+        """Where an output is, unless it was never made, is pruned or lacks the file `holding`."""
+        found = self._output(step, key)
+        if found and found.state != Artifact.DELETED and (Path(found.uri) / holding).exists():
+            return found.uri
+        return None
+
+    def _output(self, step: str, key: str) -> Artifact | None:
+        return self.steps[step].outputs.get(key) if step in self.steps else None
 
     def _property(self, step: str, key: str, name: str) -> Any:
-        found = self.steps[step].outputs.get(key) if step in self.steps else None
+        found = self._output(step, key)
         return found and value(found, name)
 
     @cached_property
@@ -79,20 +79,13 @@ class Run:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return (
-            artifacts.findings(uri).findings
-            if (uri := self.uri("ExampleValidator", "anomalies"))
-            else []
-        )
+        uri = self.uri("ExampleValidator", "anomalies")
+        return artifacts.findings(uri).findings if uri else []
 
     @cached_property
     def evaluation(self) -> Evaluation | None:
-        uri = self.uri("Evaluator", "evaluation")
-        return (
-            artifacts.evaluation(uri)
-            if uri and (Path(uri) / artifacts.EVALUATION).exists()
-            else None
-        )
+        uri = self.uri("Evaluator", "evaluation", artifacts.EVALUATION)
+        return artifacts.evaluation(uri) if uri else None
 
     @property
     def outcome(self) -> str | None:
@@ -102,9 +95,7 @@ class Run:
     def status(self) -> str:
         """pushed, up_to_date, invalid_data, not_blessed, failed or running."""
         if self.outcome:
-            return {"withdrawn": "up_to_date", "overtaken": "not_blessed"}.get(
-                self.outcome, self.outcome
-            )
+            return _STATUSES.get(self.outcome, self.outcome)
         if self._property("ExampleValidator", "anomalies", "stopped"):
             return "invalid_data"
         if self._property("Evaluator", "blessing", "blessed") == 0:
@@ -125,18 +116,13 @@ class Run:
         """Why the run was stopped, or its model refused."""
         if self.status == "invalid_data":
             return [finding.message for finding in self.findings if finding.severity == "stop"]
-        failed = (
-            [rule.message for rule in self.evaluation.rules if not rule.passed]
-            if self.evaluation
-            else []
-        )
-        if (uri := self.uri("InfraValidator", "blessing")) and (
-            path := Path(uri) / artifacts.INFRA_MESSAGE
-        ).exists():
-            failed += filter(None, [path.read_text()])
-        return failed + ["Another model came into service meanwhile. Run again."] * (
-            self.outcome == "overtaken"
-        )
+        rules = self.evaluation.rules if self.evaluation else []
+        failed = [rule.message for rule in rules if not rule.passed]
+        if uri := self.uri("InfraValidator", "blessing", artifacts.INFRA_MESSAGE):
+            failed += filter(None, [(Path(uri) / artifacts.INFRA_MESSAGE).read_text()])
+        if self.outcome == "overtaken":
+            failed.append("Another model came into service meanwhile. Run again.")
+        return failed
 
     @property
     def verdict(self) -> str:
@@ -172,29 +158,21 @@ class Run:
         """The columns that the model does not take, each with the reason."""
         if self.table is None:
             return {}
-        protected, weight = self.settings.get("protected", []), self.settings.get("weight")
-        aside = {name_key(name): "protected" for name in protected} | {
-            name_key(weight or ""): "the weight"
-        }
+        aside = {name_key(name): "protected" for name in self.settings.get("protected", [])}
+        aside[name_key(self.settings.get("weight") or "")] = "the weight"
         found = self.table.left_out | {
             n: aside[name_key(n)] for n in self.table.kinds if name_key(n) in aside
         }
-        uri = self.uri("Transform", "transform_graph")
-        taken = (
-            artifacts.preview(uri).columns
-            if uri and (Path(uri) / artifacts.PREVIEW).exists()
-            else []
-        )
+        uri = self.uri("Transform", "transform_graph", artifacts.PREVIEW)
+        taken = artifacts.preview(uri).columns if uri else []
         return {name: why for name, why in found.items() if name not in taken}
 
     @property
     def used_columns(self) -> list[str]:
-        label = self.table and self.table.target.name
-        return (
-            [n for n in self.table.kinds if n != label and n not in self.left_out]
-            if self.table
-            else []
-        )
+        if self.table is None:
+            return []
+        unused = {self.table.target.name, *self.left_out}
+        return [name for name in self.table.kinds if name not in unused]
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -255,36 +233,3 @@ class Run:
         from .report.page import run_fragment
 
         return run_fragment(self)
-
-
-def run_ids(store: MetadataStore, config: Config) -> list[str]:
-    """This workspace's runs, from the oldest."""
-    runs = sorted(store.get_contexts_by_type("pipeline_run"), key=lambda context: context.id)
-    # InteractiveContext records each cell as a run, under a name that starts with the pipeline's.
-    runs = [run for run in runs if not run.name.startswith(f"{pipeline_name(config)}.")]
-    if config.metadata is None:
-        return [context.name for context in runs]
-    pipeline = store.get_context_by_type_and_name("pipeline", pipeline_name(config))
-    ours = (
-        {execution.id for execution in store.get_executions_by_context(pipeline.id)}
-        if pipeline
-        else set()
-    )
-    return [
-        c.name for c in runs if any(e.id in ours for e in store.get_executions_by_context(c.id))
-    ]
-
-
-def find_run(config: Config, wanted: str | None = None) -> Run:
-    """The run whose id starts with `wanted`, or the latest."""
-    Workspace(config).require()
-    store = open_store(config)
-    ids = run_ids(store, config)
-    matching = [run_id for run_id in ids if run_id.startswith(wanted or "")]
-    if not matching:
-        raise InputError(
-            f'There is no run "{wanted}".{did_you_mean(wanted, ids)}'
-            if wanted
-            else "There are no runs yet."
-        )
-    return Run(config, matching[-1], store)

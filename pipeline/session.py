@@ -9,8 +9,9 @@ from ml_metadata.proto import Execution
 
 from ..modules.settings.config import Config
 from ..modules.store.workspace import Workspace
+from .history import run_ids
 from .metadata import open_store
-from .record import CLUSTER_PREFIX, run_ids
+from .record import CLUSTER_PREFIX
 
 
 def new_run_id() -> str:
@@ -25,9 +26,8 @@ def session(config: Config, run_id: str) -> Iterator[None]:
         workspace.update()
         store = open_store(config)
         workspace.update(metadata=config.metadata, last_run=run_id)
-        for dead in [
-            name for name in run_ids(store, config) if not name.startswith(CLUSTER_PREFIX)
-        ][-1:]:
+        local = [name for name in run_ids(store, config) if not name.startswith(CLUSTER_PREFIX)]
+        for dead in local[-1:]:
             context = store.get_context_by_type_and_name("pipeline_run", dead)
             for execution in store.get_executions_by_context(context.id):
                 if execution.last_known_state == Execution.RUNNING:

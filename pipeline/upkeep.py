@@ -10,9 +10,10 @@ from ..modules.settings.config import Config
 from ..modules.store.references import accepted_folder, pending, reference, set_pending
 from ..modules.store.schema_file import schema_text, write_schema
 from ..modules.store.workspace import Workspace
+from .history import run_ids
 from .metadata import open_store
 from .provenance import ancestors
-from .record import Run, run_ids
+from .record import Run
 
 
 def roll_back(config: Config, version: int | None) -> tuple[int, list[int]]:

@@ -17,6 +17,17 @@ BIN = Path(sys.executable).parent
 ADULT = ROOT / "data/adult.csv.gz"
 QUICK = {"training": {"epochs": 12, "batch_size": 64}, "model": {"width": 32, "members": 2}}
 QUICK_FLAGS = [f"--set={a}.{b}={v}" for a, section in QUICK.items() for b, v in section.items()]
+STEPS = [
+    "CsvExampleGen",
+    "StatisticsGen",
+    "SchemaGen",
+    "ExampleValidator",
+    "Transform",
+    "Trainer",
+    "Evaluator",
+    "InfraValidator",
+    "Pusher",
+]
 HOSTILE = '<img src=x onerror="alert(1)">'
 
 

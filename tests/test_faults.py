@@ -7,11 +7,11 @@ import subprocess
 import sys
 
 import pytest
-from helpers import BIN, QUICK, QUICK_FLAGS, executed, plain, tabrail
+from helpers import BIN, QUICK, QUICK_FLAGS, STEPS, executed, plain, tabrail
 
 from tabrail.modules.serving.predictor import Predictor
 from tabrail.pipeline import Config, run
-from tabrail.pipeline.record import find_run
+from tabrail.pipeline.history import find_run
 
 KILLER = """
 import os, signal, sys
@@ -34,16 +34,6 @@ if victim == ".pushing":
     files.write = lambda path, data: die() if path.parent.name == victim else write(path, data)
 cli.main()
 """
-STEPS = [
-    "CsvExampleGen",
-    "StatisticsGen",
-    "SchemaGen",
-    "ExampleValidator",
-    "Transform",
-    "Trainer",
-    "InfraValidator",
-    "Evaluator",
-]
 
 
 @pytest.fixture
@@ -67,9 +57,9 @@ def assert_whole(config, versions):
 
 @pytest.mark.system
 def test_a_kill_in_each_step_loses_nothing(config):
-    for victim in [*STEPS, ".pushing", "Pusher"]:
-        # Evaluator and InfraValidator run in either order, so Evaluator may be cached by now.
-        more = ["--slice=c"] if victim == "Evaluator" else []
+    for victim in [*STEPS[:-1], ".pushing", "Pusher"]:
+        # The two validators run in either order. With a new model, neither is cached.
+        more = ["--set=seed=1"] if victim == "Evaluator" else []
         command = [sys.executable, "-c", KILLER, victim, *words(config), *more]
         done = subprocess.run(command, capture_output=True)
         assert done.returncode == -signal.SIGKILL, victim

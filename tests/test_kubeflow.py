@@ -15,9 +15,9 @@ from tabrail.modules.errors import InputError
 from tabrail.modules.settings.config import PASSWORD_VARIABLE
 from tabrail.pipeline import Config, create_pipeline, lineage
 from tabrail.pipeline.config import amended
+from tabrail.pipeline.history import find_run
 from tabrail.pipeline.kubeflow.compiling import compile_pipeline
 from tabrail.pipeline.kubeflow.submitting import submit
-from tabrail.pipeline.record import find_run
 
 CLUSTER = [
     "data=/mnt/tabrail/in/*.csv",

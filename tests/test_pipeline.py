@@ -10,24 +10,12 @@ import pytest
 import tensorflow_data_validation as tfdv
 import tensorflow_model_analysis as tfma
 import tensorflow_transform as tft
-from helpers import QUICK, executed, plain, shop, tabrail
+from helpers import QUICK, STEPS, executed, plain, shop, tabrail
 from sklearn.metrics import log_loss, roc_auc_score
 
 from tabrail.components import artifacts
 from tabrail.modules.errors import InputError
 from tabrail.pipeline import lineage, run
-
-STEPS = [
-    "CsvExampleGen",
-    "StatisticsGen",
-    "SchemaGen",
-    "ExampleValidator",
-    "Transform",
-    "Trainer",
-    "Evaluator",
-    "InfraValidator",
-    "Pusher",
-]
 
 
 def test_a_run_reports_what_it_did(pushed):

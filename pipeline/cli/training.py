@@ -83,8 +83,9 @@ def runs(
     as_json: Json = False,
 ) -> None:
     """List the runs, or compare some."""
+    from ..history import find_run, run_ids
     from ..metadata import open_store
-    from ..record import Run, find_run, run_ids
+    from ..record import Run
 
     settings = existing(config, workspace)
     store = open_store(settings)
@@ -113,7 +114,7 @@ def report(
     import webbrowser
 
     from ...modules.files import Path
-    from ..record import find_run
+    from ..history import find_run
 
     found = find_run(existing(config, workspace), run_id)
     if rebuild or not Path(found.report).exists():

@@ -6,8 +6,9 @@ from markupsafe import Markup
 
 from ...components import artifacts
 from ...modules import files
+from ..history import run_ids
 from ..metadata import open_store
-from ..record import Run, StepRecord, run_ids
+from ..record import Run, StepRecord
 from .views import evaluation_view, render, statistics_view, training_view, trials_view
 
 
