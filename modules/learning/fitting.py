@@ -17,6 +17,7 @@ from .objective import Objective
 
 # Kernels take orthogonalised steps, and all other weights Adam's.
 MUON = {"exclude_layers": ["(?<!kernel)$"], "momentum": 0.9, "rms_rate": 0.12, "adam_beta_2": 0.98}
+PREFETCHED = 32  # Batches: enough to train on while the next block is noised.
 
 
 class Epoch(NamedTuple):
@@ -63,7 +64,10 @@ def _dataset(stream: Iterator[tuple[np.ndarray, ...]]) -> tf.data.Dataset:
         parts = tf.numpy_function(lambda: next(stream), [], [tf.float32] * len(first))
         return tuple(tf.ensure_shape(p, like.shape) for p, like in zip(parts, first, strict=True))
 
-    return tf.data.Dataset.counter().map(pull)
+    # Closing an iterator waits for the autotuner's thread, which sleeps for up to a minute.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return tf.data.Dataset.counter().map(pull).prefetch(PREFETCHED).with_options(options)
 
 
 class _Progress(keras.callbacks.Callback):
