@@ -16,6 +16,7 @@ from ..tables.canonical import replaced
 from ..tables.roles import DROPPED
 from ..tables.slices import Axis, Key, slice_rows
 from ..tables.table import Table
+from .histograms import quick_histograms
 
 Partial = dict[tuple[str, Key], list[Any]]
 """By split and slice: one accumulator for each of TFDV's generators."""
@@ -46,7 +47,9 @@ def compute_statistics(
     partials = beam.reduce("Statistics", pieces, work, _merge) if pieces else {}
     result, generators = {split: Statistics() for split in paths}, _generators()
     for split, key in sorted(partials):
-        (dataset,) = stats_impl.extract_statistics_output(partials[split, key], generators).datasets
+        with quick_histograms():
+            found = stats_impl.extract_statistics_output(partials[split, key], generators)
+        (dataset,) = found.datasets
         if slices:
             dataset.name = (
                 "_".join(part for pair in key for part in pair) or constants.DEFAULT_SLICE_KEY
