@@ -188,14 +188,27 @@ def test_a_nan_loss_is_explained(tmp_path):
         train(replace(job, model=ModelSettings(builder=f"{__name__}:small_builder")))
 
 
-@pytest.mark.parametrize(("backend", "devices"), [("tensorflow", 2), ("jax", 4)])
+several_devices = pytest.mark.parametrize(("backend", "devices"), [("tensorflow", 2), ("jax", 4)])
+
+
+@several_devices
+def test_several_devices_feel_the_whole_penalty(tmp_path, backend, devices):
+    """A linear model has one optimum, whose loss the penalty sets."""
+
+    def loss(**settings):
+        job = make_job(tmp_path, lambda x: x[:, 5] > 0, regularization=100, **settings)
+        return train(replace(job, model=ModelSettings(kind="linear"))).history[-1]["eval_loss"]
+
+    assert loss(backend=backend, devices=devices) == pytest.approx(loss(), rel=0.02)
+
+
+@several_devices
 def test_several_devices_match_one(default, backend, devices):
     job, single, _ = default
     settings = TrainingSettings(**QUICK, backend=backend, devices=devices)
     trained = train(replace(job, training=settings, log_dir=None))
     assert trained.summary["device"] == f"{devices} x cpu ({backend})"
     assert accuracy(trained) > accuracy(single) - 0.02
-    assert trained.history[-1]["loss"] == pytest.approx(single.history[-1]["loss"], rel=0.2)
     assert traced(trained)(draw(3, 0)).shape == (3, 2)
 
 
@@ -232,9 +245,8 @@ def test_the_model_hedges_only_on_rows_whose_cells_disagree(tmp_path):
         return np.where(hit, rng.permuted(x, axis=0), x)
 
     data = [spool(x, x[:, 0] - 2, tmp_path) for x in (rows(3000), rows(300))]
-    job = Job(
-        features, "binary", ["0", "1"], *data, training=TrainingSettings(**QUICK), noise=swapping
-    )
+    training = TrainingSettings(**QUICK | {"epochs": 15})
+    job = Job(features, "binary", ["0", "1"], *data, training=training, noise=swapping)
     model = train(job).model
     clean = np.array([[3, 4, 4, 4, 4, 4, 4], [3, 4, 4, 6, 4, 2, 4]], "float32")
     sure, wary = np.asarray(model(clean))[:, 1]

@@ -29,7 +29,6 @@ class Objective(keras.Model):
         self.built = True
 
     def call(self, x: Any, training: bool = False) -> Any:
-        self.add_loss(self.strength * self.network.penalty())
         return self.network.outputs_and_suspicion(x, training)
 
     def compute_loss(
@@ -48,6 +47,8 @@ class Objective(keras.Model):
             cells = row * ops.take(y, 2 + self.network.embedding.leads, axis=1)
             misses = ops.softplus(suspicion) - suspicion * ops.concatenate([row, cells], axis=1)
             losses += misses[:, 0] + CELL_WEIGHT * ops.sum(misses[:, 1:], axis=1)
+        # Not by `add_loss`: the devices share its list, so only one would feel the penalty.
+        losses += self.strength * self.network.penalty()
         return super().compute_loss(x, y[:, 0], losses, None, training)
 
     def _emphasis(self, conditions: Any, losses: Any) -> Any:
