@@ -15,6 +15,7 @@ from tabrail.modules.learning.embedding import FeatureEmbedding
 from tabrail.modules.learning.job import Job
 from tabrail.modules.learning.plan import BUDGET, multiply_adds, planned
 from tabrail.modules.learning.rows import Block, Rows
+from tabrail.modules.learning.training import _Checkpoint, _choose
 from tabrail.modules.learning.weighting import class_weights
 from tabrail.modules.settings.learning import NoiseRates, TrainingSettings
 
@@ -92,6 +93,22 @@ def test_the_plan_keeps_to_its_budget(job, count, columns):
     job = planned(replace(job, features=job.features * columns, train=Rows((), count, columns)))
     assert job.training.epochs >= 1
     assert (job.training.epochs - 1) * count * multiply_adds(job) < BUDGET
+
+
+@pytest.mark.parametrize(("classes", "width"), [(2, 96), (3, 96), (6, 128), (26, 224), (1000, 256)])
+def test_more_classes_get_a_wider_network(job, classes, width):
+    job = replace(job, task="multiclass", classes=list(map(str, range(classes))))
+    assert planned(job).model.width == width
+
+
+def test_an_earlier_epoch_is_kept_only_if_luck_cannot_explain_its_lead():
+    def kept(rows):
+        # The earlier epoch is right in two rows of three, and the last one in the third.
+        errors = np.resize([[0.0, 1.0], [0.0, 1.0], [1.0, 0.0]], (rows, 2))
+        checkpoints = [_Checkpoint(i, None, errors[:, i, None, None], 0.0) for i in (0, 1)]
+        return _choose(checkpoints, Block(None, np.zeros(rows), np.ones(rows)))[0].number
+
+    assert (kept(30), kept(300)) == (1, 0)
 
 
 def test_the_plan_keeps_what_was_set(job):

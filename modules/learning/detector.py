@@ -28,7 +28,7 @@ class SwapDetector(keras.layers.Layer):
     The first says that the row has swapped cells, and each of the others that its feature is one.
     """
 
-    def __init__(self, job: Job, features: list[Feature]) -> None:
+    def __init__(self, job: Job, features: tuple[Feature, ...]) -> None:
         super().__init__(dtype="float32")
         seen = set(watched(job))
         self.seen = np.array([[feature in seen] for feature in features], "float32")

@@ -99,7 +99,7 @@ class _Schedule(keras.optimizers.schedules.LearningRateSchedule):
 
 def _optimizer(job: Job, steps: int) -> keras.optimizers.Optimizer:
     settings = job.training
-    options = {
+    options: dict[str, Any] = {
         "learning_rate": _Schedule(settings.learning_rate or 0, steps),
         "weight_decay": settings.weight_decay or None,
         "global_clipnorm": settings.gradient_clipping,

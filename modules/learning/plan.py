@@ -22,12 +22,15 @@ REGRESSION_ROWS_SEEN = 1_000_000
 def planned(job: Job) -> Job:
     """The job with a value for every setting that was left to adapt."""
     rows = job.train.count
+    # Each class needs units of its own.
+    width = 32 * int(np.clip(round(2.4 * job.outputs ** (1 / 3)), 3, 8))
     job = replace(
-        job, model=_fill(job.model, width=96, members=4 if job.model.kind == "default" else 1)
+        job, model=_fill(job.model, width=width, members=4 if job.model.kind == "default" else 1)
     )
     wanted = max(4500 / math.sqrt(rows), REGRESSION_ROWS_SEEN / rows * (job.task == "regression"))
     epochs = min(wanted, 90, MOST_ROWS_SEEN / rows, BUDGET / (rows * multiply_adds(job)))
     optimizer = job.training.optimizer or ("adamw" if job.model.builder else "muon")
+    decay = min(max(300 / rows, 0.02), 0.3)
     training = _fill(
         job.training,
         optimizer=optimizer,
@@ -35,7 +38,7 @@ def planned(job: Job) -> Job:
         epochs=max(round(epochs), 1),
         # The built-in networks' penalty keeps a high rate steady. The user's have none.
         learning_rate=0.003 if job.model.builder else 0.03 if optimizer == "muon" else 0.025,
-        weight_decay=0.02 if optimizer in ("muon", "adamw") else 0.0,
+        weight_decay=decay if optimizer in ("muon", "adamw") else 0.0,
     )
     return replace(job, training=training)
 

@@ -100,14 +100,14 @@ def train(job: Job, on_epoch: Callable[[int, int, float, float], None] | None = 
 def _choose(checkpoints: list[_Checkpoint], rows: Block) -> tuple[_Checkpoint, Blend]:
     """The last epoch, unless it is clearly overfitted.
 
-    A small lead of an earlier epoch is mostly luck, or a lapse in its care for damaged rows.
+    The best of many epochs leads by luck, or by a lapse in its care for damaged rows.
     """
     blends = [Blend.fit(checkpoint.logits, rows) for checkpoint in checkpoints]
     best, last = (b.losses(c.logits, rows.y) for b, c in zip(blends, checkpoints, strict=True))
     lead = (last - best) * rows.weight
     least = 0.01 if checkpoints[0].logits.shape[2] > 1 else 0  # 3% of a log loss near 0 is nothing.
-    margin = max(0.03 * np.mean(last * rows.weight), least) + lead.std() / math.sqrt(len(lead))
-    chosen = 0 if lead.mean() > margin else 1
+    luck = 3 * lead.std() / math.sqrt(len(lead))
+    chosen = 0 if lead.mean() > max(0.03 * np.mean(last * rows.weight), least) + luck else 1
     return checkpoints[chosen], blends[chosen]
 
 
