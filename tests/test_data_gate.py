@@ -141,6 +141,29 @@ def test_ordinary_change_is_only_reported(gate):
     assert gate.last.table.left_out["extra"] == "not in the schema"
 
 
+def test_an_outlier_and_a_few_blanks_are_not_drift_but_a_shift_is(gate):
+    rng = np.random.default_rng(0)
+    rain = rng.exponential(size=6000) * (rng.random(6000) < 0.1)
+    before = gate.later.assign(rain=np.r_[9831, rain[1:]])
+    known = gate.describe(before, Contract(), Config(label="income"))
+
+    def drifted(values):
+        found = gate(before.assign(rain=values), infer_schema(known), known)
+        return [finding.column for finding in found.findings if finding.check == "drift"]
+
+    assert drifted(np.where(rng.random(6000) < 0.2, np.nan, rain)) == []
+    assert drifted(rng.exponential(size=6000)) == ["rain"]
+
+
+def test_one_new_category_is_not_rounded_to_none(gate):
+    (finding,) = (
+        finding
+        for finding in gate(gate.later.assign(race=["Martian", *gate.later.race[1:]])).findings
+        if finding.column == "race"
+    )
+    assert finding.found == "unknown ones in 1 of 6,000 cells"
+
+
 def test_severities_and_thresholds_can_be_set_by_column(gate):
     later = gate.later
     broken = later.assign(

@@ -9,7 +9,7 @@ from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2, statistics_p
 from ..settings.gates import ValidationSettings
 from ..store.references import Described, Statistics
 from ..tables.canonical import fold
-from .faults import allowance, distance, examples
+from .faults import allowance, distance, examples, rank_gap
 from .findings import ACCEPT, Finding, settings_for
 
 Anomaly = anomalies_pb2.AnomalyInfo
@@ -92,7 +92,8 @@ def schema_faults(
             if reason.type in COMPARATORS and reference and name in defaulted:
                 # One outlier can move TFDV's equal-width bins, so ranks must have moved as well.
                 old, new = reference.table.summaries[name], data.table.summaries[name]
-                if distance(old, new) <= allowance(old.rows, new.rows):
+                gap = rank_gap if old.percentiles and new.percentiles else distance
+                if gap(old, new) <= allowance(old.present, new.present):
                     continue
                 measured = distances[name][0]
                 kind = "L-infinity" if reason.type == COMPARATORS[0] else "Jensen-Shannon"

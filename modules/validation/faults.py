@@ -111,7 +111,8 @@ def _categories(
     unknown = {v: n for v, n in new.values.items() if v not in (domain or old.values)}
     if not new.present or (new.values and not unknown):
         return None
-    share = 1 - (sum(new.values.values()) - sum(unknown.values())) / new.present
+    cells = new.present - sum(new.values.values()) + sum(unknown.values())
+    share = cells / new.present
     # Good-Turing: values seen once, or not kept, foretell the share of new ones.
     usual = 1 - sum(count for count in old.values.values() if count > 1) / old.present
     limit = usual + limits.unknown_categories + allowance(old.present, new.present) / 2
@@ -121,7 +122,7 @@ def _categories(
         check="unknown_categories",
         column=name,
         expected="known categories",
-        found=f"unknown ones in {share:.1%} of the cells",
+        found=f"unknown ones in {cells:,} of {new.present:,} cells",
         examples=list(unknown)[:5],
         next_step="Map them with `replace` in the config, or run `tabrail schema accept`.",
     )
@@ -130,14 +131,19 @@ def _categories(
     return finding
 
 
+def rank_gap(one: Summary, other: Summary) -> float:
+    """The largest gap in the share of the present numbers that lie under some value."""
+    points = one.percentiles + other.percentiles
+    ranks = [np.searchsorted(item.percentiles, points, side="right") for item in (one, other)]
+    return np.abs(ranks[0] - ranks[1]).max() / 101
+
+
 def distance(one: Summary, other: Summary) -> float:
     """The largest gap in the share of a range of numbers, of common texts, or of missing cells."""
     gaps = [abs(one.missing_share - other.missing_share)]
     if one.percentiles and other.percentiles:
-        points = one.percentiles + other.percentiles
-        ranks = [np.searchsorted(item.percentiles, points, side="right") for item in (one, other)]
         present = math.sqrt(1 - max(one.missing_share, other.missing_share))
-        gaps.append(present * np.abs(ranks[0] - ranks[1]).max() / 101)
+        gaps.append(present * rank_gap(one, other))
     common = {*list(one.values)[:10], *list(other.values)[:10]}
     apart = [
         abs(one.values.get(v, 0) / one.rows - other.values.get(v, 0) / other.rows) for v in common
