@@ -40,7 +40,9 @@ class ValidatorExecutor(Executor):
         workspace = Workspace(self.config)
         train, *others = (artifacts.statistics(self.inputs["statistics"].uri, s) for s in SPLITS)
         data = Described(table, train)
-        findings = list(learnable.obstacles(table, settings)) if table.label else []
+        findings = []
+        if table.label:
+            findings += [*learnable.obstacles(table, settings), *learnable.totals(table)]
         if all(table.rows.values()):
             known = reference(workspace)
             findings += compare(

@@ -67,6 +67,12 @@ def test_json_is_one_object_even_for_an_error(folder):
     assert found["rows"] == 1000 and found["columns"]["c"] == {"type": "text", "missing": 0}
 
 
+def test_a_character_that_the_terminal_lacks_is_escaped(tmp_path):
+    (tmp_path / "d.csv").write_text("name,n\nZoë,1\n")
+    done = tabrail("inspect", tmp_path / "d.csv", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert done.returncode == 0 and r"Zo\xeb" in done.stdout
+
+
 def test_init_writes_a_config_that_loads_from_anywhere_also_uncommented(folder):
     assert tabrail("init", "sales.csv", "--label", "OUTCOME", cwd=folder).returncode == 0
     config = load_config(path := folder / "tabrail.yaml")

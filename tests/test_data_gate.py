@@ -252,6 +252,16 @@ def test_a_table_that_cannot_be_learned_from_is_refused(tmp_path, frame, words):
     assert words in finding.message and finding.severity == "stop"
 
 
+@pytest.mark.parametrize(("rows", "sign"), [(60, 1), (2000, -1), (200_000, 1)])
+def test_a_row_of_totals_under_a_numeric_label_stops(tmp_path, rows, sign):
+    frame = plain(rows).assign(y=sign * np.random.default_rng(0).lognormal(5, 2, rows))
+    assert not list(learnable.totals(examples(frame, tmp_path / "without", label="y")[0]))
+    total = round(frame.y.sum())
+    frame.loc[rows, ["c", "y"]] = "Gesamtbetrag", total
+    (finding,) = learnable.totals(examples(frame, tmp_path / "with", label="y")[0])
+    assert f"{total} is the sum of all other rows" in finding.message and finding.severity == "stop"
+
+
 def test_an_empty_split_is_refused(tmp_path):
     table, _ = examples(
         plain().assign(c="one"), tmp_path, label="y", split={"by": "group", "column": "c"}

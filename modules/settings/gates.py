@@ -18,6 +18,7 @@ Check = Literal[
     "swapped_columns",
     "gone_constant",
     "unknown_categories",
+    "row_of_totals",
     "schema",
     "new_column",
     "new_categories",

@@ -1,6 +1,7 @@
 """Checks that need no earlier data: can this table be learned from, and honestly?"""
 
 import difflib
+import math
 import re
 from collections.abc import Iterator
 
@@ -11,6 +12,7 @@ from ..settings.gates import ValidationSettings
 from ..tables.canonical import floats, hashes
 from ..tables.labels import targets
 from ..tables.table import Table
+from ..tables.tally import MOST_VALUES
 from .faults import examples
 from .findings import Finding, settings_for
 
@@ -36,6 +38,24 @@ def obstacles(table: Table, settings: ValidationSettings) -> Iterator[Finding]:
     elif not table.usable:
         found = f"only {' or '.join(sorted(set(table.left_out.values()))) or 'no other'} columns"
         yield finding(None, "a column to learn from", found, "Add columns.")
+
+
+def totals(table: Table) -> Iterator[Finding]:
+    """A spreadsheet's row of totals, whose label would outweigh all others in a squared loss."""
+    name = table.target.name
+    summary = table.summaries[name]
+    if table.target.task != "regression" or summary.nonzero < 20:
+        return
+    largest = max(summary.percentiles, key=abs)
+    slack = 1e-2 if summary.distinct > MOST_VALUES else 1e-3  # Past that, the mean is rounded.
+    if math.isclose(summary.mean * summary.present, 2 * largest, rel_tol=slack):
+        yield Finding(
+            check="row_of_totals",
+            column=name,
+            expected="one case in each row",
+            found=f"that {largest:.15g} is the sum of all other rows",
+            next_step="Remove the row of totals.",
+        )
 
 
 def leaks(table: Table, sample: pa.RecordBatch, settings: ValidationSettings) -> Iterator[Finding]:
