@@ -36,7 +36,7 @@ print(time.perf_counter() - started)
 
 
 def call(*command: object) -> str:
-    path = {"PATH": f"{BIN}:{os.environ['PATH']}", "TFX_HOME": os.getcwd()}
+    path = {"PATH": f"{BIN}:{os.environ['PATH']}", "BEAM_HOME": os.getcwd()}
     done = subprocess.run(command, env=os.environ | path, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stdout + done.stderr)

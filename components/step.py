@@ -54,6 +54,8 @@ class Step(BaseBeamComponent):
         super().__init__(**{**({} if stock else self.FILLERS), **given})
         built = self.spec
         more |= {key: _upstream(built.inputs, key) for key in more if more[key] is None}
+        if more.get("raw_examples") is built.inputs.get("examples"):
+            more.pop("raw_examples", None)  # InteractiveContext cannot record one input twice.
         executor = super(Step, type(self)).EXECUTOR_SPEC.executor_class
         self.spec = self.SPEC_CLASS(
             **built.exec_properties,

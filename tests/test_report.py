@@ -113,6 +113,8 @@ def test_both_gates_hold_in_a_plain_interactive_context(pushed, tmp_path, monkey
             start("Evaluator", rows, model)["blessing"],
             start("InfraValidator", model)["blessing"],
         )
+        given_rows = start("InfraValidator", model, examples=rows)["blessing"]
+        assert given_rows.get()[0].get_int_custom_property("blessed")
         assert (
             start("BulkInferrer", rows, model)["inference_result"]
             .get()[0]
