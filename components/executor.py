@@ -65,8 +65,6 @@ class Executor(BaseBeamExecutor):
 
     def Do(self, input_dict: Inputs, output_dict: Inputs, exec_properties: dict[str, Any]) -> Any:
         self.inputs = {key: items[0] for key, items in input_dict.items() if items}
-        if "examples" in self.inputs:
-            self.inputs.setdefault("raw_examples", self.inputs["examples"])
         self.outputs = {key: items[0] for key, items in output_dict.items() if items}
         self.properties = exec_properties
         self.config = Config.model_validate_json(self.fact("settings"))
