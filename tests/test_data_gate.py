@@ -155,6 +155,15 @@ def test_an_outlier_and_a_few_blanks_are_not_drift_but_a_shift_is(gate):
     assert drifted(rng.exponential(size=6000)) == ["rain"]
 
 
+def test_a_shift_in_a_sparse_text_column_is_drift(gate):
+    def noted(*pattern):
+        return gate.later.assign(note=np.resize([*pattern, *[None] * 40], len(gate.later)))
+
+    known = gate.describe(noted(*"aaaaaaabbb"), Contract(), Config(label="income"))
+    found = gate(noted(*"aaabbbbbbb"), infer_schema(known), known)
+    assert [finding.column for finding in found.findings if finding.check == "drift"] == ["note"]
+
+
 def test_one_new_category_is_not_rounded_to_none(gate):
     (finding,) = (
         finding

@@ -92,8 +92,11 @@ def schema_faults(
             if reason.type in COMPARATORS and reference and name in defaulted:
                 # One outlier can move TFDV's equal-width bins, so ranks must have moved as well.
                 old, new = reference.table.summaries[name], data.table.summaries[name]
-                gap = rank_gap if old.percentiles and new.percentiles else distance
-                if gap(old, new) <= allowance(old.present, new.present):
+                if old.percentiles and new.percentiles:
+                    moved = rank_gap(old, new) > allowance(old.present, new.present)
+                else:
+                    moved = distance(old, new) > allowance(old.rows, new.rows)
+                if not moved:
                     continue
                 measured = distances[name][0]
                 kind = "L-infinity" if reason.type == COMPARATORS[0] else "Jensen-Shannon"
