@@ -12,13 +12,15 @@ run: $(READY)
 test: $(READY)
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
-# mypy cannot follow setup.py's mapping of folders, so it is shown links in the package's shape.
+# mypy and import-linter cannot follow setup.py's mapping, so they get links in the package's shape.
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p build/typing/tabrail
+	touch build/typing/tabrail/__init__.py
 	for folder in pipeline components modules; do ln -sfn ../../../$$folder build/typing/tabrail/; done
 	cd build/typing && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p tabrail
+	cd build/typing && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache --no-logo
 
 setup: $(READY)
 
@@ -45,7 +47,7 @@ wheel: $(UV)
 	$(UV) build --quiet --wheel --python .runtime/python/bin/python3.11
 
 schema: $(READY)
-	$(BIN)/python -c "from tabrail.pipeline.scaffold import config_schema as s; print(s(), end='')" \
+	$(BIN)/python -c "from tabrail.pipeline.cli.scaffold import config_schema as s; print(s(), end='')" \
 		> schemas/config.schema.json
 
 lock: .runtime/python/.ready

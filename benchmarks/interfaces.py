@@ -14,7 +14,7 @@ import uuid
 from pathlib import Path
 
 from tabrail.pipeline import Config, create_pipeline
-from tabrail.pipeline.history import find_run
+from tabrail.pipeline.lineage.runs import find_run
 
 BIN = Path(sys.executable).parent
 NOTEBOOK = """
@@ -27,7 +27,7 @@ print(time.perf_counter() - started)
 """
 KUBEFLOW_STEP = """
 import sys, time
-from tabrail.pipeline.kubeflow.step import run_step
+from tabrail.pipeline.runners.kubeflow.step import run_step
 node, config, data, label = sys.argv[1:]
 started = time.perf_counter()
 run_step(node, config, "timed", data, label, 0, 0, [])

@@ -2,7 +2,7 @@
 
 import os
 
-from ..modules.lazy import exports
+from ..modules.support.lazy import exports
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # Errors still arrive, as exceptions.
 

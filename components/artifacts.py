@@ -5,16 +5,17 @@ from typing import Any
 from pydantic import BaseModel
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from ..modules import files
+from ..modules.dataset.fingerprints import FINGERPRINTS
+from ..modules.dataset.table import TABLE, Table
 from ..modules.evaluation.result import Evaluation
-from ..modules.files import Path
-from ..modules.store.references import Statistics
-from ..modules.store.releases import TABLE
-from ..modules.store.schema_file import read_schema
-from ..modules.tables.table import Table
+from ..modules.registry.releases import Release
+from ..modules.support import files
+from ..modules.support.files import Path
+from ..modules.validation.described import STATISTICS, Statistics
 from ..modules.validation.findings import Findings
+from ..modules.validation.schema_file import SCHEMA, read_schema
 
-SCHEMA = "schema.pbtxt"
+SAMPLE = "sample.parquet"
 FINDINGS = "findings.json"
 ENCODING = "encoding.json"
 PREVIEW = "augmentation_preview.json"
@@ -23,6 +24,8 @@ HYPERPARAMETERS = "best_hyperparameters.txt"
 TRIALS = "tuner_results.json"
 EVALUATION = "evaluation.json"
 INFRA_MESSAGE = "message.txt"
+DESCRIPTION = (TABLE, SAMPLE, FINGERPRINTS, STATISTICS, SCHEMA, FINDINGS)
+"""What is known of the data. Each step adds its part, and the model holds all of it."""
 
 
 class Training(BaseModel):
@@ -84,3 +87,11 @@ def training(model_run: str) -> Training:
 
 def evaluation(uri: str) -> Evaluation:
     return files.load(Path(uri) / EVALUATION, Evaluation)
+
+
+def released_model(store: Any, release: Release) -> Any:
+    """A release's model in ML Metadata, or None if it was recorded in another store."""
+    found = store.get_artifacts_by_id([release.model_id])
+    return next(
+        (a for a in found if a.uri.split("/")[-3:] == release.model_uri.split("/")[-3:]), None
+    )

@@ -7,45 +7,55 @@ from typing import Any
 from tfx.components.example_gen.csv_example_gen import component
 from tfx.proto import example_gen_pb2, range_config_pb2
 
-from ..modules import files, reading
+from ..modules import reading
+from ..modules.dataset import storage
+from ..modules.dataset.examples import write_examples
+from ..modules.dataset.fingerprints import FINGERPRINTS
+from ..modules.dataset.ingest import ingest
+from ..modules.dataset.sources import Sources
+from ..modules.dataset.table import SPLITS, TABLE
 from ..modules.errors import InputError
+from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
 from ..modules.settings.rows import SplitSettings
-from ..modules.store.releases import TABLE
-from ..modules.store.workspace import Workspace
-from ..modules.tables.examples import write_examples
-from ..modules.tables.ingest import ingest
-from ..modules.tables.sources import Sources, find_sources
-from ..modules.tables.table import SPLITS, Contract
-from . import tfrecords
-from .executor import Executor, Inputs, Sight
+from ..modules.support import files
+from . import artifacts, tfrecords
+from .executor import CacheKey, Executor
 from .properties import escaped
 from .step import Step
 
+SAMPLE_CELLS = 400_000
+
 
 class ExampleGenExecutor(Executor):
-    @classmethod
-    def look(cls, inputs: Inputs, config: Config, properties: dict[str, Any]) -> Sight:
+    def cache_key(self) -> CacheKey:
         """The stock driver goes by size and time, and misses a quick edit."""
-        sources = find_sources(config.data, config.input).model_dump_json()
-        fingerprint = files.digest(sources, properties["settings"], properties["code"])
-        workspace = Workspace(config)
+        config, workspace = self.config, Workspace(self.config)
         workspace.require_fit(config)
-        contract = workspace.contract_for(fingerprint).model_dump_json()
-        return Sight({"sources": sources, "fingerprint": fingerprint, "contract": contract})
+        self.sources = Sources([config.data or ""], config.input)
+        self.origin = files.digest(self.sources.digest, self.settings, self.code)
+        self.contract = workspace.contract_for(self.origin, config)
+        return CacheKey(
+            [self.origin, self.contract.model_dump_json()], {"sources": self.sources.as_json()}
+        )
 
     def run(self) -> None:
-        config, examples = self.config, self.outputs["examples"]
-        sources = Sources.model_validate_json(self.fact("sources"))
-        chunks = reading.plan([source.path for source in sources.files], config.input)
-        ingested = ingest(
-            chunks, config, Contract.model_validate_json(self.fact("contract")), self.beam
-        )
+        config, examples, sources = self.config, self.outputs["examples"], self.sources
+        with sources.unchanged():
+            ingested = ingest(
+                reading.plan(sources.paths, config.input), config, self.contract, self.beam
+            )
         folder = tfrecords.parquet_folder(examples, config.examples_format)
         table = write_examples(ingested, config, folder, self.beam)
-        table.sources, table.fingerprint = sources.files, self.fact("fingerprint")
+        if folder != examples.uri:
+            files.copy(files.Path(folder) / FINGERPRINTS, self.file("examples", FINGERPRINTS))
+        table.sources, table.origin = sources.files, self.origin
         table.notes += sources.notes
         files.save(self.file("examples", TABLE), table)
+        if train := artifacts.parquet_files(examples.uri, "train"):
+            most = min(max(SAMPLE_CELLS // len(table.columns), 2000), 10_000)
+            sample = storage.sample(train, table.rows["train"], most)
+            storage.write(str(self.file("examples", artifacts.SAMPLE)), sample)
         tfrecords.finish(examples, SPLITS, config.examples_format, self.beam)
         examples.span = sources.span
         examples.set_int_custom_property("span", sources.span)

@@ -1,26 +1,23 @@
 """The data gate. It always completes, so that its verdict is published."""
 
-from typing import Any
+import json
 
 from tfx.components.example_validator import component
 from tfx.types import Artifact, artifact_utils
 from tfx.types.standard_artifacts import Examples
 
-from ..modules import files
-from ..modules.settings.config import Config
-from ..modules.store.references import Described, reference, set_pending
-from ..modules.store.workspace import Workspace
-from ..modules.tables import storage
-from ..modules.tables.table import SPLITS
-from ..modules.validation import learnable
+from ..modules.dataset import storage
+from ..modules.dataset.table import SPLITS
+from ..modules.errors import DataRefused
+from ..modules.registry.references import reference, set_pending
+from ..modules.registry.workspace import Workspace
+from ..modules.support import files
 from ..modules.validation.anomalies import as_anomalies
-from ..modules.validation.findings import graded
-from ..modules.validation.gate import compare, needs_accepting
+from ..modules.validation.described import STATISTICS, Described
+from ..modules.validation.gate import check_training_data, needs_accepting
 from . import artifacts
-from .executor import Executor, Inputs, Sight
+from .executor import CacheKey, Executor
 from .step import Step
-
-SAMPLE_CELLS = 400_000
 
 
 def has_passed(anomalies: Artifact) -> bool:
@@ -29,33 +26,33 @@ def has_passed(anomalies: Artifact) -> bool:
     return bool(by_split) and all(by_split.values())
 
 
+def require_passed(anomalies: Artifact | None) -> None:
+    """The precondition of the steps that learn from the data."""
+    if anomalies and not has_passed(anomalies):
+        ours = (files.Path(anomalies.uri) / artifacts.FINDINGS).exists()
+        reasons = [f.message for f in artifacts.findings(anomalies.uri).blocking] if ours else []
+        title = "The data did not pass validation. Nothing was trained or pushed."
+        raise DataRefused("\n".join([title, *reasons]))
+
+
 class ValidatorExecutor(Executor):
-    @classmethod
-    def look(cls, inputs: Inputs, config: Config, properties: dict[str, Any]) -> Sight:
-        return Sight.never_cached()  # It is quick, and what it compares with changes at each push.
+    def cache_key(self) -> CacheKey:
+        self.reference = reference(Workspace(self.config))
+        return CacheKey.never_cached()  # It is quick, and it leaves refused data to be accepted.
 
     def run(self) -> None:
-        examples, settings = self.inputs["raw_examples"].uri, self.config.validation
-        table, schema = artifacts.table(examples), artifacts.schema(self.inputs["schema"].uri)
-        workspace = Workspace(self.config)
-        train, *others = (artifacts.statistics(self.inputs["statistics"].uri, s) for s in SPLITS)
-        data = Described(table, train)
-        findings = []
-        if table.label:
-            findings += [*learnable.obstacles(table, settings), *learnable.totals(table)]
-        if all(table.rows.values()):
-            known = reference(workspace)
-            findings += compare(
-                data, schema, known, settings, other_splits=others, not_needed=self.config.drop
-            )
-        if table.label and not graded(findings, settings).blocking:
-            most = min(max(SAMPLE_CELLS // len(table.columns), 2000), 10_000)
-            sample = storage.sample(
-                artifacts.parquet_files(examples, "train"), table.rows["train"], most
-            )
-            findings += [*learnable.leaks(table, sample, settings), *learnable.typos(table)]
-        found = graded(findings, settings)
+        statistics, schema = self.inputs["statistics"], artifacts.schema(self.inputs["schema"].uri)
+        skipped = ["train", *(json.loads(self.properties.get("exclude_splits") or "[]") or [])]
+        splits = artifact_utils.decode_split_names(statistics.split_names)
+        others = [artifacts.statistics(statistics.uri, s) for s in splits if s not in skipped]
+        data = Described(self.table(), artifacts.statistics(statistics.uri, "train"))
+        sample = (path := self.given(artifacts.SAMPLE)) and storage.joined(
+            list(storage.read(str(path)))
+        )
+        found = check_training_data(data, others, sample, schema, self.reference, self.config)
 
+        self.hand_on("anomalies")
+        files.write(self.file("anomalies", STATISTICS), data.statistics.SerializeToString())
         files.save(self.file("anomalies", artifacts.FINDINGS), found)
         anomalies = as_anomalies(found.findings, schema).SerializeToString()
         for split in SPLITS:  # The verdict is about the data as a whole.
@@ -66,10 +63,11 @@ class ValidatorExecutor(Executor):
             "blessed", dict.fromkeys(SPLITS, int(not found.blocking))
         )
         output.set_int_custom_property("stopped", len(found.blocking))
-        set_pending(workspace, data if needs_accepting(found) else None)
+        set_pending(Workspace(self.config), data if needs_accepting(found) else None)
 
 
 class ExampleValidator(Step, component.ExampleValidator):
     EXECUTOR = ValidatorExecutor
     SETTINGS = ("validation", "drop", "workspace", "schema_file")
     MORE_INPUTS = {"raw_examples": Examples}
+    OWN_ARGUMENTS = ("exclude_splits",)

@@ -1,97 +1,124 @@
 """The base of tabrail's executors."""
 
-import copy
+import inspect
 import pkgutil
 import uuid
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfx.dsl.components.base.base_beam_executor import BaseBeamExecutor
-from tfx.dsl.components.base.base_executor import BaseExecutor
 from tfx.types import Artifact
 from tfx.types.standard_artifacts import Examples
 
-from ..modules.files import Path
-from ..modules.parallel import Beam
-from ..modules.quiet import quiet
+from ..modules.dataset.table import TABLE, Table
+from ..modules.errors import InputError
+from ..modules.registry.releases import Release
 from ..modules.settings.config import Config
-from .properties import unescaped
+from ..modules.support import files
+from ..modules.support.code import code_version, source_of
+from ..modules.support.logs import quiet
+from ..modules.support.parallel import Beam
+from . import artifacts
+from .properties import escaped, unescaped
 from .tfrecords import as_tfrecords
-
-Inputs = dict[str, list[Artifact]]
 
 STOCK_BEAM_ARGS = ["--runner=FnApiRunner", "--sdk_container_image=unused"]
 """Keep stock executors from downloading Prism, and from building an sdist of TFX."""
 
 
 @dataclass
-class Sight:
-    """What a step's driver sees when the step is about to run."""
+class CacheKey:
+    """What a step depends on, besides its inputs, its settings and its code."""
 
-    facts: dict[str, str] = field(default_factory=dict)
-    """They join the execution's properties, and so its cache key."""
-    settled: tuple[str, ...] = ()
-    """Inputs that only allow the step to run, and have done so."""
-    baseline_uri: str | None = None
-
-    @classmethod
-    def never_cached(cls) -> "Sight":
-        return cls({"attempt": uuid.uuid4().hex})
-
-
-class Executor(BaseBeamExecutor):
-    """A subclass defines `run`, and may define `look` and `admit`."""
-
-    inputs: dict[str, Artifact]
-    outputs: dict[str, Artifact]
-    properties: dict[str, Any]
-    config: Config
-    beam: Beam
-
-    def __init__(self, context: BaseBeamExecutor.Context) -> None:
-        BaseExecutor.__init__(self, context)  # BaseBeamExecutor would build an sdist of TFX.
+    parts: Sequence[str] = ()
+    lineage: dict[str, str] = field(default_factory=dict)  # Recorded with the execution.
+    without: Sequence[str] = ()  # Inputs that only allow the step to run.
+    baseline: Release | None = None  # Recorded as an input.
 
     @classmethod
-    def look(cls, inputs: Inputs, config: Config, properties: dict[str, Any]) -> Sight:
-        return Sight()
+    def never_cached(cls) -> "CacheKey":
+        return cls([uuid.uuid4().hex])
 
-    def admit(self) -> bool:
-        """The step's gate, which holds for the stock executor too."""
-        return True
+
+class Executor:
+    """One execution of a step. The driver makes it, and it runs unless the cache has its key."""
+
+    def __init__(self, inputs: dict[str, list[Artifact]], properties: dict[str, Any]) -> None:
+        self.inputs = {key: items[0] for key, items in inputs.items() if items}
+        self.properties, self.stock = properties, properties["stock"]
+        self.config = config = Config.model_validate_json(unescaped(properties["settings"]))
+        sources = [inspect.getfile(type(self)), *map(source_of, config.plugins())]
+        self.code = code_version(map(files.Path, sources))
+        # Paths stay out of the key. What a step finds under them is in `cache.parts`.
+        self.settings = config.part(
+            *Config.model_fields.keys() - {"data", "workspace", "schema_file"}
+        )
+        self.cache = cache = self.cache_key()
+        ids = [
+            f"{k}={item.id}" for k, item in sorted(self.inputs.items()) if k not in cache.without
+        ]
+        stock = [
+            f"{k}={v}" for k, v in sorted(properties.items()) if k not in ("settings", "input_base")
+        ]
+        if module := properties.get("module_file"):
+            stock.append(files.Path(module).read_text())
+        self.digest = files.digest(self.code, self.settings, *cache.parts, *ids, *stock)
+        self.properties = (
+            properties | {k: escaped(v) for k, v in cache.lineage.items()} | {"code": self.code}
+        )
+
+    def cache_key(self) -> CacheKey:
+        """The one place where a step looks at the workspace or the user's files."""
+        return CacheKey()
 
     def run(self) -> None:
         raise NotImplementedError
 
-    def Do(self, input_dict: Inputs, output_dict: Inputs, exec_properties: dict[str, Any]) -> Any:
-        self.inputs = {key: items[0] for key, items in input_dict.items() if items}
-        self.outputs = {key: items[0] for key, items in output_dict.items() if items}
-        self.properties = exec_properties
-        self.config = Config.model_validate_json(self.fact("settings"))
-        scratch = Path(self._get_tmp_dir()) / uuid.uuid4().hex
-        self.beam = Beam(self._context.beam_pipeline_args or [], str(scratch))
+    def execute(self, outputs: dict[str, list[Artifact]], context: Any, scratch: str) -> None:
+        self.outputs, self.context = (
+            {key: items[0] for key, items in outputs.items() if items},
+            context,
+        )
+        self.beam = Beam(
+            context.beam_pipeline_args or [], f"{scratch.rstrip('/')}/{uuid.uuid4().hex}"
+        )
         with ExitStack() as stack:
-            stack.callback(scratch.rmtree, missing_ok=True)
-            if self._context.pipeline_node is None:  # A notebook's cell.
+            stack.callback(files.remove, files.Path(self.beam.scratch))
+            if context.pipeline_node is None:  # A notebook's cell.
                 stack.enter_context(quiet(show_progress=False))
-            if not self.admit():
-                return None
-            return (
-                self._run_stock(input_dict, output_dict) if exec_properties["stock"] else self.run()
-            )
+            self.run()
 
-    def _run_stock(self, inputs: Inputs, outputs: Inputs) -> Any:
+    def run_stock(self) -> None:
+        """The stock twin's executor, on a tf.Example copy of the examples."""
+        inputs, outputs = (
+            {k: [v] for k, v in side.items()} for side in (self.inputs, self.outputs)
+        )
         if isinstance(examples := self.inputs.get("examples"), Examples):
-            inputs = inputs | {"examples": [as_tfrecords(examples, self.beam)]}
-        context = copy.copy(self._context)
-        context.beam_pipeline_args = [*STOCK_BEAM_ARGS, *self.beam.args]
-        return pkgutil.resolve_name(self.properties["stock"])(context).Do(
-            inputs, outputs, self.properties
+            inputs["examples"] = [as_tfrecords(examples, self.beam)]
+        self.context.beam_pipeline_args = [*STOCK_BEAM_ARGS, *self.beam.args]
+        pkgutil.resolve_name(self.stock)(self.context).Do(inputs, outputs, self.properties)
+
+    def file(self, output: str, name: str) -> files.Path:
+        return files.Path(self.outputs[output].uri) / name
+
+    def given(self, name: str) -> files.Path | None:
+        """A file of `artifacts.DESCRIPTION`, from whichever input holds it."""
+        paths = (
+            files.Path(item.uri) / name
+            for key, item in self.inputs.items()
+            if key not in ("baseline_model", "base_model")
+        )
+        return next((path for path in paths if path.exists()), None)
+
+    def table(self) -> Table:
+        if path := self.given(TABLE):
+            return files.load(path, Table)
+        raise InputError(
+            "After a stock component, give this one tabrail's examples as `raw_examples`."
         )
 
-    def fact(self, name: str) -> str:
-        """What `look` saw."""
-        return unescaped(self.properties[name])
-
-    def file(self, output: str, name: str) -> Path:
-        return Path(self.outputs[output].uri) / name
+    def hand_on(self, output: str) -> None:
+        """Copies the data's description from the inputs, so later steps need only this output."""
+        for path in filter(None, map(self.given, artifacts.DESCRIPTION)):
+            files.copy(path, self.file(output, path.name))

@@ -5,15 +5,14 @@ import json
 import numpy as np
 from tfx.components.infra_validator import component
 from tfx.proto.infra_validator_pb2 import ServingSpec
-from tfx.types.standard_artifacts import Examples
 
-from ..modules import files
-from ..modules.serving.card import Card
-from ..modules.serving.export import argument_names
-from ..modules.serving.fresh_process import ask
-from ..modules.serving.predictor import load_predictor
-from ..modules.tables import storage
-from ..modules.tables.canonical import floats
+from ..modules.dataset import storage
+from ..modules.dataset.canonical import floats
+from ..modules.model.card import Card
+from ..modules.model.export import argument_names
+from ..modules.model.fresh_process import ask
+from ..modules.model.predictor import load_predictor
+from ..modules.support import files
 from . import artifacts
 from .executor import Executor
 from .step import Step
@@ -23,19 +22,20 @@ ROWS = 32
 
 class InfraExecutor(Executor):
     def run(self) -> None:
-        fault = self._fault()
+        if not (fault := self._fault()) and self.stock:
+            self.run_stock()
+            if not self.outputs["blessing"].get_int_custom_property("blessed"):
+                fault = "The model fails in the server that serving_spec names."
         files.write(self.file("blessing", "INFRA_NOT_BLESSED" if fault else "INFRA_BLESSED"), "")
         files.write(self.file("blessing", artifacts.INFRA_MESSAGE), fault or "")
         self.outputs["blessing"].set_int_custom_property("blessed", int(not fault))
-        self.outputs["blessing"].set_string_custom_property(
-            "current_model", self.inputs["model"].uri
+        self.outputs["blessing"].set_int_custom_property(
+            "current_model_id", self.inputs["model"].id
         )
 
     def _fault(self) -> str | None:
         model = artifacts.saved_model(self.inputs["model"].uri)
-        examples = self.inputs.get("examples") or self.inputs["raw_examples"]
-        rows = next(storage.read(artifacts.parquet_files(examples.uri, "test")[0]))[:ROWS]
-        card = Card.of(model)
+        card, rows = Card.of(model), next(storage.read(str(self.given(artifacts.SAMPLE))))[:ROWS]
         columns = {name: floats(rows[name]).tolist() for name in card.names(text=False)}
         columns |= {name: rows[name].fill_null("").to_pylist() for name in card.names(text=True)}
         done = ask({"model": model, "columns": columns, "arguments": argument_names(list(columns))})
@@ -54,5 +54,5 @@ class InfraExecutor(Executor):
 
 class InfraValidator(Step, component.InfraValidator):
     EXECUTOR = InfraExecutor
-    MORE_INPUTS = {"raw_examples": Examples}
+    STOCK_ARGUMENTS = ("serving_spec",)
     FILLERS = {"serving_spec": ServingSpec(model_name="tabrail")}

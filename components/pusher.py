@@ -4,78 +4,67 @@ from typing import Any
 
 from tfx.components.pusher import component
 from tfx.proto.pusher_pb2 import PushDestination
-from tfx.types.standard_artifacts import Examples, ExampleStatistics, Schema
 
-from ..modules.serving.card import Card
-from ..modules.settings.config import Config
-from ..modules.store.releases import Release
-from ..modules.store.schema_file import write_schema
-from ..modules.store.workspace import Workspace
+from ..modules.errors import InputError
+from ..modules.model.card import Card
+from ..modules.registry.pushing import push
+from ..modules.registry.releases import Release
+from ..modules.registry.workspace import Workspace
+from ..modules.support.files import Path
 from . import artifacts
-from .executor import Executor, Inputs, Sight
+from .executor import CacheKey, Executor
 from .step import Step
 
 
 class PusherExecutor(Executor):
-    @classmethod
-    def look(cls, inputs: Inputs, config: Config, properties: dict[str, Any]) -> Sight:
-        return Sight.never_cached()  # What it does depends on what is in service.
-
-    def admit(self) -> bool:
-        """The stock Pusher pushes when it is given no blessing, or another model's."""
-        model = self.inputs["model"].uri
-        for key in "model_blessing", "infra_blessing":
-            blessing = self.inputs.get(key)
-            if not (blessing and blessing.get_int_custom_property("blessed")):
-                return self._outcome("not_blessed")
-            if blessing.get_string_custom_property("current_model") not in ("", model):
-                return self._outcome("not_blessed")
-        return True
+    def cache_key(self) -> CacheKey:
+        return CacheKey.never_cached()  # What it does depends on what is in service.
 
     def run(self) -> None:
-        workspace = Workspace(self.config)
-        with workspace.lock("push"):
-            self._push(workspace)
-
-    def _push(self, workspace: Workspace) -> bool:
-        model, releases = self.inputs["model"], workspace.releases
-        exported = artifacts.saved_model(model.uri)
-        digest, current = Card.of(exported).digest, releases.current()
-        if current and current.digest == digest:
-            return self._outcome("up_to_date", current.version)
-        if withdrawn := releases.withdrawn_as(digest):
-            return self._outcome("withdrawn", withdrawn)
-        blessing = self.inputs["model_blessing"]
-        compared = blessing.has_custom_property("baseline_version")
-        if compared and blessing.get_int_custom_property("baseline_version") != (
-            current.version if current else 0
-        ):
-            return self._outcome("overtaken")
-
-        table = artifacts.table(self.inputs["raw_examples"].uri)
-        if workspace.schema() is None:
-            write_schema(workspace.schema_path, artifacts.schema(self.inputs["schema"].uri))
-        workspace.remember(table)
-        release = Release(
-            version=releases.next_version(),
-            digest=digest,
-            run_id=self._context.pipeline_run_id or "",
-            model_id=model.id,
-            model_uri=model.uri,
-        )
-        statistics = artifacts.statistics_file(self.inputs["statistics"].uri, "train").read_bytes()
-        releases.publish(release, exported, table, statistics)
-        destination = str(releases.model(release.version))
-        self.outputs["pushed_model"].set_string_custom_property("pushed_destination", destination)
-        return self._outcome("pushed", release.version)
-
-    def _outcome(self, outcome: str, version: int | None = None) -> bool:
-        output = self.outputs["pushed_model"]
+        workspace, output = Workspace(self.config), self.outputs["pushed_model"]
+        outcome, version = self._push(workspace) if self._is_blessed() else ("not_blessed", None)
+        if outcome == "pushed":
+            output.set_string_custom_property(
+                "pushed_destination", str(workspace.releases.model(version or 0))
+            )
+            if self.stock:  # A copy in `push_destination`, besides the release.
+                self.run_stock()
         output.set_string_custom_property("outcome", outcome)
         output.set_int_custom_property("pushed", int(outcome == "pushed"))
         if version:
             output.set_string_custom_property("pushed_version", str(version))
-        return False
+
+    def _is_blessed(self) -> bool:
+        """The stock Pusher pushes when it is given no blessing, or another model's."""
+        blessings = [self.inputs.get(key) for key in ("model_blessing", "infra_blessing")]
+        return all(
+            item
+            and item.get_int_custom_property("blessed")
+            and item.get_int_custom_property("current_model_id") in (0, self.inputs["model"].id)
+            for item in blessings
+        )
+
+    def _push(self, workspace: Workspace) -> tuple[str, int | None]:
+        model, blessing = self.inputs["model"], self.inputs["model_blessing"]
+        if not (Path(model.uri) / artifacts.FINDINGS).exists():
+            raise InputError(
+                "This model's data has not been through tabrail's ExampleValidator. After a stock "
+                "Transform, give the Trainer its `anomalies`."
+            )
+        if not blessing.has_custom_property("baseline_version"):
+            raise InputError(
+                "Pusher needs the blessing of tabrail's Evaluator, which takes your eval_config."
+            )
+        exported = Path(artifacts.saved_model(model.uri))
+        release = Release(
+            version=0,
+            digest=Card.of(exported).digest,
+            run_id=self.context.pipeline_run_id or "",
+            model_id=model.id,
+            model_uri=model.uri,
+        )
+        baseline = blessing.get_int_custom_property("baseline_version")
+        return push(workspace, release, exported, Path(model.uri), baseline)
 
 
 class Pusher(Step, component.Pusher):
@@ -83,8 +72,8 @@ class Pusher(Step, component.Pusher):
 
     EXECUTOR = PusherExecutor
     SETTINGS = ("workspace", "schema_file")
-    MORE_INPUTS = {"raw_examples": Examples, "schema": Schema, "statistics": ExampleStatistics}
     FILLERS = {"push_destination": PushDestination(filesystem={"base_directory": "serving"})}
+    STOCK_ARGUMENTS = ("push_destination",)
 
     def __init__(self, model: Any, model_blessing: Any, infra_blessing: Any, **kwargs: Any) -> None:
         super().__init__(model, model_blessing, infra_blessing, **kwargs)

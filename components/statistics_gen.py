@@ -2,12 +2,11 @@
 
 from tfx.components.statistics_gen import component
 
-from ..modules import files
+from ..modules.dataset.slices import axes
+from ..modules.dataset.table import SPLITS
 from ..modules.errors import name_key
 from ..modules.settings.gates import slice_columns
-from ..modules.store.releases import TABLE
-from ..modules.tables.slices import axes
-from ..modules.tables.table import SPLITS
+from ..modules.support import files
 from ..modules.validation.statistics import compute_statistics
 from . import artifacts
 from .executor import Executor
@@ -16,8 +15,11 @@ from .step import Step
 
 class StatisticsExecutor(Executor):
     def run(self) -> None:
-        examples, output = self.inputs["examples"], self.outputs["statistics"]
-        table = artifacts.table(examples.uri)
+        self.run_stock() if self.stock else self._compute()
+        self.hand_on("statistics")
+
+    def _compute(self) -> None:
+        examples, output, table = self.inputs["examples"], self.outputs["statistics"], self.table()
         here = set(map(name_key, table.kinds))  # A lost column is for the data gate to report.
         asked = [
             spec
@@ -30,10 +32,10 @@ class StatisticsExecutor(Executor):
             files.write(
                 artifacts.statistics_file(output.uri, split), statistics.SerializeToString()
             )
-        files.save(self.file("statistics", TABLE), table)
         output.split_names, output.span = examples.split_names, examples.span
 
 
 class StatisticsGen(Step, component.StatisticsGen):
     EXECUTOR = StatisticsExecutor
     SETTINGS = ("slices",)
+    STOCK_ARGUMENTS = ("stats_options", "exclude_splits")

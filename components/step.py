@@ -1,25 +1,21 @@
 """What all of tabrail's components share."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from tfx.dsl.components.base.base_beam_component import BaseBeamComponent
 from tfx.dsl.components.base.executor_spec import BeamExecutorSpec
 from tfx.types import Artifact, BaseChannel, ComponentSpec
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
+from ..modules.errors import InputError
 from ..modules.settings.config import Config
-from .driver import Driver
 from .properties import escaped
+from .tfx_internals import Driver, PreparedExecutor, RespecifiedComponent
 
 
-class Step(BaseBeamComponent):
-    """Comes before a stock component in a subclass's bases.
-
-    A stock argument that brings logic or options of its own, such as `module_file` or
-    `eval_config`, hands the work to the stock executor. The gates hold all the same.
-    """
+class Step(RespecifiedComponent):
+    """Comes before a stock component in a subclass's bases."""
 
     DRIVER_CLASS = Driver
     spec: ComponentSpec
@@ -29,55 +25,57 @@ class Step(BaseBeamComponent):
     MORE_INPUTS: ClassVar[Mapping[str, type[Artifact]]] = {}
     FILLERS: ClassVar[Mapping[str, Any]] = {}
     """Stand-ins for arguments that only the stock executor needs."""
+    STOCK_ARGUMENTS: ClassVar[Sequence[str]] = ()
+    """Those that bring logic of their own, for which the executor calls the stock one."""
+    OWN_ARGUMENTS: ClassVar[Sequence[str]] = ()
+    """Those that tabrail's executor meets by itself. Any other needs one of `STOCK_ARGUMENTS`."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if "EXECUTOR" not in vars(cls):
+        if Step not in cls.__bases__:
             return
-        stock = cls.__bases__[-1]
+        spec = cls.__bases__[-1].SPEC_CLASS  # type: ignore[attr-defined]
         text = ExecutionParameter(type=str, optional=True)
-        inputs = {
-            key: ChannelParameter(type=kind, optional=True) for key, kind in cls.MORE_INPUTS.items()
-        }
-        spec = stock.SPEC_CLASS  # type: ignore[attr-defined]
+        inputs = {k: ChannelParameter(type=v, optional=True) for k, v in cls.MORE_INPUTS.items()}
         members = {
             "PARAMETERS": {**spec.PARAMETERS, "settings": text, "stock": text},
             "INPUTS": {**spec.INPUTS, **inputs},
         }
         cls.SPEC_CLASS = type(spec.__name__, (spec,), members)
-        cls.EXECUTOR_SPEC = BeamExecutorSpec(cls.EXECUTOR)
+        cls.EXECUTOR_SPEC = BeamExecutorSpec(PreparedExecutor)
 
     def __init__(self, *args: Any, config: Config | None = None, **kwargs: Any) -> None:
-        more = {key: kwargs.pop(key, None) for key in self.MORE_INPUTS}
-        given = inspect.signature(super().__init__).bind_partial(*args, **kwargs).arguments
-        stock = any(not isinstance(value, BaseChannel | None) for value in given.values())
+        config, more = config or Config(), {key: kwargs.pop(key, None) for key in self.MORE_INPUTS}
+        signature = inspect.signature(super().__init__)
+        given = signature.bind_partial(*args, **kwargs).arguments
+        options = {
+            name
+            for name, value in given.items()
+            if not isinstance(value, BaseChannel | None)
+            and value != signature.parameters[name].default
+        }
+        stock = options.intersection(self.STOCK_ARGUMENTS)
+        if not stock and (idle := options.difference(self.OWN_ARGUMENTS)):
+            raise InputError(
+                f"{type(self).__name__}: `{min(idle)}` has no effect without "
+                f"{' or '.join(self.STOCK_ARGUMENTS) or 'the stock component'}. Use `config`."
+            )
+        if stock and (lost := self.lost_by_stock(config)):
+            raise InputError(
+                f"{type(self).__name__}: with `{min(stock)}`, the stock executor would ignore "
+                f"{', '.join(lost)}. Turn that off in the config, or give your code in the config."
+            )
         super().__init__(**{**({} if stock else self.FILLERS), **given})
-        built = self.spec
-        more |= {key: _upstream(built.inputs, key) for key in more if more[key] is None}
-        if more.get("raw_examples") is built.inputs.get("examples"):
-            more.pop("raw_examples", None)  # InteractiveContext cannot record one input twice.
         executor = super(Step, type(self)).EXECUTOR_SPEC.executor_class
         self.spec = self.SPEC_CLASS(
-            **built.exec_properties,
-            **built.inputs,
-            **built.outputs,
+            **self.spec.exec_properties,
+            **self.spec.inputs,
+            **self.spec.outputs,
             **more,
-            settings=escaped((config or Config()).anchored().part(*self.SETTINGS)),
+            settings=escaped(config.anchored().part(*self.SETTINGS)),
             stock=f"{executor.__module__}.{executor.__name__}" if stock else "",
         )
 
-    def _validate_spec(self, spec: ComponentSpec) -> None:
-        """The stock constructor makes the stock spec, which is then extended."""
-
-
-def _upstream(inputs: Mapping[str, Any], key: str) -> BaseChannel | None:
-    """The raw examples, schema or statistics that the given inputs were made from."""
-    if key not in ("raw_examples", "schema", "statistics"):
-        return None
-    waiting = list(inputs.items())
-    for _, channel in waiting:
-        if getattr(channel, "output_key", None) == key.removeprefix("raw_"):
-            return channel
-        if producer := getattr(channel, "producer_component", None):
-            waiting += producer.inputs.items()
-    return None
+    def lost_by_stock(self, config: Config) -> list[str]:
+        """The settings in use that the stock executor cannot honour."""
+        return []

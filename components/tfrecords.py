@@ -10,9 +10,10 @@ from tfx.proto import example_gen_pb2
 from tfx.types import Artifact, artifact_utils
 from tfx_bsl.coders import example_coder
 
-from ..modules.files import Path
-from ..modules.parallel import Beam, add
-from ..modules.tables import storage
+from ..modules.dataset import storage
+from ..modules.dataset.rereading import without_originals
+from ..modules.support.files import Path
+from ..modules.support.parallel import Beam, add
 from ..modules.validation.statistics import as_lists
 from . import artifacts
 
@@ -63,9 +64,9 @@ def _write_all(source: str, target: str, splits: Sequence[str], beam: Beam) -> N
 
 
 def _write(piece: tuple[str, str]) -> int:
-    Path(piece[1]).parent.mkdir(parents=True, exist_ok=True)
+    tf.io.gfile.makedirs(str(Path(piece[1]).parent))
     with tf.io.TFRecordWriter(piece[1], "GZIP") as writer:
-        for batch in storage.read(piece[0]):
+        for batch in map(without_originals, storage.read(piece[0])):
             narrow = [
                 f.with_type(pa.float32()) if f.type == pa.float64() else f for f in batch.schema
             ]

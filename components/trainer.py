@@ -3,25 +3,31 @@
 import json
 
 from tfx.components.trainer import component
-from tfx.types.standard_artifacts import Examples
 
-from ..modules import files
+from ..modules.dataset.table import Table
 from ..modules.learning.training import Trained, train
 from ..modules.learning.tuning import tuned
+from ..modules.model.card import Card
+from ..modules.model.export import export
 from ..modules.preprocessing.fitting import load_graph
 from ..modules.preprocessing.plan import Plan
-from ..modules.progress import progress
-from ..modules.serving.card import Card
-from ..modules.serving.export import export
-from ..modules.tables.table import Table
+from ..modules.settings.config import Config
+from ..modules.support import files
+from ..modules.support.logs import progress
 from . import artifacts
+from .example_validator import require_passed
 from .executor import Executor
 from .step import Step
-from .training_job import SETTINGS, training_job
+from .training_job import AFTER_STOCK_TRANSFORM, SETTINGS, fresh_noise, training_job
 
 
 class TrainerExecutor(Executor):
     def run(self) -> None:
+        require_passed(self.inputs.get("anomalies"))
+        self.run_stock() if self.stock else self._train()
+        self.hand_on("model")
+
+    def _train(self) -> None:
         with training_job(self, self.outputs["model_run"].uri) as (job, encoding, table):
             if best := self.inputs.get("hyperparameters"):
                 job = tuned(
@@ -56,12 +62,13 @@ def _card(trained: Trained, plan: Plan, table: Table) -> Card:
         label=table.target,
         threshold=trained.threshold,
         input=table.input,
+        spellings={name: table.spellings[name] for name in plan.kinds},
     )
     # The graph follows from the plan and the columns' values.
     summaries = [table.summaries[name].model_dump_json() for name in plan.kinds]
     weights = [array.tobytes() for array in trained.model.get_weights()]
     card.digest = files.digest(
-        card.label.model_dump_json(),
+        card.model_dump_json(),
         plan.model_dump_json(),
         json.dumps(trained.summary),
         *summaries,
@@ -73,5 +80,9 @@ def _card(trained: Trained, plan: Plan, table: Table) -> Card:
 class Trainer(Step, component.Trainer):
     EXECUTOR = TrainerExecutor
     SETTINGS = SETTINGS
-    MORE_INPUTS = {"raw_examples": Examples}
+    MORE_INPUTS = AFTER_STOCK_TRANSFORM
     FILLERS = {"run_fn": "tabrail.modules.learning.training.train"}
+    STOCK_ARGUMENTS = ("module_file", "run_fn")
+
+    def lost_by_stock(self, config: Config) -> list[str]:
+        return fresh_noise(config)

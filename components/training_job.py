@@ -6,26 +6,34 @@ from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
+from tfx.types.standard_artifacts import ExampleAnomalies, Examples
 
-from ..modules import files
+from ..modules.dataset import storage
+from ..modules.dataset.canonical import floats
+from ..modules.dataset.labels import targets
+from ..modules.dataset.table import Label, Table
 from ..modules.errors import InputError
 from ..modules.learning.job import Job
 from ..modules.learning.rows import Block, Rows
-from ..modules.parallel import add
 from ..modules.preprocessing.applying import Encoding
 from ..modules.preprocessing.encoded import as_matrix, extents, settled
 from ..modules.preprocessing.plan import Plan
 from ..modules.settings.augmentation import AugmentationSettings
+from ..modules.settings.config import Config
 from ..modules.settings.learning import NoiseRates
-from ..modules.tables import storage
-from ..modules.tables.canonical import floats
-from ..modules.tables.labels import targets
-from ..modules.tables.table import Label, Table
+from ..modules.support import files
+from ..modules.support.parallel import add
 from . import artifacts
 from .executor import Executor
 from .tfrecords import as_parquet
 
 SETTINGS = ("model", "training", "seed")
+AFTER_STOCK_TRANSFORM = {"raw_examples": Examples, "anomalies": ExampleAnomalies}
+
+
+def fresh_noise(config: Config) -> list[str]:
+    """What a stock Trainer or Tuner would lose, unless Transform writes it as copies."""
+    return ["augmentation"] * (config.augmentation.enabled and not config.augmentation.copies)
 
 
 @contextmanager
@@ -34,7 +42,7 @@ def training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Enc
         raise InputError(
             "Give this component Transform's `transformed_examples` and `transform_graph`."
         )
-    config, table = step.config, artifacts.table(step.inputs["raw_examples"].uri)
+    config, table = step.config, step.table()
     paths = {
         split: as_parquet(step.inputs["examples"], split, step.beam) for split in ("train", "eval")
     }

@@ -7,17 +7,16 @@ import pyarrow as pa
 from tfx.components.transform import component
 from tfx.types.standard_artifacts import ExampleAnomalies
 
-from ..modules import files
-from ..modules.augmentation.recipe import augment_cells
-from ..modules.errors import DataRefused
+from ..modules.dataset import storage
+from ..modules.dataset.canonical import shown
 from ..modules.preprocessing.applying import Encoding, transform
-from ..modules.preprocessing.plan import make_plan
+from ..modules.preprocessing.noise import augment_cells
+from ..modules.settings.augmentation import AugmentationSettings
 from ..modules.settings.config import Config
-from ..modules.tables import storage
-from ..modules.tables.canonical import shown
+from ..modules.support import files
 from . import artifacts, tfrecords
-from .example_validator import has_passed
-from .executor import Executor, Inputs, Sight
+from .example_validator import has_passed, require_passed
+from .executor import CacheKey, Executor
 from .properties import escaped
 from .step import Step
 
@@ -26,32 +25,22 @@ PREVIEW_ROWS = 8
 
 
 class TransformExecutor(Executor):
-    @classmethod
-    def look(cls, inputs: Inputs, config: Config, properties: dict[str, Any]) -> Sight:
-        if not has_passed(inputs["anomalies"][0]):
-            return Sight()
-        return Sight(settled=("anomalies",) if properties["stock"] else ("anomalies", "schema"))
-
-    def admit(self) -> bool:
-        if (verdict := self.inputs.get("anomalies")) and not has_passed(verdict):
-            ours = (files.Path(verdict.uri) / artifacts.FINDINGS).exists()
-            reasons = (
-                [item.message for item in artifacts.findings(verdict.uri).blocking] if ours else []
-            )
-            raise DataRefused(
-                "\n".join(
-                    ["The data did not pass validation. Nothing was trained or pushed.", *reasons]
-                )
-            )
-        return True
+    def cache_key(self) -> CacheKey:
+        """A new verdict on the same rows retrains nothing."""
+        passed = has_passed(self.inputs["anomalies"])
+        return CacheKey(without=["anomalies", *["schema"] * (not self.stock)] if passed else [])
 
     def run(self) -> None:
-        config, examples = self.config, self.inputs["examples"].uri
-        table, output = artifacts.table(examples), self.outputs["transformed_examples"]
-        paths = {split: artifacts.parquet_files(examples, split) for split in SPLITS}
+        require_passed(self.inputs["anomalies"])
+        self.run_stock() if self.stock else self._transform()
+        self.hand_on("transform_graph")
+
+    def _transform(self) -> None:
+        config, table, output = self.config, self.table(), self.outputs["transformed_examples"]
+        paths = {s: artifacts.parquet_files(self.inputs["examples"].uri, s) for s in SPLITS}
         folder = tfrecords.parquet_folder(output, config.examples_format)
         graph = self.outputs["transform_graph"].uri
-        encoding = transform(paths, make_plan(table, config), config, graph, folder, self.beam)
+        encoding = transform(paths, table, config, graph, folder, self.beam)
         files.save(self.file("transform_graph", artifacts.ENCODING), encoding)
         self.outputs["transform_graph"].set_string_custom_property(
             "augmentation", escaped(encoding.augmentation.model_dump_json())
@@ -80,7 +69,7 @@ def _preview(rows: pa.RecordBatch, encoding: Encoding) -> artifacts.Preview:
 
 
 class Transform(Step, component.Transform):
-    """`anomalies` is ExampleValidator's verdict, and is required."""
+    """`anomalies` is ExampleValidator's verdict. `augmentation` is the config's, if left out."""
 
     EXECUTOR = TransformExecutor
     SETTINGS = (
@@ -89,8 +78,26 @@ class Transform(Step, component.Transform):
     )
     MORE_INPUTS = {"anomalies": ExampleAnomalies}
     FILLERS = {"preprocessing_fn": "tabrail.modules.preprocessing_fn"}
+    STOCK_ARGUMENTS = ("module_file", "preprocessing_fn")
+    OWN_ARGUMENTS = ("disable_statistics", "disable_analyzer_cache")  # It writes neither.
 
-    def __init__(self, *args: Any, anomalies: Any, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *args: Any,
+        anomalies: Any,
+        augmentation: Any = None,
+        config: Config | None = None,
+        **more: Any,
+    ) -> None:
         if anomalies is None:
             raise TypeError("Transform needs `anomalies`, the verdict of an ExampleValidator.")
-        super().__init__(*args, anomalies=anomalies, **kwargs)
+        config = config or Config()
+        noise = AugmentationSettings.model_validate(augmentation or config.augmentation)
+        config = config.model_copy(update={"augmentation": noise})
+        super().__init__(*args, anomalies=anomalies, config=config, **more)
+
+    def lost_by_stock(self, config: Config) -> list[str]:
+        names = ("columns", "crosses", "preprocessing_fn", "protected", "weight")
+        return ["augmentation"] * config.augmentation.enabled + [
+            n for n in names if getattr(config, n)
+        ]

@@ -5,19 +5,22 @@ import tempfile
 from typing import Any
 
 from tfx.components.tuner import component
-from tfx.types.standard_artifacts import Examples
 
-from ..modules import files
 from ..modules.learning.tuning import tune
-from ..modules.progress import progress
+from ..modules.settings.config import Config
+from ..modules.support import files
+from ..modules.support.logs import progress
 from . import artifacts
 from .executor import Executor
 from .step import Step
-from .training_job import SETTINGS, training_job
+from .training_job import AFTER_STOCK_TRANSFORM, SETTINGS, fresh_noise, training_job
 
 
 class TunerExecutor(Executor):
     def run(self) -> None:
+        self.run_stock() if self.stock else self._tune()
+
+    def _tune(self) -> None:
         count = max(self.config.tuning.trials, 1)
 
         def show(trial: dict[str, Any]) -> None:
@@ -32,5 +35,9 @@ class TunerExecutor(Executor):
 class Tuner(Step, component.Tuner):
     EXECUTOR = TunerExecutor
     SETTINGS = (*SETTINGS, "tuning")
-    MORE_INPUTS = {"raw_examples": Examples}
+    MORE_INPUTS = AFTER_STOCK_TRANSFORM
     FILLERS = {"tuner_fn": "tabrail.modules.learning.tuning.tune"}
+    STOCK_ARGUMENTS = ("module_file", "tuner_fn")
+
+    def lost_by_stock(self, config: Config) -> list[str]:
+        return fresh_noise(config)

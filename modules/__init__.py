@@ -1,6 +1,6 @@
 """Plain ML code with no TFX in it: reading, augmentation, preprocessing, the model, metrics."""
 
-from .lazy import exports
+from .support.lazy import exports
 
 _HOMES = {
     "BaseRandomCellTransform": ".augmentation.base",

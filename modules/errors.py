@@ -16,7 +16,7 @@ def name_key(name: str) -> str:
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence, with a leading space, that offers the closest known name or else lists some."""
     names = {name_key(candidate): candidate for candidate in known}
-    if close := difflib.get_close_matches(name_key(name), names, n=1):
+    if close := difflib.get_close_matches(name_key(name[:200]), names, n=1):
         return f' Did you mean "{names[close[0]]}"?'
     return f" Choose from {quoted(names.values(), most=12)}." if names else ""
 
@@ -39,3 +39,7 @@ def find_column(name: str, columns: Iterable[str], setting: str) -> str:
 
 class DataRefused(Exception):
     """The data gate has stopped the run."""
+
+
+class SkewWarning(UserWarning):
+    """Rows that were scored differ from those that the model was trained on."""

@@ -1,16 +1,17 @@
 """Configuration, the graph, its runners, the command line and the report."""
 
-from ..modules.lazy import exports
+from ..modules.support.lazy import exports
+from . import lineage
+
+# Python binds a package's name here only at its first import. Unbound, it gives the function.
+del lineage
 
 _HOMES = {
     "Config": "..modules.settings.config",
-    "EXAMPLE_DATA": ".config",
-    "load_config": ".config",
-    "create_pipeline": ".graph",
-    "run": ".api",
-    "Run": ".record",
-    "interactive_context": ".notebook",
-    "lineage": ".provenance",
+    **dict.fromkeys(["EXAMPLE_DATA", "load_config"], ".config"),
+    **dict.fromkeys(["create_pipeline", "run", "Run"], ".api"),
+    "interactive_context": ".runners.notebook",
+    "lineage": ".lineage.provenance",
 }
 __all__ = list(_HOMES)
 __getattr__ = exports(__name__, _HOMES)

@@ -3,24 +3,52 @@
 import os
 import tempfile
 import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from ..modules import files, reading
-from ..modules.errors import DataRefused, InputError
-from ..modules.quiet import quiet
-from ..modules.serving.card import Card
-from ..modules.serving.fresh_process import started_early
+from ..modules import reading
+from ..modules.dataset.labels import typed_classes
+from ..modules.errors import DataRefused, InputError, SkewWarning
+from ..modules.model.card import Card
+from ..modules.model.fresh_process import started_early
+from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
-from ..modules.store.workspace import Workspace
+from ..modules.support import files
+from ..modules.support.logs import quiet
 from .config import EXAMPLE, amended
-from .preflight import checked, chunks_of
-from .record import Run
-from .session import new_run_id, session
+from .lineage.record import RunRecord
+from .lineage.runs import close_killed_run, new_run_id
+from .lineage.store import open_workspace, pipeline_name
+from .lineage.upkeep import record_rollbacks
+from .preflight import checked, completed
 
 if TYPE_CHECKING:
-    from ..modules.parallel import Beam
+    from ..modules.support.parallel import Beam
+
+
+class Run(RunRecord):
+    """What `run` returns. In a notebook it shows itself as the report."""
+
+    def predict(self, data: Any) -> Any:
+        """`prediction` and `probability_<class>` for a DataFrame, an Arrow table or a path."""
+        if self.model is None:
+            raise InputError(f"This run has no model in service. {self.verdict}")
+        return predict(data, self.model, self.config)
+
+    def _repr_html_(self) -> str:
+        from .report.page import run_fragment
+
+        return run_fragment(self)
+
+
+def create_pipeline(config: Config, name: str | None = None) -> Any:
+    """The TFX pipeline, for a runner of your own. It creates the workspace if that is new."""
+    from .graph import build_pipeline
+
+    open_workspace(config := completed(config))
+    return build_pipeline(config, name or pipeline_name(config))
 
 
 def run(
@@ -41,20 +69,26 @@ def run(
         config = config.model_copy(update={"data": path})
     config, run_id = checked(config), new_run_id()
 
-    root = Workspace(config).root
-    logs = files.Path(tempfile.gettempdir() if files.is_remote(root) else root) / "logs"
+    workspace = Workspace(config)
+    logs = (
+        files.Path(tempfile.gettempdir() if files.is_remote(workspace.root) else workspace.root)
+        / "logs"
+    )
     logs.mkdir(parents=True, exist_ok=True)
-    with quiet(logs / f"{run_id}.log", show_progress), session(config, run_id), started_early():
+    with quiet(logs / f"{run_id}.log", show_progress), workspace.lock(), started_early():
+        store = open_workspace(config)
+        workspace.update(last_run=run_id)
+        close_killed_run(store, config)
+        record_rollbacks(store, workspace)
         from .report.charts import warm_up
 
         warm_up()
-        from .beam_runner import run_on_beam
-        from .graph import create_pipeline
         from .report.page import write_report
+        from .runners.beam import run_on_beam
 
         try:
             with suppress(DataRefused):
-                run_on_beam(create_pipeline(config), run_id)
+                run_on_beam(config, run_id)
         except Exception as error:
             with suppress(Exception):  # The first error is the one to tell, a full disk say.
                 traceback.print_exc()
@@ -86,28 +120,32 @@ def _stored(table: Any, config: Config) -> str:
 @contextmanager
 def scratch_beam(config: Config) -> Iterator["Beam"]:
     """For work outside a pipeline. Other machines' workers reach only the workspace."""
-    from ..modules.parallel import Beam
+    from ..modules.support.parallel import Beam
 
     with ExitStack() as stack:
         if config.beam.args:
             folder = Workspace(config).root / "scratch" / new_run_id()
-            stack.callback(folder.rmtree, missing_ok=True)
+            stack.callback(files.remove, folder)
         else:
             folder = files.Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tabrail-")))
         yield Beam(config.beam.args, str(folder))
 
 
-def predict(data: Any, model: str) -> Any:
+def predict(data: Any, model: str, config: Config) -> Any:
     import pandas as pd
 
-    from ..modules.serving.inference import predict_files
+    card, local = Card.of(model), config.model_copy(update={"beam": Config().beam})
+    chunks = card.chunks(data, config.input)
+    with quiet(), scratch_beam(local) as beam:
+        from ..modules.serving.batch import predict_files
 
-    card = Card.of(model)
-    is_path = isinstance(data, str | os.PathLike)
-    chunks = (
-        chunks_of(os.fspath(data), card.input) if is_path else reading.plan_table(data, card.input)
-    )
-    with quiet(), scratch_beam(Config()) as beam:
-        predict_files(chunks, model, output := f"{beam.scratch}/all.parquet", card.input, beam)
+        _, skew = predict_files(
+            chunks, model, output := f"{beam.scratch}/all.parquet", config, beam
+        )
         frame = pd.read_parquet(output).iloc[:, -1 - len(card.label.classes) :]
+    for finding in skew.findings:
+        warnings.warn(finding.summary, SkewWarning, stacklevel=3)
+    if names := card.label.class_names:
+        typed = dict(zip(names, typed_classes(card.label).to_pylist(), strict=True))
+        frame["prediction"] = frame["prediction"].map(typed)
     return frame.set_axis(data.index) if isinstance(data, pd.DataFrame) else frame

@@ -50,7 +50,6 @@ def load_config(
     The file's paths count from its own folder, where your own code is also looked for.
     """
     tree: dict[str, Any] = {}
-    folder = os.getcwd()
     if file is not None:
         path = Path(file).resolve()
         if not path.is_file():
@@ -63,8 +62,8 @@ def load_config(
             if isinstance(value := tree.get(key), str) and "://" not in value:
                 tree[key] = os.path.join(folder, os.path.expanduser(value))
         tree.setdefault("workspace", os.path.join(folder, Config().workspace))
-    if folder not in sys.path:
-        sys.path.append(folder)
+        if folder not in sys.path:
+            sys.path.append(folder)
     return amended(tree | values, settings)
 
 

@@ -1,62 +1,53 @@
-"""The pipeline, defined once for every runner."""
+"""The pipeline, defined once for every runner. Building it reads no data and no workspace."""
 
+from tfx.dsl.components.base.base_node import BaseNode
 from tfx.orchestration.pipeline import Pipeline
 
 from .. import components as c
 from ..components.executor import STOCK_BEAM_ARGS
+from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
-from ..modules.store.workspace import Workspace
-from .metadata import connection_config, pipeline_name
-from .preflight import completed
+from .extension import extended
+from .lineage.store import connection_config
 
 
-def create_pipeline(
-    config: Config, name: str | None = None, *, remembered: bool = True
-) -> Pipeline:
-    """Reads no data: each step's driver looks at the world when the step starts.
-
-    With `remembered`, the workspace supplies the label and database that the config leaves out.
-    """
-    config = completed(config) if remembered else config.anchored()
-    examples = c.CsvExampleGen(config=config)
-    rows = examples.outputs["examples"]
-    statistics = c.StatisticsGen(rows, config=config)
-    schema = c.SchemaGen(statistics.outputs["statistics"], config=config)
-    validator = c.ExampleValidator(
-        statistics.outputs["statistics"], schema.outputs["schema"], config=config
-    )
+def components(config: Config) -> list[BaseNode]:
+    example_gen = c.CsvExampleGen(config=config)
+    examples = example_gen.outputs["examples"]
+    statistics_gen = c.StatisticsGen(examples, config=config)
+    statistics = statistics_gen.outputs["statistics"]
+    schema_gen = c.SchemaGen(statistics, config=config)
+    schema = schema_gen.outputs["schema"]
+    validator = c.ExampleValidator(statistics, schema, config=config)
+    anomalies = validator.outputs["anomalies"]
     transform = c.Transform(
-        rows, schema.outputs["schema"], anomalies=validator.outputs["anomalies"], config=config
+        examples, schema, anomalies=anomalies, augmentation=config.augmentation, config=config
     )
     encoded = {
         "examples": transform.outputs["transformed_examples"],
         "transform_graph": transform.outputs["transform_graph"],
     }
-    tuner = [c.Tuner(**encoded, config=config)] if config.tuning.trials else []
-    best = tuner[0].outputs["best_hyperparameters"] if tuner else None
+    tuner = c.Tuner(**encoded, config=config) if config.tuning.trials else None
+    best = tuner and tuner.outputs["best_hyperparameters"]
     trainer = c.Trainer(**encoded, hyperparameters=best, config=config)
     model = trainer.outputs["model"]
-    evaluator = c.Evaluator(rows, model, config=config)
-    infra = c.InfraValidator(model, examples=rows, config=config)
+    evaluator = c.Evaluator(examples, model, config=config)
+    infra = c.InfraValidator(model, config=config)
     pusher = c.Pusher(
         model, evaluator.outputs["blessing"], infra.outputs["blessing"], config=config
     )
 
+    data_steps = [example_gen, statistics_gen, schema_gen, validator, transform]
+    return extended(
+        [*data_steps, *filter(None, [tuner]), trainer, evaluator, infra, pusher], config
+    )
+
+
+def build_pipeline(config: Config, name: str) -> Pipeline:
     return Pipeline(
-        pipeline_name=name or pipeline_name(config),
+        pipeline_name=name,
         pipeline_root=str(Workspace(config).artifacts),
-        components=[
-            examples,
-            statistics,
-            schema,
-            validator,
-            transform,
-            *tuner,
-            trainer,
-            evaluator,
-            infra,
-            pusher,
-        ],
+        components=components(config),
         enable_cache=True,
         metadata_connection_config=connection_config(config),
         beam_pipeline_args=[*STOCK_BEAM_ARGS, *config.beam.args],

@@ -1,10 +1,10 @@
 """Refuses a wrong path or column name before TensorFlow is imported."""
 
 from ..modules import reading
-from ..modules.code import source_of
 from ..modules.errors import InputError, did_you_mean, find_column
+from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
-from ..modules.store.workspace import Workspace
+from ..modules.support.code import source_of
 
 
 def completed(config: Config) -> Config:
@@ -19,15 +19,9 @@ def completed(config: Config) -> Config:
     return config.model_copy(update=kept).anchored()
 
 
-def chunks_of(data: str | None, settings: reading.InputSettings) -> list[reading.Chunk]:
-    if not data:
-        raise InputError("Name the data: a file, a folder or a glob.")
-    return reading.plan(reading.find_files(data, settings).files, settings)
-
-
 def checked(config: Config) -> Config:
     """The completed config, with the label spelled as the data spells it."""
-    names = chunks_of(config.data, config.input)[0].names
+    names = reading.plan_data(config.data, config.input)[0].names
     config = completed(config)
     if not config.label:
         raise InputError(f"Name the column to predict with --label.{did_you_mean('', names)}")

@@ -16,11 +16,11 @@ def main(pipeline_file: str, name: str) -> None:
             import click
 
             from .config import load_config
-            from .graph import create_pipeline
+            from .graph import build_pipeline
 
             # The CLI would save the path as it was typed, and lose the file in another folder.
             click.get_current_context().obj.flags_dict["pipeline_dsl_path"] = str(path)
-            runner().run(create_pipeline(load_config(config_file), name))
+            runner().run(build_pipeline(load_config(config_file), name))
             return
     from . import cli
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from tabrail.modules import reading
-from tabrail.modules.parallel import Beam
-from tabrail.modules.tables.examples import write_examples
-from tabrail.modules.tables.ingest import ingest
-from tabrail.modules.tables.table import SPLITS, Contract
+from tabrail.modules.dataset.examples import write_examples
+from tabrail.modules.dataset.ingest import ingest
+from tabrail.modules.dataset.table import SPLITS, Contract
+from tabrail.modules.support.parallel import Beam
 from tabrail.pipeline import Config
 
 ROOT = Path(__file__).parent.parent

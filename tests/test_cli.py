@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tabrail.modules.errors import InputError
 from tabrail.pipeline import Config, load_config
-from tabrail.pipeline.scaffold import config_schema
+from tabrail.pipeline.cli.scaffold import config_schema
 
 
 @pytest.fixture

@@ -6,14 +6,14 @@ from google.protobuf import text_format
 from helpers import ADULT, ROOT, examples, plain
 
 from tabrail.modules import reading
-from tabrail.modules.parallel import Beam
-from tabrail.modules.store.references import Described
-from tabrail.modules.store.schema_file import column_of, read_schema
-from tabrail.modules.tables.ingest import ingest
-from tabrail.modules.tables.table import Contract
+from tabrail.modules.dataset.ingest import ingest
+from tabrail.modules.dataset.table import Contract
+from tabrail.modules.support.parallel import Beam
 from tabrail.modules.validation import learnable
+from tabrail.modules.validation.described import Described
 from tabrail.modules.validation.findings import graded
 from tabrail.modules.validation.gate import compare
+from tabrail.modules.validation.schema_file import column_of, read_schema
 from tabrail.modules.validation.schemas import amended, infer_schema
 from tabrail.modules.validation.statistics import compute_statistics
 from tabrail.pipeline import Config

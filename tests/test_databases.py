@@ -8,7 +8,8 @@ from helpers import QUICK, executed, plain, tabrail
 
 from tabrail.modules.errors import InputError
 from tabrail.modules.settings.config import PASSWORD_VARIABLE
-from tabrail.pipeline import Config, lineage, run, upkeep
+from tabrail.pipeline import Config, lineage, run
+from tabrail.pipeline.lineage import upkeep
 
 
 @pytest.mark.parametrize("database", ["mysql", "postgresql"], indirect=True)

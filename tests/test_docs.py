@@ -47,7 +47,7 @@ def test_a_pages_snippets_and_configs_load_and_its_links_lead_somewhere(
 ):
     monkeypatch.chdir(tmp_path)
     for text in blocks(page, "python"):
-        exec(text, {})
+        exec(text, {"__name__": __name__})
     for text in blocks(page, "yaml"):
         (tmp_path / "tabrail.yaml").write_text(text)
         assert load_config("tabrail.yaml").model_fields_set >= set(yaml.safe_load(text))

@@ -9,27 +9,27 @@ import sys
 import pytest
 from helpers import BIN, QUICK, QUICK_FLAGS, STEPS, executed, plain, tabrail
 
-from tabrail.modules.serving.predictor import Predictor
+from tabrail.modules.model.predictor import Predictor
 from tabrail.pipeline import Config, run
-from tabrail.pipeline.history import find_run
+from tabrail.pipeline.lineage.runs import find_run
 
 KILLER = """
 import os, signal, sys
 from tabrail.components.executor import Executor
-from tabrail.modules import files
+from tabrail.modules.support import files
 from tabrail.pipeline import cli
 
-victim, do, write = sys.argv.pop(1), Executor.Do, files.write
+victim, do, write = sys.argv.pop(1), Executor.execute, files.write
 
 def die():
     os.kill(os.getpid(), signal.SIGKILL)
 
 def do_then_die(self, *arguments):
     do(self, *arguments)
-    if self._context.pipeline_node.node_info.id == victim:
+    if self.context.pipeline_node.node_info.id == victim:
         die()
 
-Executor.Do = do_then_die
+Executor.execute = do_then_die
 if victim == ".pushing":
     files.write = lambda path, data: die() if path.parent.name == victim else write(path, data)
 cli.main()

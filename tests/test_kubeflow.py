@@ -13,11 +13,12 @@ from kfp import components, local
 
 from tabrail.modules.errors import InputError
 from tabrail.modules.settings.config import PASSWORD_VARIABLE
-from tabrail.pipeline import Config, create_pipeline, lineage
+from tabrail.pipeline import Config, lineage
 from tabrail.pipeline.config import amended
-from tabrail.pipeline.history import find_run
-from tabrail.pipeline.kubeflow.compiling import compile_pipeline
-from tabrail.pipeline.kubeflow.submitting import submit
+from tabrail.pipeline.graph import build_pipeline
+from tabrail.pipeline.lineage.runs import find_run
+from tabrail.pipeline.runners.kubeflow.compiling import compile_pipeline
+from tabrail.pipeline.runners.kubeflow.submitting import submit
 
 CLUSTER = [
     "data=/mnt/tabrail/in/*.csv",
@@ -55,7 +56,7 @@ def test_each_tfx_node_is_one_task_with_its_mount_secrets_and_resources(tmp_path
         names[key]: {names[other] for other in task.get("dependentTasks", [])}
         for key, task in tasks.items()
     }
-    nodes = create_pipeline(amended({}, CLUSTER), remembered=False).components
+    nodes = build_pipeline(amended({}, CLUSTER), "test").components
     assert graph == {node.id: {other.id for other in node.upstream_nodes} for node in nodes}
     assert set(spec["root"]["inputDefinitions"]["parameters"]) == {
         "data",
@@ -228,7 +229,7 @@ def test_submit_uploads_a_version_and_starts_or_schedules_it():
 @pytest.mark.system
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 def test_the_compiled_yaml_pushes_finds_its_baseline_and_stops(database, tmp_path, monkeypatch):
-    from tabrail.pipeline.kubeflow.step import run_step
+    from tabrail.pipeline.runners.kubeflow.step import run_step
 
     monkeypatch.setenv("PATH", f"{BIN}:{os.environ['PATH']}")
     cluster = {"image": "python:3.11", "mount_path": str(tmp_path), "retries": 0}

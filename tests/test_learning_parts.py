@@ -156,7 +156,7 @@ def test_the_blend_drops_a_useless_member_and_cools_an_overconfident_one():
     logits[:, :, 1] = np.column_stack([odds * 2, rng.normal(size=len(y))])
     blend = Blend.fit(logits, Block(None, y, np.ones(len(y))))
     assert blend.shares[0] > 0.9
-    assert blend.sharpness == pytest.approx(0.5, abs=0.1)
+    assert 1 / blend.temperature == pytest.approx(0.5, abs=0.1)
 
 
 def test_the_threshold_suits_whichever_class_is_rare():

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn import metrics as sk
 
+from tabrail.modules.dataset.table import Class, Label
 from tabrail.modules.evaluation import rules
 from tabrail.modules.evaluation.metrics import curves, metrics
 from tabrail.modules.evaluation.sums import moments, sums
-from tabrail.modules.parallel import add
-from tabrail.modules.tables.table import Class, Label
+from tabrail.modules.support.parallel import add
 
 
 def scored(classes, rows, seed):

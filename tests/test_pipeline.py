@@ -292,4 +292,29 @@ def test_a_table_of_three_yes_no_columns_of_one_kind(tmp_path, kind):
         "copies",
         1,
     )
-    assert list(result.predict(frame[:20]).prediction.str.lower() == "true") == list(frame.y[:20])
+    assert result.predict(frame[:20]).prediction.equals(frame.y[:20])
+
+
+def test_predict_answers_empty_rows_and_escapes_only_formulas(pushed, tmp_path):
+    kept = ["+44 20 7946 0958", "+1 (555) 010-9999", "-5", "-$12.50", "-1e-3"]
+    formulas = ["=1+1", "=\n1+1", "@SUM(1)", "-E1", "+cmd|' /C calc'!A0"]
+    rows = shop(11).assign(row=[*kept, *formulas, None]).astype(object)
+    rows.loc[10] = None
+    rows.loc[0, "net pay, yearly"] = 1e308
+    rows.to_csv(tmp_path / "new.csv", index=False)
+    done = tabrail(
+        "predict",
+        "new.csv",
+        "--output",
+        "out.csv",
+        "--workspace",
+        pushed.config.workspace,
+        cwd=tmp_path,
+    )
+    found = pd.read_csv(tmp_path / "out.csv", dtype={"row": str})
+    assert "Wrote 11 " in done.stdout and found.row[:10].tolist() == kept + [
+        f"'{f}" for f in formulas
+    ]
+    np.testing.assert_allclose(
+        found.probability_Yes, pushed.predict(rows).probability_Yes, atol=1e-6
+    )

@@ -8,16 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tabrail.modules import FeatureDropout, ShuffleNoise
-from tabrail.modules.augmentation.recipe import augment_cells
+from tabrail.modules.dataset import storage
 from tabrail.modules.errors import InputError
-from tabrail.modules.parallel import Beam
-from tabrail.modules.preprocessing import numbers, texts
+from tabrail.modules.preprocessing import numbers
 from tabrail.modules.preprocessing.applying import transform
 from tabrail.modules.preprocessing.encoded import as_matrix
 from tabrail.modules.preprocessing.fitting import fit, load_graph
-from tabrail.modules.preprocessing.plan import Plan, make_plan
-from tabrail.modules.tables import storage
-from tabrail.modules.tables.canonical import fold_one
+from tabrail.modules.preprocessing.noise import augment_cells
+from tabrail.modules.preprocessing.plan import Plan
+from tabrail.modules.support.parallel import Beam
 from tabrail.pipeline import Config
 
 AGES = [35, 45, 23, 55, 65, 27, 33]
@@ -63,18 +62,13 @@ WORKED = {
         JOBS,
         {"one_hot": np.eye(4)[[2, 2, 2, 3, 3, 1, 0]]},
     ),
-    "levels": ({"levels": ["Cook", "Pilot", "Clerk"]}, JOBS, {"level": [2, 2, 2, 0, 0, 1, -1]}),
-    "mended": (
-        {},
-        ["Cook", " COOK ", "cok", "a  b", "A B", "?", "n/a"],
-        {"category": [2, 2, 2, 3, 3, 0, 0]},
-    ),
+    "levels": ({"levels": ["cook", "pilot", "clerk"]}, JOBS, {"level": [2, 2, 2, 0, 0, 1, -1]}),
 }
 OTHERS = {
     "hashed": ({"encoding": "hash", "hash_buckets": 50}, JOBS),
     "prose": (
         {"encoding": "words", "words": 3},
-        ["Red, red wine!", "wine", "a b c d e", None, "", "...", "été"],
+        ["red, red wine!", "wine", "a b c d e", None, "", "...", "été"],
     ),
 }
 
@@ -92,7 +86,6 @@ def fitted(tmp_path_factory):
         kinds={f.name: "text" if f.type == pa.string() else "number" for f in batch.schema},
         options={name: case[0] for name, case in cases.items()},
         crosses=[{"columns": ["vocabulary", "boundaries"]}],
-        replace={"mended": {"Cok": "cook", "N/A": None}},
     )
     storage.write(f"{folder}/train", batch)
     fit([f"{folder}/train"], plan, None, f"{folder}/graph", Beam([], f"{folder}/scratch"))
@@ -154,12 +147,6 @@ def test_dates_are_split_into_their_parts(seconds):
     assert parts[4] * 365 / 121 == pytest.approx(time.dayofyear - 1, abs=1.01)
 
 
-@settings(derandomize=True, deadline=None, database=None)
-@given(st.text("aB ßẞΣςσİıÉ\t\u00a0\u3000-", max_size=8))
-def test_the_graph_folds_text_as_the_examples_do(text):
-    assert texts.folded(tf.constant([text]))[0].numpy().decode() == fold_one(text)
-
-
 def transformed(folder, **given):
     table, splits = examples(shop(600), folder / "raw", label="bought")
     config = Config(**given)
@@ -167,7 +154,7 @@ def transformed(folder, **given):
         split: [str(folder / f"raw/Split-{split}/00000.parquet")] for split in ("train", "eval")
     }
     beam, graph = Beam([], f"{folder}/scratch"), f"{folder}/graph"
-    encoding = transform(paths, make_plan(table, config), config, graph, f"{folder}/encoded", beam)
+    encoding = transform(paths, table, config, graph, f"{folder}/encoded", beam)
     return encoding, load_graph(graph), next(storage.read(paths["train"][0])), splits
 
 
@@ -221,6 +208,10 @@ def test_copies_leave_the_label_and_eval_untouched_and_replace_fresh_noise(tmp_p
     "given, message",
     [
         ({"columns": {"class": {"log": True}}}, "`log` does not apply to a text column"),
+        ({"columns": {"bought": {"log": True}}}, "columns.bought has no effect"),
+        ({"columns": {"tract": {"log": True}}, "protected": ["tract"]}, "has no effect"),
+        ({"columns": {"class": {"encoding": "hash", "top_k": 5}}}, "`top_k` does not apply"),
+        ({"columns": {"day": {"fill": 0}}}, "`fill` does not apply to a datetime"),
         ({"crosses": [{"columns": ["class", "bought"]}]}, "not among the columns"),
         (
             {

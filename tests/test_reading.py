@@ -105,6 +105,8 @@ def test_layouts_read_like_the_clean_file(read, content, options):
         (["2024-04-03T02:00:00+02:00", "Tue, 2 Apr 2024 19:00 -0500"], [DAY] * 2),
         (["4/3/24 12:00 AM", "4/13/24 1:05 pm", "NA"], [DAY, datetime(2024, 4, 13, 13, 5), None]),
         (["", "?"], [None, None]),
+        (["TRUE", "NA", "FALSE"], ["TRUE", None, "FALSE"]),
+        (["1", "0"] * 20 + ["True", "False"], ["1", "0"] * 20 + ["True", "False"]),
     ],
 )
 def test_spellings(read, spelled, values):
@@ -139,6 +141,8 @@ def test_settings_override_detection(read, spelled, options, values):
         ('x,y\n1,a\n2,"b\n3,c\n', "line 3: a quote"),
         ('x,y\n1,"a\n2,"b"\n3,c\n', "line 2: a quote"),
         ("x,y\n1,a\n2,b,c\n3,d\n", "line 3: .* 3 cells"),
+        ("x,y\n" + "1,a\n" * 200 + "," * 20_000_000 + "\n", "line 202 is over the limit"),
+        ("x,y\n" + "1,a\n" * 200 + "b," * 100_000 + "\n", "line 202: .* 100001 cells"),
         ("x,y\na,b,c\nd,e,f\n", "line 2: .* 3 cells"),
         ("x,y,\n" + "1,a,\n" * 200 + "2,b,c\n", "line 202"),
         ("39,a,7\n50,b,8\n", "line 1: .* look like values"),

@@ -15,9 +15,9 @@ from tabrail.modules.reading import (
     InputSettings,
     cells,
     convert,
-    decide,
     describe,
     find_files,
+    infer_types,
     merge,
     plan,
     plan_table,
@@ -91,11 +91,11 @@ def test_a_large_file_is_cut_between_rows(tmp_path, note):
     with path.open("a") as file:
         file.write("twelve,a\n")
     parts = [survey(chunk, DEFAULTS) for chunk in plan([str(path)], DEFAULTS, piece_bytes=1 << 20)]
-    evidence = merge([parts[-1], pickle.loads(pickle.dumps(merge(parts[-2::-1])))])
-    assert evidence == merge(parts)
+    surveyed = merge([parts[-1], pickle.loads(pickle.dumps(merge(parts[-2::-1])))])
+    assert surveyed == merge(parts)
     line = count * (1 + note.count("\n")) + 2
     with pytest.raises(InputError, match=f"line {line}:"):
-        decide(evidence, DEFAULTS)
+        infer_types(surveyed, DEFAULTS)
 
 
 def test_small_files_are_read_together_and_told_apart(tmp_path):

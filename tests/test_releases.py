@@ -3,17 +3,26 @@
 import json
 import os
 import shutil
+import signal
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import QUICK, QUICK_FLAGS, executed, plain, tabrail
 from ml_metadata.proto import Event
+from sklearn.metrics import log_loss
 
-from tabrail.components import artifacts, trainer
+from tabrail.components import artifacts, example_gen, trainer
+from tabrail.modules.dataset.ingest import ingest
 from tabrail.modules.errors import InputError
-from tabrail.pipeline import Config, lineage, run, upkeep
-from tabrail.pipeline.metadata import linked, open_store
+from tabrail.modules.registry import checking
+from tabrail.modules.registry.workspace import Workspace
+from tabrail.pipeline import Config, lineage, run
+from tabrail.pipeline.lineage import upkeep
+from tabrail.pipeline.lineage.runs import find_run
+from tabrail.pipeline.lineage.store import linked, open_store
 
 TRAINING = {"Transform", "Trainer", "Evaluator", "InfraValidator"}
 
@@ -93,12 +102,12 @@ def test_broken_data_stops_the_run_until_it_is_accepted(config):
         and len(os.listdir(f"{config.workspace}/artifacts/Trainer/model")) == 1
     )
 
-    assert "+  type: BYTES" in upkeep.accept(config)
+    assert "+  type: BYTES" in checking.accept(config)
     accepted = run(config)
     assert accepted.status == "pushed"
     assert "cannot score the new data" in accepted.evaluation.rules[-1].message
     with pytest.raises(InputError, match="nothing to accept"):
-        upkeep.accept(config)
+        checking.accept(config)
 
 
 def test_a_new_column_and_a_renumbered_index_move_no_rows(config):
@@ -161,6 +170,8 @@ def test_thresholds_gate_overall_and_by_slice_but_a_tiny_slice_never_blocks(conf
     assert "on all rows" in failures()[0] and "under 1.01" in failures()[0]
     assert "c = x" in failures(slice={"c": "X"})[0]
     assert not failures(slice={"b": "7"})
+    assert 'No test row has "xx" in "c"' in failures(slice={"c": ["y", "xx"]}, min=0)[0]
+    assert "No test rows define" in failures(slice={"b": "77"}, min=0)[0]
 
 
 def test_a_fairness_gap_can_gate(config):
@@ -168,6 +179,8 @@ def test_a_fairness_gap_can_gate(config):
         config, protected=["c"], evaluation={"max_gaps": {"calibration": 0.01}, "tolerance": 9}
     )
     assert result.status == "not_blessed" and "gap in calibration" in result.reasons[0]
+    nothing = {"max_gaps": {"calibration": 1}, "tolerance": 9, "min_slice_rows": 5000}
+    assert 'No group of "c"' in run(config, protected=["c"], evaluation=nothing).reasons[0]
 
 
 def test_a_rollback_holds_through_reruns_and_pruning(config):
@@ -200,3 +213,105 @@ def test_a_rollback_holds_through_reruns_and_pruning(config):
         "seed"
         in tabrail("runs", second.run_id, third.run_id, "--workspace", config.workspace).stdout
     )
+
+
+def fitted_rows(result):
+    folder = result.uri("CsvExampleGen", "examples")
+    return pd.concat(pd.read_parquet(f"{folder}/Split-{name}") for name in ("train", "eval"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"input": {"missing_values": {"b": list(map(str, range(10)))}}},
+        {"replace": {"c": {"z": "y"}}},
+        {"input": {"types": {"b": "text"}}},
+        {"split": {"by": "time", "column": "a"}},
+    ],
+)
+def test_the_baseline_is_scored_on_just_the_rows_that_it_was_not_fitted_on(config, change):
+    first = run(config)
+    frame = pd.concat([plain(2000), plain(500, seed=1)]).assign(row=lambda f: range(len(f)))
+    second = run(frame, config, **change)
+    test = frame.iloc[pd.read_parquet(f"{second.uri('CsvExampleGen', 'examples')}/Split-test").row]
+    seen = fitted_rows(first)[["a", "b", "c"]].drop_duplicates()
+    fresh = test.merge(seen, how="left", indicator=True).query("_merge == 'left_only'")
+    comparison = second.evaluation.comparison
+    assert comparison.rows == len(fresh) > 50
+    in_service = log_loss(fresh.y, first.predict(fresh[["a", "b", "c"]]).probability_1)
+    assert comparison.baseline["log_loss"].value == pytest.approx(in_service, abs=1e-5)
+
+
+def test_reader_settings_reach_predictions_only_through_a_release(config):
+    marked = {"missing_values": {"a": ["-999", "n.a."]}}
+    first = run(config)
+    first.config = config.model_copy(update={"input": Config(input=marked).input})
+    same = plain(1).loc[[0, 0, 0]].assign(a=[-999, None, "n.a."])
+    low, missing, word = first.predict(same).probability_1
+    assert low < missing == word
+    second = run(config, input=marked)
+    assert second.version == 2 and second.predict(same).probability_1.nunique() == 1
+
+
+def test_a_moved_or_linked_workspace_keeps_its_cache_and_survives_pruning(config):
+    folder = Path(config.workspace).parent
+    count = len(list(folder.glob("workspace/artifacts/*/*/[0-9]*")))
+    (folder / "new").mkdir()
+    for name in "workspace", "data.csv":
+        (folder / name).rename(folder / "new" / name)
+    (folder / "link").symlink_to(folder / "new")
+    for place in "new", "link":
+        there = {"workspace": f"{folder}/{place}/workspace", "data": f"{folder}/{place}/data.csv"}
+        moved = config.model_copy(update=there)
+        assert find_run(moved).table and upkeep.prune(moved, keep=9) == 0
+        assert len(list(folder.glob("new/workspace/artifacts/*/*/[0-9]*"))) >= count
+        again = run(moved)
+        assert (again.status, executed(again)) == ("up_to_date", set())
+    assert (
+        run(moved, seed=1)
+        .steps["Evaluator"]
+        .inputs["baseline_model"]
+        .uri.startswith(f"{folder}/new/")
+    )
+
+
+def test_a_file_that_changes_while_it_is_read_stops_the_run(config, monkeypatch):
+    def ingest_another(*arguments):
+        plain(3000).to_csv(config.data, index=False)
+        return ingest(*arguments)
+
+    plain(2100).to_csv(config.data, index=False)
+    monkeypatch.setattr(example_gen, "ingest", ingest_another)
+    with pytest.raises(InputError, match="data.csv changed while it was being read"):
+        run(config)
+
+
+def test_a_rollback_needs_no_database_and_is_recorded_once_there_is_one(config):
+    run(config, seed=1)
+    database = Path(config.workspace, "metadata.sqlite")
+    whole = database.read_bytes()
+    database.write_bytes(whole[: len(whole) // 2])
+    done = tabrail("rollback", "--workspace", config.workspace)
+    assert (done.returncode, served(config)) == (0, ["1"]) and "metadata.sqlite" in done.stderr
+    database.write_bytes(whole)
+    run(config)
+    assert len(open_store(config).get_executions_by_type("tabrail.Rollback")) == 1
+
+
+def test_prune_waits_for_a_rollback(config):
+    with ThreadPoolExecutor() as pool:
+        with Workspace(config).lock("push"):
+            pruning = pool.submit(upkeep.prune, config, 1)
+            assert not wait([pruning], timeout=1).done
+        assert pruning.result() == 0
+
+
+def test_ctrl_c_inside_beam_is_an_interruption(config, monkeypatch):
+    monkeypatch.setattr(trainer, "train", lambda *_: signal.raise_signal(signal.SIGINT))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run(config, seed=1)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert find_run(config).status == "failed"

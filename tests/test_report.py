@@ -13,7 +13,7 @@ from tfx.orchestration.experimental.interactive.interactive_context import Inter
 
 from tabrail import components
 from tabrail.modules.errors import DataRefused
-from tabrail.modules.files import Path
+from tabrail.modules.support.files import Path
 from tabrail.pipeline import Config, run
 from tabrail.pipeline.report.views import fit_hint
 

@@ -9,8 +9,8 @@ import httpx
 import pytest
 from helpers import BIN, shop
 
-from tabrail.modules.files import Path
-from tabrail.modules.store.releases import Releases
+from tabrail.modules.registry.releases import Releases
+from tabrail.modules.support.files import Path
 
 MOST_REQUESTS = 5000
 
@@ -88,11 +88,12 @@ def test_rows_and_columns_get_what_predict_gives(server, pushed):
         ('{"instances": [{"tract": [1]}]}', 400, "tract"),
         ('{"instances": [{"tract": 1' + "0" * 400 + "}]}", 400, "tract"),
         ('{"instances": [{"class": "\\ud800"}]}', 400, "not JSON"),
+        (b'{"instances": [{"class": "\xed\xa0\x80"}]}', 400, "not JSON"),
         ('{"instances": [{"trakt": 1}]}', 400, 'Did you mean "tract"'),
         ('{"inputs": {"tract": [1], "day": []}}', 400, "equally long"),
         (" " * 9_000_000, 413, "limit"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_bad_request_is_told_its_cause(server, body, status, cause):
     answer = httpx.post(f"{server[0]}:predict", content=body)
@@ -123,9 +124,8 @@ def test_a_push_and_a_rollback_fail_no_request_of_sixteen_clients(server, pushed
         try:
             releases.publish(
                 releases.release(1).model_copy(update={"version": 2}),
-                pushed.model,
-                pushed.table,
-                b"",
+                Path(pushed.model),
+                Path(pushed.uri("Trainer", "model")),
             )
             wait_for("2")
             releases.roll_back(None)

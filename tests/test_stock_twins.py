@@ -17,9 +17,9 @@ from tfx.types import artifact_utils, standard_artifacts
 from tabrail import components as ours
 from tabrail.components import artifacts, tfrecords
 from tabrail.components.executor import STOCK_BEAM_ARGS
-from tabrail.modules.parallel import Beam
+from tabrail.modules.support.parallel import Beam
 from tabrail.pipeline import Config, create_pipeline
-from tabrail.pipeline.metadata import connection_config, open_store
+from tabrail.pipeline.lineage.store import connection_config, open_store
 
 
 def launch(config, nodes):
@@ -80,6 +80,7 @@ def output(tmp_path_factory):
         ours.Trainer(
             examples=transform.outputs["transformed_examples"],
             transform_graph=transform.outputs["transform_graph"],
+            raw_examples=rows,
             config=config,
         ).with_id("AfterStock"),
     ]

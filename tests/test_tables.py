@@ -1,5 +1,6 @@
 import functools
 import operator
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,17 @@ from helpers import examples, plain, shop
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tabrail.modules import reading
+from tabrail.modules.dataset import cleaning, slices, split, storage
+from tabrail.modules.dataset import examples as writing
+from tabrail.modules.dataset.canonical import row_hashes
+from tabrail.modules.dataset.ingest import ingest
+from tabrail.modules.dataset.sketches import DistinctSketch, QuantileSketch
+from tabrail.modules.dataset.table import Contract
 from tabrail.modules.errors import InputError
-from tabrail.modules.tables import cleaning, slices, split
-from tabrail.modules.tables import examples as writing
-from tabrail.modules.tables.canonical import row_hashes
-from tabrail.modules.tables.table import Contract
-from tabrail.modules.tables.tally import Distinct, Tally
+from tabrail.modules.support import files
+from tabrail.modules.support.parallel import Beam
+from tabrail.pipeline import Config
 
 
 def side_of(splits, key):
@@ -191,12 +197,57 @@ def test_slices_by_column_cross_value_and_range(tmp_path):
 def test_tallies_do_not_depend_on_batching(rows, pieces, offset):
     values = np.random.default_rng(rows).normal(offset, 1000, rows)
     parts = np.array_split(np.sort(values), pieces)[::-1]
-    whole, merged = Tally.of(values), functools.reduce(operator.add, map(Tally.of, parts))
+    whole, merged = (
+        QuantileSketch.of(values),
+        functools.reduce(operator.add, map(QuantileSketch.of, parts)),
+    )
     assert np.array_equal(whole.values, merged.values) and np.array_equal(
         whole.counts, merged.counts
     )
     assert list(merged.quantiles([0, 1])) == [values.min(), values.max()]
     assert (values <= merged.quantiles(0.5)).mean() == pytest.approx(0.5, abs=0.01 + 1 / rows)
     hashes = row_hashes(pa.record_batch({"v": values}), ["v"])
-    distinct = functools.reduce(operator.add, map(Distinct.of, np.array_split(hashes, pieces)))
+    distinct = functools.reduce(
+        operator.add, map(DistinctSketch.of, np.array_split(hashes, pieces))
+    )
     assert distinct.estimate == pytest.approx(rows, rel=0.05)
+
+
+def test_fences_and_label_scaling_come_from_train_alone(tmp_path):
+    frame = plain().assign(at=range(1000), y=lambda f: f.a)
+    frame.loc[500:, ["a", "y"]] += 1000
+    frame.loc[0, "a"] = 100
+    asked = {"split": {"by": "time", "column": "at", "train": 4, "eval": 3, "test": 3}}
+    table, splits = examples(
+        frame, tmp_path, label="y", cleaning={"drop_outliers": {"a": 3}}, **asked
+    )
+    assert table.cleaned == {"outliers in train": 1}
+    assert [table.label.mean, table.label.deviation] == pytest.approx(
+        [splits["train"].y.mean(), splits["train"].y.std(ddof=0)]
+    )
+
+
+@pytest.mark.parametrize("name", ["a", "y"])
+def test_a_huge_number_is_refused_with_its_place_unless_it_means_missing(tmp_path, name):
+    frame = plain().assign(y=lambda f: f.a * 2)
+    frame.loc[6, name] = -1e308
+    with pytest.raises(InputError, match=f'row 7: column "{name}" holds "-1e\\+308"'):
+        examples(frame, tmp_path, label="y")
+    table, _ = examples(frame, tmp_path, label="y", input={"missing_values": ["-1e308"]})
+    assert table.summaries[name].present == 999
+
+
+def test_a_positive_class_needs_a_binary_label(tmp_path):
+    with pytest.raises(InputError, match="positive_class has no effect"):
+        examples(plain(), tmp_path, label="c", positive_class="x")
+
+
+def test_examples_are_written_and_read_through_a_uri():
+    table, folder = plain(200), f"memory://{uuid.uuid4().hex}"
+    files.write(files.Path(f"{folder}/in/d.csv"), table.to_csv(index=False))
+    config, beam = Config(label="y"), Beam([], f"{folder}/scratch")
+    ingested = ingest(
+        reading.plan_data(f"{folder}/in/*.csv", config.input), config, Contract(), beam
+    )
+    rows = writing.write_examples(ingested, config, folder, beam).rows
+    assert len(next(storage.read(f"{folder}/Split-test/00000.parquet"))) == rows["test"] > 0

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..support.internals import column_arrays, frame_like
 from .backends import Arrays, Tensors, is_tensor
 from .mask import CellSampler
 
@@ -86,11 +87,10 @@ class BaseRandomCellTransform(BatchTransformer):
         if not frame.columns.is_unique:
             raise ValueError("The batch has two columns of one name.")
         keys = self.cols if self.data_fork is None else [(self.data_fork, c) for c in self.cols]
-        # Arrays, since building one Series for each column costs more than the transform.
-        before = dict(zip(frame.columns, frame._iter_column_arrays(), strict=True))
+        before = dict(zip(frame.columns, column_arrays(frame), strict=True))
         after = self._overwrite(before, keys)
         arrays = [new.copy() if new is before[key] else new for key, new in after.items()]
-        return pd.DataFrame._from_arrays(arrays, frame.columns, frame.index, verify_integrity=False)
+        return frame_like(frame, arrays)
 
     def _overwrite(self, columns: Mapping[Any, Any], keys: Sequence[Hashable]) -> dict[Any, Any]:
         if absent := [key for key in keys if key not in columns]:

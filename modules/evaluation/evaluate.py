@@ -1,35 +1,25 @@
 """Scores an exported model on `test`, beside the model in service."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from ..errors import quoted
-from ..parallel import Beam, add
-from ..serving.card import Card
-from ..serving.predictor import load_predictor
+from ..dataset import storage
+from ..dataset.labels import targets
+from ..dataset.slices import Axis, axes, slice_rows
+from ..dataset.table import Table
+from ..model.card import Card
+from ..model.predictor import load_predictor
 from ..settings.config import Config
-from ..tables import storage
-from ..tables.labels import targets
-from ..tables.slices import Axis, axes, slice_rows
-from ..tables.split import held_out_by
-from ..tables.table import Table
+from ..support.parallel import Beam, add
 from . import rules
+from .baseline import Baseline
 from .metrics import curves, metrics
-from .probes import SAMPLE_ROWS, probe
-from .result import Comparison, Evaluation, Rule, Scored
-from .sums import losses, moments, sums
-
-
-@dataclass(frozen=True)
-class Baseline:
-    version: int
-    model: str
-    table: Table
+from .permutations import SAMPLE_ROWS, permute
+from .result import Evaluation, Scored
+from .sums import sums
 
 
 def evaluate(
@@ -47,12 +37,11 @@ def evaluate(
         *protected,
         *(bound.slice for bound in settings.thresholds if bound.slice),
     ]
-    obstacle = baseline and _obstacle(baseline, table)
     work = partial(
         _score,
         table=table,
         model=model,
-        baseline=None if obstacle else baseline,
+        baseline=None if baseline and baseline.obstacle(table) else baseline,
         slices=[axes(spec, table) for spec in asked],
     )
     total = beam.reduce("Score", paths, work, add)
@@ -71,55 +60,22 @@ def evaluate(
     )
     if total["bad"]:
         return result
-    probes = probe(load_predictor(model), storage.sample(paths, total["rows"], SAMPLE_ROWS))
+    permuted = permute(load_predictor(model), storage.sample(paths, total["rows"], SAMPLE_ROWS))
     result.curves, result.importance, result.damage = (
         curves(sliced[()], label),
-        probes.importance,
-        probes.damage,
+        permuted.importance,
+        permuted.damage,
     )
-    result.rules.append(rules.beats_constant(sliced[()], label, probes.chance))
-    if baseline and "shared" in total:
-        new, old, differences = total["shared"]
-        old_label = baseline.table.target
-        result.comparison = Comparison(
-            rows=differences[0],
-            candidate=metrics(new, label),
-            baseline=metrics(old, old_label),
-            curves=curves(old, old_label),
-        )
-        result.rules.append(
-            rules.not_worse(differences, old, label, baseline.version, settings.tolerance)
-        )
-    elif baseline:
-        why = obstacle or "the split has changed, and no test row is known to be new to it"
-        message = f"Not compared with version {baseline.version}: {why}."
-        result.rules.append(
-            Rule(
-                name="not_worse", passed=bool(obstacle), message=message + RESPLIT * (not obstacle)
-            )
-        )
+    result.rules.append(rules.beats_constant(sliced[()], label, permuted.p_value))
+    if baseline:
+        result.comparison, rule = baseline.verdict(total.get("shared"), table, settings.tolerance)
+        result.rules.append(rule)
     result.gaps = list(rules.gaps(sliced, protected, label, settings.min_slice_rows))
     result.rules += [
         *rules.thresholds(result, table, settings),
-        *rules.fairness(result.gaps, settings, label),
+        *rules.fairness(result.gaps, protected, settings, label),
     ]
     return result
-
-
-RESPLIT = " Keep the earlier split, or start a new --workspace."
-
-
-def _obstacle(baseline: Baseline, table: Table) -> str | None:
-    """Why the old model cannot score the new data, after an accepted change."""
-    old, new = baseline.table, table.target
-    needed: dict[str, str] = {column.name: column.kind for column in Card.of(baseline.model).inputs}
-    needed |= old.split.columns if old.split and old.split != table.split else {}
-    if changed := [name for name, kind in needed.items() if table.kinds.get(name) != kind]:
-        return f"it cannot score the new data, where {quoted(changed)} is gone or has another type"
-    shared = {item.value for item in old.target.classes} & {item.value for item in new.classes}
-    if bool(old.target.classes) != bool(new.classes) or (new.classes and len(shared) < 2):
-        return "it cannot score the new data, whose label has other classes"
-    return None
 
 
 def _score(
@@ -140,36 +96,6 @@ def _score(
                 for key, rows in [((), np.arange(len(batch))), *slice_rows(batch, slices)]
             }
             if baseline:
-                found |= _compare(batch, table, baseline, truth, scores, card)
+                found |= baseline.compare(batch, table, scores, card)
         total = add([total, found])
     return total
-
-
-def _compare(
-    batch: pa.RecordBatch,
-    table: Table,
-    baseline: Baseline,
-    truth: np.ndarray,
-    scores: np.ndarray,
-    card: Card,
-) -> dict[str, Any]:
-    predictor = load_predictor(baseline.model)
-    old_card = predictor.card
-    old_truth = targets(batch[old_card.label.name], old_card.label)
-    assert baseline.table.split
-    shared = held_out_by(baseline.table.split, batch, table)
-    if old_card.label.classes:
-        shared &= old_truth >= 0
-    if not shared.any():
-        return {}
-    sides = [
-        (truth[shared], scores[shared], card),
-        (old_truth[shared], predictor.scores(batch.filter(shared)), old_card),
-    ]
-    new, old = (losses(y, p, c.label) for y, p, c in sides)
-    return {
-        "shared": (
-            *(sums(y, p, c.decide(p), c.label, whole=True) for y, p, c in sides),
-            moments(new - old),
-        )
-    }

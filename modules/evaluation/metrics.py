@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from ..tables.table import Label
+from ..dataset.table import Label
 from .sums import LOGIT_RANGE, RESIDUAL_EDGES, Sums
 
 Z = 1.96

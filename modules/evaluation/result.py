@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ..tables.slices import Key
-from ..tables.table import Label
+from ..dataset.slices import Key
+from ..dataset.table import Label
 from .metrics import Value
 
 

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ..errors import InputError
+from ..dataset.canonical import shown
+from ..dataset.slices import Axis, Key, axes, is_in, slice_name
+from ..dataset.table import Label, Table
+from ..errors import InputError, did_you_mean
 from ..settings.gates import EvaluationSettings
-from ..tables.slices import Key, axes, is_in, slice_name
-from ..tables.table import Label, Table
 from .metrics import label_variance, mean_and_error, rates
-from .result import Evaluation, Gap, Rule
+from .result import Evaluation, Gap, Rule, Scored
 from .sums import Sums
 
 LEAST_GAIN = 0.005
@@ -26,7 +27,7 @@ def finite(bad_rows: int, rows: int) -> Rule:
     return Rule(name="finite", passed=not bad_rows, message=f"{found}.")
 
 
-def beats_constant(sums: Sums, label: Label, chance: float) -> Rule:
+def beats_constant(sums: Sums, label: Label, p_value: float) -> Rule:
     """Against the best constant for these very rows, and against shuffled labels."""
     loss = mean_and_error(sums["loss"])[0]
     if label.task == "regression":
@@ -34,12 +35,12 @@ def beats_constant(sums: Sums, label: Label, chance: float) -> Rule:
     else:
         shares = sums["actual"][sums["actual"] > 0] / sums["actual"].sum()
         constant = abs(shares @ np.log(shares))
-    passed = bool(loss < constant * (1 - LEAST_GAIN) and chance <= LUCK)
+    passed = bool(loss < constant * (1 - LEAST_GAIN) and p_value <= LUCK)
     message = f"{_loss_name(label)} is {loss:.4g} against {constant:.4g} for a constant prediction"
     if not passed:
         message += (
             f"; it must be {LEAST_GAIN:.1%} lower, with a chance of at most {LUCK:.0%} that this "
-            f"is luck, and that chance is {chance:.1%} on {int(sums['loss'][0]):,} test rows"
+            f"is luck, and that chance is {p_value:.1%} on {int(sums['loss'][0]):,} test rows"
         )
     return Rule(name="beats_constant", passed=passed, message=f"{message}.")
 
@@ -72,12 +73,11 @@ def thresholds(
             )
         spec = axes(bound.slice, table) if bound.slice else ()
         slices = [item for item in evaluation.slices if is_in(item.key, spec)]
-        judged = [
-            s
-            for s in slices
-            if bound.metric in s.metrics and (not spec or s.rows >= settings.min_slice_rows)
-        ]
-        misses = []
+        large = [item for item in slices if not spec or item.rows >= settings.min_slice_rows]
+        judged = [item for item in large if bound.metric in item.metrics]
+        misses = list(_absent_values(spec, slices, table))
+        if not slices or (large and not judged):
+            misses.append(f"No test rows define {bound.metric} where its threshold applies.")
         for item in judged:
             value = item.metrics[bound.metric].value
             for limit, sign, side in (bound.min, 1, "under"), (bound.max, -1, "over"):
@@ -86,15 +86,17 @@ def thresholds(
                         f"{bound.metric} is {value:.4g} on {slice_name(item.key)}: "
                         f"{miss:.3g} {side} {limit:g}."
                     )
-        passed = not misses and bool(judged or spec)
-        summary = (
-            f"{bound.metric} is within its bounds"
-            + f" on {len(judged)} of {len(slices)} slices that are large enough" * bool(spec)
-        )
-        message = " ".join(misses[:5]) or (
-            f"{summary}." if passed else f"The test rows do not define {bound.metric}."
-        )
-        yield Rule(name="threshold", passed=passed, message=message)
+        where = f" on {len(judged)} of {len(slices)} slices that are large enough" * bool(spec)
+        message = " ".join(misses[:5]) or f"{bound.metric} is within its bounds{where}."
+        yield Rule(name="threshold", passed=not misses, message=message)
+
+
+def _absent_values(spec: tuple[Axis, ...], slices: list[Scored], table: Table) -> Iterator[str]:
+    for axis in spec:
+        known = {*table.summaries[axis.name].values, *(dict(s.key)[axis.name] for s in slices)}
+        for value in (shown(value, axis.kind) for value in axis.chosen or ()):
+            if value not in known:
+                yield f'No test row has "{value}" in "{axis.name}".{did_you_mean(value, known)}'
 
 
 def gaps(
@@ -110,11 +112,18 @@ def gaps(
             yield Gap(column=column, rate=rate, gap=np.ptp(list(groups.values())), groups=groups)
 
 
-def fairness(found: list[Gap], settings: EvaluationSettings, label: Label) -> Iterator[Rule]:
+def fairness(
+    found: list[Gap], protected: list[str], settings: EvaluationSettings, label: Label
+) -> Iterator[Rule]:
     for rate, limit in settings.max_gaps.items():
         if rate.endswith("_rate") and label.task != "binary":
             raise InputError(f"evaluation.max_gaps: only a binary model has a {rate}.")
-        for item in (item for item in found if item.rate == rate):
+        measured = {item.column: item for item in found if item.rate == rate}
+        for column in protected:
+            if not (item := measured.get(column)):
+                message = f'No group of "{column}" has the test rows to measure its {rate}.'
+                yield Rule(name="fairness", passed=False, message=message)
+                continue
             over = f"{item.gap - limit:.3g} over" if item.gap > limit else "within"
             message = f'The gap in {rate} by "{item.column}" is {item.gap:.3g}: {over} {limit:g}.'
             yield Rule(name="fairness", passed=item.gap <= limit, message=message)

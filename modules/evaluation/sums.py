@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..tables.table import Label
+from ..dataset.table import Label
 
 Sums = dict[str, Any]
 

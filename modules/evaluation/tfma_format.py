@@ -1,6 +1,6 @@
 """Writes an evaluation in the files that TFMA's loaders read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import tensorflow as tf
 from google.protobuf import json_format
@@ -8,8 +8,9 @@ from google.protobuf.message import Message
 from tensorflow_model_analysis import version
 from tensorflow_model_analysis.proto import config_pb2, metrics_for_slice_pb2, validation_result_pb2
 
-from .. import files
-from .result import Evaluation, Scored
+from ..errors import quoted
+from ..support import files
+from .result import Evaluation, Rule, Scored
 
 
 def write_tfma(evaluation: Evaluation, folder: str, model: str) -> None:
@@ -34,6 +35,19 @@ def write_tfma(evaluation: Evaluation, folder: str, model: str) -> None:
         for rule in failed:
             failures.add(metric_key={"name": rule.name}, message=rule.message)
     _write(f"{folder}/validations.tfrecord", [result])
+
+
+def stock_rules(folder: str) -> Iterator[Rule]:
+    """The verdict of the thresholds in a stock `eval_config`, if it has any."""
+    for path in files.Path(folder).glob("validations*"):
+        for record in tf.data.TFRecordDataset(str(path)).as_numpy_iterator():
+            result = validation_result_pb2.ValidationResult.FromString(record)
+            failed = {
+                f.metric_key.name for s in result.metric_validations_per_slice for f in s.failures
+            }
+            message = f"The thresholds of eval_config {'hold' if result.validation_ok else 'fail'}"
+            message += f" for {quoted(sorted(failed))}." if failed else "."
+            yield Rule(name="eval_config", passed=result.validation_ok, message=message)
 
 
 def _metrics(item: Scored) -> Message:

@@ -9,17 +9,18 @@ from scipy.special import softmax
 
 from .rows import Block
 
-SHARPNESS_SPREAD = 0.15
-# Training on swapped cells makes a model hedge. Undoing all of that gains little more on clean
-# rows, and costs much on damaged ones.
+TEMPERATURE_SPREAD = 0.15  # The prior's standard deviation for the log of the temperature.
+# Training on swapped cells makes a model underconfident. Only this share of that is corrected, as
+# the rest would gain little on clean rows and cost much on damaged ones.
 SHARPENING = 0.6
 
 
 class Blend(NamedTuple):
-    """The members' answers are averaged by `shares`, after their logits are scaled."""
+    """The members' answers are averaged by `shares`, after their logits are divided by
+    `temperature`."""
 
     shares: np.ndarray
-    sharpness: float = 1.0
+    temperature: float = 1.0
 
     @classmethod
     def even(cls, members: int) -> Self:
@@ -28,27 +29,29 @@ class Blend(NamedTuple):
     @classmethod
     def fit(cls, logits: np.ndarray, rows: Block) -> Self:
         """The likeliest blend, under a prior that keeps it even when there are few rows."""
-        regression, evidence = logits.shape[2] == 1, float(len(rows.y))
+        regression, sample_size = logits.shape[2] == 1, float(len(rows.y))
         if regression:
-            # Errors with heavier tails than a normal's say less.
+            # Heavy-tailed errors give a noisier mean loss, so the rows count as fewer.
             errors = cls.even(logits.shape[1]).losses(logits, rows.y) + 1e-12
-            evidence /= max(np.var(errors / errors.mean()) / 2, 1)
+            sample_size /= max(np.var(errors / errors.mean()) / 2, 1)
 
         answers = functools.lru_cache(maxsize=2)(lambda scale: _answers(logits * scale, rows.y))
 
-        def surprise(guess: np.ndarray) -> float:
-            blended = answers(np.exp(guess[0] * SHARPNESS_SPREAD)) @ softmax(guess[1:])
+        def negative_log_posterior(guess: np.ndarray) -> float:
+            blended = answers(np.exp(guess[0] * TEMPERATURE_SPREAD)) @ softmax(guess[1:])
             loss = np.average(_losses(blended, rows.y, regression), weights=rows.weight)
             per_row = np.log(loss + 1e-12) / 2 if regression else loss
-            return per_row + guess @ guess / (2 * evidence)
+            return per_row + guess @ guess / (2 * sample_size)
 
-        found = minimize(surprise, np.zeros(1 + logits.shape[1]), options={"maxiter": 40}).x
-        sharpness = np.exp(min(found[0], found[0] * SHARPENING) * SHARPNESS_SPREAD)
-        return cls(softmax(found[1:]), float(sharpness))
+        found = minimize(
+            negative_log_posterior, np.zeros(1 + logits.shape[1]), options={"maxiter": 40}
+        ).x
+        temperature = np.exp(-min(found[0], found[0] * SHARPENING) * TEMPERATURE_SPREAD)
+        return cls(softmax(found[1:]), float(temperature))
 
     def losses(self, logits: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Each row's log loss, or its squared error if `logits` [n, members, outputs] has one."""
-        blended = _answers(logits * np.float64(self.sharpness), y) @ self.shares
+        blended = _answers(logits / np.float64(self.temperature), y) @ self.shares
         return _losses(blended, y, regression=logits.shape[2] == 1)
 
 

@@ -15,7 +15,7 @@ LEAST_ROWS = 2000  # With fewer, it learns the rows by heart.
 
 
 def watched(job: Job) -> list[Feature]:
-    """The features that it compares. With dates among them, every later row would look wrong."""
+    """The features that it compares. Dates are left out, or every later row would look wrong."""
     if not (job.noise and job.rates.swap) or job.train.count < LEAST_ROWS:
         return []
     dated = {feature.columns for feature in job.features if feature.cyclic}

@@ -53,7 +53,7 @@ class FeatureEmbedding(keras.layers.Layer):
         return ops.cast(ops.equal(ops.take(x, self.leads, axis=1), self.missing), "float32")
 
     def penalty(self) -> Any:
-        """[members]: a group lasso, so that a feature keeps only the detail that pays its way."""
+        """[members]: a group lasso, which zeroes the parts of an embedding that do not help."""
         return sum(group.penalty() for group in self.groups)
 
 
@@ -86,7 +86,7 @@ class Positions(Group):
     """A curve along the bins, made of waves, plus a free vector for each bin."""
 
     def prepare(self, features: list[Feature]) -> None:
-        # A feature's slots: missing, its bins, and one more for the last bin to lean on.
+        # A feature's slots: missing, its bins, and one more to interpolate the last bin with.
         slots = max(feature.size for feature in features) + 2
         self.starts = np.arange(len(features), dtype="int32") * slots + 1
         self.basis = np.stack([_curves(feature, slots) for feature in features])
@@ -111,7 +111,8 @@ class Positions(Group):
             (2.0, ops.square(self.free)),
         ]
         return sum(
-            price * ops.sum(self.lengths(ops.sum(part, axis=1)), axis=0) for price, part in parts
+            strength * ops.sum(self.lengths(ops.sum(part, axis=1)), axis=0)
+            for strength, part in parts
         )
 
 
@@ -139,16 +140,16 @@ class Categories(Group):
         starts = np.cumsum([0, *sizes[:-1]], dtype="int32")
         self.starts = np.repeat(starts, [feature.width for feature in features])
         self.owners = np.repeat(np.arange(len(features), dtype="int32"), sizes)
-        # More slots can fit more noise, so they cost more.
-        self.prices = np.sqrt(np.minimum(sizes, 1024), dtype="float32")[:, None]
+        # More slots can fit more noise, so their penalty is stronger.
+        self.strengths = np.sqrt(np.minimum(sizes, 1024), dtype="float32")[:, None]
         self.vectors = self.table(int(sizes.sum()), spread=0.15)
 
     def embed(self, x: Any) -> Any:
         return ops.take(CATEGORY_PACE * self.vectors, ops.cast(x, "int32") + self.starts, axis=0)
 
     def penalty(self) -> Any:
-        squares = ops.segment_sum(ops.square(self.vectors), self.owners, len(self.prices))
-        return ops.sum(self.lengths(squares) * self.prices, axis=0)
+        squares = ops.segment_sum(ops.square(self.vectors), self.owners, len(self.strengths))
+        return ops.sum(self.lengths(squares) * self.strengths, axis=0)
 
 
 class Bags(Categories):
@@ -156,7 +157,7 @@ class Bags(Categories):
 
     def prepare(self, features: list[Feature]) -> None:
         super().prepare(features)
-        self.prices /= 4  # Most hash buckets hold no word.
+        self.strengths /= 4  # Most hash buckets hold no word.
         self.texts = np.repeat(
             np.eye(len(features), dtype="float32"), [f.width for f in features], 1
         )

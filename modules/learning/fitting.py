@@ -56,7 +56,7 @@ def fit(job: Job, report: Callable[[Epoch], None]) -> None:
 
 
 def _dataset(stream: Iterator[tuple[np.ndarray, ...]]) -> tf.data.Dataset:
-    # Dataset.from_generator retunes malloc, after which each step faults its buffers in afresh.
+    # Dataset.from_generator changes malloc's settings, which causes page faults in every step.
     first = next(stream)
     stream = chain([first], stream)
 
@@ -78,7 +78,7 @@ class _Progress(keras.callbacks.Callback):
         self.strength = job.training.regularization / job.train.count
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        # At full strength from the start, it would erase detail before its worth could show.
+        # The penalty is ramped up, or it would zero embeddings before they could prove useful.
         self.model.strength.assign(self.strength * min(1, 2 * (epoch + 1) / self.params["epochs"]))
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:

@@ -1,4 +1,4 @@
-"""The networks. Each maps the matrix to logits [n, members, outputs], and prices its weights."""
+"""The networks. Each maps the matrix to logits [n, members, outputs], and has a weight penalty."""
 
 from typing import Any
 
@@ -6,19 +6,19 @@ import keras
 import numpy as np
 from keras import ops
 
-from .. import plugins
 from ..errors import InputError
 from ..settings.learning import ModelSettings
+from ..support import plugins
 from .detector import SwapDetector, watched
 from .embedding import FeatureEmbedding
 from .job import Job
 
 # The members' penalties run from 1 / LADDER to LADDER times the middle one.
 LADDER = 4.0
-EMBEDDING_PRICE = 7.0
-DETECTOR_PRICE = 0.2
-KERNEL_PRICE = 0.1
-GAIN_PRICE = 0.001
+EMBEDDING_PENALTY = 7.0
+DETECTOR_PENALTY = 0.2
+KERNEL_PENALTY = 0.1
+GAIN_PENALTY = 0.001
 
 
 class Network(keras.Model):
@@ -38,11 +38,11 @@ class Ensemble(Network):
         settings = job.model
         self.members = members = settings.members or 1
         rungs = np.linspace(-1, 1, members) if members > 1 else np.zeros(1)
-        prices = list(EMBEDDING_PRICE * LADDER**rungs / members)
-        # The detector's vectors are those of one more member, since cells that say nothing of the
-        # label still vouch for others.
-        self.prices = np.array(prices + [DETECTOR_PRICE] * bool(watched(job)), "float32")
-        self.embedding = FeatureEmbedding(job.features, settings.embedding, len(self.prices))
+        strengths = list(EMBEDDING_PENALTY * LADDER**rungs / members)
+        # The detector has embeddings of its own, stored as one more member's, since a column that
+        # does not predict the label can still reveal a wrong cell.
+        self.strengths = np.array(strengths + [DETECTOR_PENALTY] * bool(watched(job)), "float32")
+        self.embedding = FeatureEmbedding(job.features, settings.embedding, len(self.strengths))
         features = self.embedding.features
         self.hidden = [Hidden(settings, len(features)) for _ in range(settings.depth)]
         self.heads = self.add_weight(
@@ -51,7 +51,9 @@ class Ensemble(Network):
         )
         self.bias = self.add_weight(shape=(members, job.outputs), initializer="zeros")
         self.detector = SwapDetector(job, features) if watched(job) else None
-        if self.detector is not None:  # What takes over in a cell, and a row, that it suspects.
+        if (
+            self.detector is not None
+        ):  # A suspect cell moves to a stand-in, a suspect row to a head.
             self.stand_ins = self.add_weight(
                 shape=(members, len(features), settings.embedding), initializer="zeros"
             )
@@ -80,14 +82,15 @@ class Ensemble(Network):
 
     def penalty(self) -> Any:
         total = sum(layer.penalty() for layer in self.hidden)
-        total += ops.sum(self.embedding.penalty() * self.prices)
+        total += ops.sum(self.embedding.penalty() * self.strengths)
         return total if self.wide is None else total + self.wide.penalty()
 
 
 class Hidden(keras.layers.Layer):
     """A layer over [n, members, inputs], whose units each missing cell turns up or down.
 
-    The best use of the cells that are left depends on which are gone. A sum cannot express that.
+    How much weight a cell deserves depends on which other cells are missing. A sum of embeddings
+    cannot express that, so the gaps multiply the units.
     """
 
     def __init__(self, settings: ModelSettings, features: int) -> None:
@@ -109,10 +112,10 @@ class Hidden(keras.layers.Layer):
         return h * ops.expand_dims(1 + ops.matmul(gaps, self.gains), 1)
 
     def penalty(self) -> Any:
-        # Free kernels would let the embeddings shrink out of their penalty's reach.
-        kernel = KERNEL_PRICE * ops.sum(ops.square(self.dense.kernel))
-        # In a wide table, free gains would know each training row by its gaps.
-        return kernel + GAIN_PRICE * self.gains.shape[0] ** 2 * ops.sum(ops.square(self.gains))
+        # Unpenalised, the kernels could grow as the embeddings shrink, which undoes their penalty.
+        kernel = KERNEL_PENALTY * ops.sum(ops.square(self.dense.kernel))
+        # In a wide table, unpenalised gains could memorise each row by its pattern of gaps.
+        return kernel + GAIN_PENALTY * self.gains.shape[0] ** 2 * ops.sum(ops.square(self.gains))
 
 
 class Linear(Network):

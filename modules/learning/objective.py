@@ -39,7 +39,7 @@ class Objective(keras.Model):
         self.plain.update_state(losses, sample_weight)
         weights = sample_weight * self._emphasis(y[:, 1], losses)
         if self.regression:
-            # As a normal log likelihood, the error meets the penalty on a log loss's terms.
+            # Scaled to a normal log likelihood, so that one penalty suits it and a log loss.
             weights /= 2 * ops.mean(weights * losses) + 1e-4
         losses *= ops.stop_gradient(weights)
         if suspicion is not None:
@@ -54,7 +54,7 @@ class Objective(keras.Model):
     def _emphasis(self, conditions: Any, losses: Any) -> Any:
         """Damaged rows count for less where they are much harder than clean ones.
 
-        Otherwise their large losses would drown the detail of a label that clean rows all but fix.
+        Otherwise, where clean rows nearly determine the label, they would dominate the gradient.
         """
         member = ops.one_hot(ops.cast(conditions, "int32"), CONDITIONS)
         means = (ops.sum(member * losses[:, None], 0) + 1e-3) / (ops.sum(member, 0) + 1e-3)

@@ -15,7 +15,7 @@ from .fitting import Epoch
 from .job import Job
 from .network import build_network
 from .plan import planned
-from .prediction import Predictor
+from .prediction import BlendedNetwork
 from .rows import Block
 from .weighting import class_weights, weighted
 from .worker import fit_anywhere
@@ -57,7 +57,7 @@ def train(job: Job, on_epoch: Callable[[int, int, float, float], None] | None = 
     history: list[dict[str, float]] = []
     checkpoints: list[_Checkpoint] = []  # The one with the lowest loss, and the latest.
 
-    def judge(epoch: Epoch) -> None:
+    def score_epoch(epoch: Epoch) -> None:
         network.set_weights(epoch.weights)
         number, logits = len(history) + 1, _in_batches(forward, rows.x)
         if not (math.isfinite(epoch.loss) and np.isfinite(logits).all()):
@@ -76,12 +76,12 @@ def train(job: Job, on_epoch: Callable[[int, int, float, float], None] | None = 
             on_epoch(number, job.training.epochs or 0, epoch.loss, latest.eval_loss)
 
     try:
-        fit_anywhere(job, judge)
+        fit_anywhere(job, score_epoch)
     finally:
         writer.close()
     kept, blend = _choose(checkpoints, rows)
     network.set_weights(kept.epoch.weights)
-    model = Predictor(network, blend, job.task)
+    model = BlendedNetwork(network, blend, job.task)
     threshold = None
     if job.task == "binary":
         threshold = decision_threshold(_in_batches(model, rows.x)[:, 1], rows.weight)
@@ -91,7 +91,7 @@ def train(job: Job, on_epoch: Callable[[int, int, float, float], None] | None = 
         "parameters": network.count_params(),
         "device": kept.epoch.device,
         "member_shares": blend.shares.round(3).tolist(),
-        "sharpness": round(blend.sharpness, 3),
+        "temperature": round(blend.temperature, 3),
         "eval_loss": float(np.average(blend.losses(kept.logits, rows.y), weights=rows.weight)),
     }
     return Trained(model, threshold, history, kept.number, summary)
@@ -100,7 +100,8 @@ def train(job: Job, on_epoch: Callable[[int, int, float, float], None] | None = 
 def _choose(checkpoints: list[_Checkpoint], rows: Block) -> tuple[_Checkpoint, Blend]:
     """The last epoch, unless it is clearly overfitted.
 
-    The best of many epochs leads by luck, or by a lapse in its care for damaged rows.
+    The epoch with the lowest loss often leads only by chance, or because it is briefly worse on
+    damaged rows, which `eval` does not hold.
     """
     blends = [Blend.fit(checkpoint.logits, rows) for checkpoint in checkpoints]
     best, last = (b.losses(c.logits, rows.y) for b, c in zip(blends, checkpoints, strict=True))

@@ -12,9 +12,9 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_transform as tft
 
-from ..parallel import add, merged
+from ..dataset.sketches import QuantileSketch, summed
 from ..settings.preprocessing import ColumnSettings
-from ..tables.tally import Tally, summed
+from ..support.parallel import add, merged
 
 EDGES = 128
 # Later dates then count as the end of the training period, and not as its very last row.
@@ -86,17 +86,17 @@ class _Analyze(beam.PTransform):
 def _count(batch: Any) -> Any:
     numbers, hashes = (np.ascontiguousarray(matrix.T) for matrix in batch)
     counted = (np.unique(row[row != MISSING_HASH], return_counts=True) for row in hashes)
-    return tuple(map(Tally.of, numbers)), tuple(_Counts(*pair) for pair in counted)
+    return tuple(map(QuantileSketch.of, numbers)), tuple(_Counts(*pair) for pair in counted)
 
 
 def _numbers(total: Any, shares: Any, times: Any) -> Any:
     table = np.full((len(total[0]), EDGES + 2 + len(shares)), np.inf)
-    for place, (row, tally) in enumerate(zip(table, total[0], strict=True)):
+    for place, (row, sketch) in enumerate(zip(table, total[0], strict=True)):
         cuts = TIME_CUTS if place >= len(table) - times else np.linspace(0, 1, EDGES)
-        few = 0 < len(tally.values) <= len(cuts)
-        edges = tally.values if few else np.unique(tally.quantiles(cuts))
+        few = 0 < len(sketch.values) <= len(cuts)
+        edges = sketch.values if few else np.unique(sketch.quantiles(cuts))
         row[: len(edges)] = edges
-        row[EDGES:] = [*tally.moments(), *tally.quantiles(shares)]
+        row[EDGES:] = [*sketch.moments(), *sketch.quantiles(shares)]
     return table
 
 

@@ -7,15 +7,17 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
-from ..augmentation.recipe import EncodedNoise, augment_cells, resolved
+from ..dataset import storage
+from ..dataset.canonical import canonical
+from ..dataset.table import Table
 from ..features import Feature
-from ..parallel import Beam, add
 from ..settings.augmentation import AugmentationSettings
 from ..settings.config import Config
-from ..tables import storage
+from ..support.parallel import Beam, add
 from .encoded import Extent, extents, settled
 from .fitting import fit, load_graph
-from .plan import Plan
+from .noise import EncodedNoise, augment_cells, resolved
+from .plan import Plan, make_plan
 
 
 class Encoding(BaseModel):
@@ -30,15 +32,15 @@ class Encoding(BaseModel):
 
 def transform(
     paths: Mapping[str, Sequence[str]],
-    plan: Plan,
+    table: Table,
     config: Config,
     graph: str,
     folder: str,
     beam: Beam,
 ) -> Encoding:
     """Fits `graph` to `train`, and writes each split of `paths` to `folder`."""
-    settings = config.augmentation
-    steps = resolved(settings, plan.kinds)
+    settings, plan = config.augmentation, make_plan(table, config)
+    steps = resolved(settings, plan.kinds, table)
     # Noise can go on encoded features only where each comes from one cell, and the noise is ours.
     fresh = not (config.preprocessing_fn or plan.crosses) and all(step.built_in for step in steps)
     copies = (settings.copies or (None if fresh else 1)) if settings.enabled else None
@@ -75,7 +77,7 @@ def _encode(
     for batch in storage.read(path, [*plan.kinds, *plan.carry]):
         cells = batch.select(list(plan.kinds))
         if copy:
-            cells = augment_cells(cells, settings.transforms, settings, rng)
+            cells = canonical(augment_cells(cells, settings.transforms, settings, rng), {})
         features = load_graph(graph).encode(cells)
         columns = {name: features[name] for name in features.schema.names}
         encoded.append(pa.record_batch(columns | {name: batch[name] for name in plan.carry}))

@@ -10,20 +10,20 @@ import tensorflow as tf
 import tensorflow_transform as tft
 import tensorflow_transform.beam as tft_beam
 from tensorflow_metadata.proto.v0.schema_pb2 import TensorRepresentation
-from tensorflow_transform.saved.saved_transform_io_v2 import SavedModelLoader
 from tensorflow_transform.tf_metadata import metadata_io
 from tfx_bsl.tfxio.tensor_adapter import TensorAdapterConfig
 
-from .. import plugins
+from ..dataset import storage
 from ..errors import InputError
 from ..features import Feature
-from ..files import Path
-from ..parallel import Beam, once_per_process
-from ..serving.tensors import cell_tensor
-from ..tables import storage
+from ..support import plugins
+from ..support.files import Path
+from ..support.internals import load_transform
+from ..support.parallel import Beam, once_per_process
 from .encoded import as_batch
 from .graph import encode
 from .plan import Plan
+from .tensors import cell_tensor
 
 
 def fit(
@@ -94,15 +94,12 @@ class Graph(tf.Module):
 
     def __init__(self, folder: str) -> None:
         super().__init__()
-        loader = SavedModelLoader(f"{folder}/transform_fn")
-        self.tracked = loader._imported  # So that an export takes its tables and assets along.
-        self._loader = loader
+        # `tracked` is an attribute so that an export takes the graph's tables and assets along.
+        self._apply, expected, self.tracked = load_transform(f"{folder}/transform_fn")
+        self._expected = expected.get
 
     def __call__(self, cells: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        expected = self._loader._structured_inputs
-        return self._loader.apply_transform_model(
-            {n: _as_expected(cells[n], expected[n]) for n in cells}
-        )
+        return self._apply({n: _as_expected(cells[n], self._expected(n)) for n in cells})
 
     def encode(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         return as_batch(self({name: cell_tensor(batch[name]) for name in batch.schema.names}))

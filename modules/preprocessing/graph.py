@@ -19,7 +19,7 @@ CROSS_BUCKETS = 10
 def preprocessing_fn(
     inputs: Mapping[str, Any], custom_config: Mapping[str, Any] | None = None
 ) -> dict[str, tf.Tensor]:
-    """Encodes raw columns, for tabrail's Transform or the stock one.
+    """Encodes canonical columns, for tabrail's Transform or the stock one.
 
     `custom_config` is a `Plan` as a dict. Without it, every input is a number or a category.
     """
@@ -53,11 +53,10 @@ class _Encoder:
         self.plan, self.cells, self.features = plan, dict(cells), dict[Feature, tf.Tensor]()
         self.rows = tf.shape(next(iter(cells.values())))[0]
         self.crossed = {name for cross in plan.crosses for name in cross.columns}
-        self._fold_texts()
         series = self._series()
         categories = [name for name in plan.names("text") if self._has_vocabulary(name)]
         matrix = self._stack(list(series.values()), tf.float64)
-        hashes = texts.fingerprints(self._stack([self.cells[n] for n in categories], tf.string))
+        hashes = texts.column_hashes(self._stack([self.cells[n] for n in categories], tf.string))
         counts = {
             options.buckets for options in plan.options.values() if isinstance(options.buckets, int)
         }
@@ -103,14 +102,6 @@ class _Encoder:
         taken = {*self.plan.carry, *(feature.name for feature in self.features)}
         name = f"{name}.{len(self.features)}" if name in taken else name
         self.features[Feature(name, columns=tuple(columns), **facts)] = values
-
-    def _fold_texts(self) -> None:
-        if names := self.plan.names("text"):
-            folded = tf.unstack(texts.folded(tf.stack([self.cells[n] for n in names])), len(names))
-            self.cells.update(zip(names, folded, strict=True))
-        for name, pairs in self.plan.replace.items():
-            if pairs:
-                self.cells[name] = texts.replaced(self.cells[name], pairs)
 
     def _has_vocabulary(self, name: str) -> bool:
         options = self.plan.of(name)

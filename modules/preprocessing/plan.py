@@ -2,11 +2,11 @@
 
 from pydantic import BaseModel
 
+from ..dataset.roles import DROPPED, is_prose
+from ..dataset.table import Table
 from ..errors import InputError, find_column
 from ..settings.config import Config
-from ..settings.preprocessing import NUMBER_OPTIONS, ColumnSettings, Cross
-from ..tables.roles import is_prose
-from ..tables.table import Table
+from ..settings.preprocessing import OPTIONS, ColumnSettings, Cross
 
 MOST_ONE_HOT = 1000
 
@@ -17,7 +17,6 @@ class Plan(BaseModel):
     kinds: dict[str, str]
     options: dict[str, ColumnSettings] = {}
     crosses: list[Cross] = []
-    replace: dict[str, dict[str, str | None]] = {}
     carry: list[str] = []
 
     def of(self, name: str) -> ColumnSettings:
@@ -36,32 +35,39 @@ def make_plan(table: Table, config: Config) -> Plan:
         raise InputError(f'weight: "{weight}" must hold numbers.')
     aside = {weight, *(table.find(name, "protected") for name in config.protected)}
     options = {table.find(name, "columns"): given for name, given in config.columns.items()}
+    for name in options:
+        if name in {*aside, table.target.name} or table.left_out.get(name) == DROPPED:
+            raise InputError(f"columns.{name} has no effect: the model does not take this column.")
     # Options of its own bring back a column that only looked like an id.
     wanted = {*table.usable, *(n for n in options if table.left_out.get(n) == "id-like")} - aside
     kinds = {name: table.kinds[name] for name in sorted(wanted)}
     if not kinds:
         raise InputError("No column is left to learn from, once protected ones are kept out.")
-    options = {name: options[name] for name in options if name in kinds}
-    for name, kind in kinds.items():
-        given = options.get(name, _DEFAULTS)
-        asked = set(given.model_dump(exclude_defaults=True))
-        allowed = {"number": NUMBER_OPTIONS, "text": asked - NUMBER_OPTIONS}.get(kind, set())
-        if wrong := asked - allowed:
-            raise InputError(f"columns.{name}: `{min(wrong)}` does not apply to a {kind} column.")
-        if given.encoding == "one_hot":
-            width = min(given.top_k, table.summaries[name].distinct, MOST_ONE_HOT)
-            options[name] = given.model_copy(update={"top_k": width})
-        elif not (given.encoding or given.levels) and is_prose(table.summaries[name]):
-            options[name] = given.model_copy(update={"encoding": "words"})
+    options = {name: _fitted(name, options.get(name, _DEFAULTS), table) for name in kinds}
     crosses = [
         cross.model_copy(
             update={"columns": [model_column(n, kinds, "crosses") for n in cross.columns]}
         )
         for cross in config.crosses
     ]
-    replace = {name: pairs for name, pairs in table.replace.items() if name in kinds}
     carry = [table.target.name, *filter(None, [weight])]
-    return Plan(kinds=kinds, options=options, crosses=crosses, replace=replace, carry=carry)
+    return Plan(kinds=kinds, options=options, crosses=crosses, carry=carry)
+
+
+def _fitted(name: str, given: ColumnSettings, table: Table) -> ColumnSettings:
+    """A column's options with what the data settles, once all of them are known to apply."""
+    kind, summary = table.kinds[name], table.summaries[name]
+    asked = set(given.model_dump(exclude_defaults=True))
+    if not asked - OPTIONS["words"] and not given.encoding and is_prose(summary):
+        given = given.model_copy(update={"encoding": "words"})
+    encoding = "levels" if given.levels else given.encoding or "embedding"
+    if wrong := asked - OPTIONS[encoding if kind == "text" else kind]:
+        what = f"a {kind} column" + f" encoded as {encoding}" * (kind == "text")
+        raise InputError(f"columns.{name}: `{min(wrong)}` does not apply to {what}.")
+    if encoding == "one_hot":
+        return given.model_copy(update={"top_k": min(given.top_k, summary.distinct, MOST_ONE_HOT)})
+    levels = given.levels and [str(table.value(name, level, "levels")) for level in given.levels]
+    return given.model_copy(update={"levels": levels})
 
 
 def model_column(name: str, kinds: dict[str, str], setting: str) -> str:

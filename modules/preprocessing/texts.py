@@ -1,37 +1,15 @@
 """Categories and prose."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
 
 from ..features import MISSING_CATEGORY, MISSING_POSITION
-from ..tables.canonical import FOLDS, fold_one
 from .analysis import MISSING_HASH, Analysis
 
 
-def folded(texts: tf.Tensor) -> tf.Tensor:
-    """Unifies case and spacing, once for each distinct value. Missing is the empty string."""
-    distinct, places = tf.unique(tf.reshape(texts, [-1]))
-    distinct = tf.strings.lower(distinct, encoding="utf-8")
-    for pattern, rewrite in [*FOLDS, (r"^\?$", "")]:
-        distinct = tf.strings.regex_replace(distinct, pattern, rewrite)
-    return tf.reshape(tf.gather(distinct, places), tf.shape(texts))
-
-
-def place_among(texts: tf.Tensor, values: Sequence[str]) -> tf.Tensor:
-    """Each text's place in `values`, or -1."""
-    equal = tf.equal(texts[:, None], [fold_one(value) for value in values])
-    return tf.where(tf.reduce_any(equal, 1), tf.argmax(equal, 1), tf.constant(-1, tf.int64))
-
-
-def replaced(texts: tf.Tensor, pairs: Mapping[str, str | None]) -> tf.Tensor:
-    places = place_among(texts, list(pairs))
-    new = tf.gather([fold_one(value or "") for value in pairs.values()], tf.maximum(places, 0))
-    return tf.where(places >= 0, new, texts)
-
-
-def fingerprints(texts: tf.Tensor) -> tf.Tensor:
+def column_hashes(texts: tf.Tensor) -> tf.Tensor:
     """int64 [n, rows], in which one text differs from column to column."""
     hashes = tf.strings.to_hash_bucket_fast(texts, 2**62) + np.arange(texts.shape[0])[:, None]
     return tf.where(tf.equal(texts, ""), np.int64(MISSING_HASH), hashes)
@@ -53,8 +31,9 @@ def hashed(texts: tf.Tensor, buckets: int) -> tf.Tensor:
 
 
 def ordered(texts: tf.Tensor, levels: Sequence[str]) -> tf.Tensor:
-    places = tf.cast(place_among(texts, levels), tf.float32)
-    return tf.where(places < 0, MISSING_POSITION, places)
+    equal = tf.equal(texts[:, None], levels)
+    places = tf.cast(tf.argmax(equal, 1), tf.float32)
+    return tf.where(tf.reduce_any(equal, 1), places, MISSING_POSITION)
 
 
 def words(texts: tf.Tensor, count: int, buckets: int) -> tf.Tensor:

@@ -1,5 +1,6 @@
 """Cuts the input into chunks that workers can read on their own."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,12 +12,13 @@ import pyarrow.compute as pc
 
 from ..errors import InputError, name_key, quoted
 from ..settings.reading import InputSettings
+from ..support.files import open_arrow
 from .arrays import from_strings
 from .cutting import find_cuts
 from .delimited import TextPiece
 from .dialect import SAMPLE_BYTES, sniff
-from .files import explained, open_file
 from .limits import BATCH_BYTES, BATCH_ROWS, MAX_COLUMNS, PIECE_BYTES
+from .listing import explained, find_files
 from .text import SPACE, tidy
 from .typed import TypedPiece, feather_piece, parquet_pieces, table_pieces
 
@@ -36,6 +38,8 @@ class Chunk:
     """A part of a large file, or several small files with one separator and order of columns."""
     positions: list[int]
     """Where the pieces have each of `names`."""
+    keep_empty_rows: bool = False
+    """Whether a row of empty cells counts, as it must where each row needs an answer."""
 
     @property
     def path(self) -> str:
@@ -43,11 +47,21 @@ class Chunk:
 
     def place(self, name: str, value: str) -> str:
         """The file and line at which a column first holds a value."""
+        column = list(map(name_key, self.names)).index(name_key(name))
         for piece in self.pieces:
             with explained(piece.path):
-                if found := piece.place(self.positions[self.names.index(name)], value):
+                if found := piece.place(self.positions[column], value):
                     return found
         return self.path
+
+
+def plan_data(data: Any, settings: InputSettings) -> list[Chunk]:
+    """Chunks of a file, a folder, a glob, a list of files or a table in memory."""
+    if isinstance(data, list) and all(isinstance(path, str) for path in data):
+        return plan(data, settings)
+    if data is not None and not isinstance(data, str | os.PathLike):
+        return plan_table(data, settings)
+    return plan(find_files(os.fspath(data or ""), settings).files, settings)
 
 
 def plan(
@@ -66,14 +80,14 @@ def plan_table(
 
 
 def cells(chunk: Chunk) -> Iterator[pa.RecordBatch]:
-    """The rows that are not empty, as the file spells them. An empty cell may be null."""
+    """The rows as the file spells them. An empty cell may be null."""
     return gathered(batch for piece in chunk.pieces for batch in piece_cells(chunk, piece))
 
 
 def piece_cells(chunk: Chunk, piece: _Piece) -> Iterator[pa.RecordBatch]:
     with explained(piece.path):
         for batch in piece.batches():
-            batch = _without_empty_rows(batch)
+            batch = batch if chunk.keep_empty_rows else _without_empty_rows(batch)
             batch = pa.RecordBatch.from_arrays([batch[i] for i in chunk.positions], chunk.names)
             parts = 1 + max(len(batch) // BATCH_ROWS, batch.nbytes // (2 * BATCH_BYTES))
             rows = len(batch) // parts + 1
@@ -92,7 +106,7 @@ def gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 
 def _pieces(path: str, settings: InputSettings, piece_bytes: int) -> Sequence[_Piece]:
-    with explained(path), open_file(path) as file:
+    with explained(path), open_arrow(path) as file:
         magic = file.read_at(8, 0)
         if magic.startswith(b"PAR1\x15"):
             return parquet_pieces(path, file, piece_bytes)

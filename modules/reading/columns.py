@@ -1,7 +1,7 @@
 """A column's type, and the rules by which its cells are read."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -14,11 +14,27 @@ _T = TypeVar("_T")
 DECIMALS: tuple[Decimal, ...] = (".", ",")
 DATE_ORDERS: tuple[DateOrder, ...] = ("day_first", "month_first")
 NOUNS = {"number": "a number", "datetime": "a date", "text": "text"}
-NO_VALUE = re.compile(
-    r"(?i)n/?a|<na>|#n/a|[-+]?nan|nat|null|none|\\n|[-+]?(inf|infinity|∞)"
-    r"|#(div/0!|value!|ref!|name\?|num!|null!|spill!|calc!|error!)"
-)
-"""Missing in a number or date column, and a value in a text column."""
+NO_VALUES = [
+    *["na", "n/a", "<na>", "#n/a", "nat", "null", "none", "\\n"],
+    *(sign + word for sign in ("", "+", "-") for word in ("nan", "inf", "infinity", "∞")),
+    *["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#error!"],
+]
+"""Missing in a number, date or boolean column, and values in other text."""
+NO_VALUE = re.compile("(?i)" + "|".join(map(re.escape, NO_VALUES)))
+BOOLEANS = [("false", "f", "true", "t"), ("no", "n", "yes", "y"), ("0", "0.0", "1", "1.0")]
+TRUTH = {word: place > 1 for family in BOOLEANS for place, word in enumerate(family)}
+
+
+def boolean_pair(values: Iterable[str]) -> str | None:
+    """Such as `no/yes`, if the values are spellings of false and true.
+
+    Each family of spellings must show both, since `f`, `t` and `n` may well be three categories.
+    """
+    words = {value.lower() for value in values}
+    families = [found for family in BOOLEANS if (found := [w for w in family if w in words])]
+    if not words or words - TRUTH.keys() or any(TRUTH[f[0]] or not TRUTH[f[-1]] for f in families):
+        return None
+    return f"{families[0][0]}/{next(word for word in families[0] if TRUTH[word])}"
 
 
 @dataclass(frozen=True)
@@ -31,6 +47,8 @@ class Column:
     date_order: DateOrder | None = None
     """Settles 03/04/2024; None if the column never needed it."""
     date_format: str | None = None
+    boolean: str | None = None
+    """Such as `no/yes`: the two values that other spellings of false and true are read as."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..errors import InputError, did_you_mean, name_key, quoted
 from ..settings.reading import InputSettings
 from . import dates
 from .arrays import from_numpy, from_strings, matches, pick, to_numpy
-from .columns import NO_VALUE, NOUNS, Column, Rules, rules_for
+from .columns import NO_VALUE, NOUNS, TRUTH, Column, Rules, rules_for
 from .numbers import is_whole, read_number
 from .shapes import FEW, cast_floats, cast_iso
 from .text import distinct, is_number_type, tidy
@@ -23,13 +24,16 @@ _DTYPES = {"number": "float64", "datetime": "datetime64[us]"}
 
 
 def convert(
-    batch: pa.RecordBatch, columns: Sequence[Column], settings: InputSettings
+    batch: pa.RecordBatch, columns: Sequence[Column], settings: InputSettings, lenient: bool = False
 ) -> pa.RecordBatch:
-    """The given columns as int64, float64, string or timestamp[us], with null for missing."""
+    """The given columns as int64, float64, string or timestamp[us], with null for missing.
+
+    A cell that does not fit is refused or, if `lenient`, missing.
+    """
     arrays = _match(dict(zip(batch.schema.names, batch.columns, strict=True)), columns)
     return pa.RecordBatch.from_arrays(
         [
-            _convert_array(plain(array), column, settings)
+            _convert_array(plain(array), column, settings, lenient)
             for array, column in zip(arrays, columns, strict=True)
         ],
         [column.name for column in columns],
@@ -73,7 +77,7 @@ def _read_json(value: Any, column: Column, rules: Rules) -> Any:
         raise _misfit(column, value, "a single value")
     whole = isinstance(value, float) and is_whole(value)
     text = str(int(value) if whole else value).lower()
-    if column.kind == "number" and text not in rules.missing:
+    if column.kind == "number" and text not in rules.missing and not isinstance(value, bool):
         if (number := read_number(text, ".")) is None:
             raise _misfit(column, text, "a number")
         return number
@@ -82,11 +86,13 @@ def _read_json(value: Any, column: Column, rules: Rules) -> Any:
 
 def _read(text: str, column: Column, rules: Rules) -> str | float | datetime | None:
     """One tidy cell. The column's spelling settles only what the cell leaves open."""
-    if text in rules.missing:
+    if text in rules.missing or (column.boolean and NO_VALUE.fullmatch(text)):
         return None
     if column.kind == "text":
         return text
     if column.kind == "number":
+        if column.boolean and text.lower() in TRUTH:
+            return float(TRUTH[text.lower()])
         for mark in sorted(rules.decimals, key=lambda mark: mark != column.decimal):
             if (number := read_number(text, mark, rules.thousands)) is not None:
                 return number
@@ -103,10 +109,19 @@ def _read(text: str, column: Column, rules: Rules) -> str | float | datetime | N
     raise _misfit(column, text, NOUNS[column.kind])
 
 
-def _convert_array(cells: pa.Array, column: Column, settings: InputSettings) -> pa.Array:
+def _read_or_missing(text: str, column: Column, rules: Rules) -> Any:
+    with suppress(InputError):
+        return _read(text, column, rules)
+
+
+def _convert_array(
+    cells: pa.Array, column: Column, settings: InputSettings, lenient: bool
+) -> pa.Array:
     rules = rules_for(column.name, settings, column, typed=is_number_type(cells.type))
     texts, positions = distinct(cells)
     listed = pc.is_in(texts, from_strings(list(rules.missing)))
+    if column.boolean:
+        listed = pc.or_(listed, from_numpy(matches(texts, NO_VALUE.pattern)))
     if column.kind == "text":
         return pc.if_else(listed, pa.nulls(len(texts), pa.string()), texts).take(positions)
 
@@ -115,7 +130,8 @@ def _convert_array(cells: pa.Array, column: Column, settings: InputSettings) -> 
     if len(texts) > FEW:
         _cast_plain_cells(texts, column, rules, values, left)
     rest = np.flatnonzero(left)
-    values[rest] = [_read(text, column, rules) for text in pick(texts, rest).to_pylist()]
+    read = _read_or_missing if lenient else _read
+    values[rest] = [read(text, column, rules) for text in pick(texts, rest).to_pylist()]
     valid = ~np.isnan(values)
     if column.kind == "number" and column.integer:
         if (inexact := valid & ~is_whole(values)).any():

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from ..errors import InputError, quoted
+from ..support.files import open_arrow
 from .arrays import from_strings, matches
 from .dialect import Dialect, Row, split_rows
-from .files import open_file
-from .limits import BATCH_BYTES, MAX_CELL_BYTES
+from .limits import BATCH_BYTES, MAX_CELL_BYTES, MAX_LINE_BYTES
 from .text import tidy
 
 
@@ -54,7 +54,7 @@ class TextPiece:
 
     @contextmanager
     def _open(self) -> Iterator[io.TextIOWrapper]:
-        with open_file(self.path) as file:
+        with open_arrow(self.path) as file:
             stream = file.get_stream(self.start, (self.stop or file.size()) - self.start)
             if self.compression:
                 stream = pa.CompressedInputStream(stream, self.compression)
@@ -74,6 +74,9 @@ class TextPiece:
             while text := rest + (more := stream.read(BATCH_BYTES) + stream.readline(BATCH_BYTES)):
                 text = text.removeprefix("\ufeff") + "\n" * (text[-1] != "\n")
                 self._check_encoding(before, text)
+                if len(text) - text.rfind("\n", 0, -1) > MAX_LINE_BYTES:
+                    line = self._line(before + text.count("\n"))
+                    raise InputError(f"{line} is over the limit of {MAX_LINE_BYTES:,} characters.")
                 regular = not (quote and quote in text) or bool(
                     matches(from_strings([text]), self._grammar(strict=True))[0]
                 )
@@ -113,6 +116,8 @@ class TextPiece:
         """The named columns, or None if some row needs a closer look."""
         header, data = self.dialect.header, text.encode()
         keys = [str(i) for i in range(len(header))]
+        if self._may_have_a_long_row(data):
+            return None
         with suppress(pa.ArrowInvalid):
             table = csv.read_csv(
                 pa.BufferReader(data),
@@ -134,6 +139,14 @@ class TextPiece:
                 return [column for name, column in zip(header, columns, strict=False) if name]
         return None
 
+    def _may_have_a_long_row(self, data: bytes) -> bool:
+        """Arrow before version 20 writes past its buffer on a row with too many cells."""
+        separator, quote = self.separator.encode(), self.dialect.quote.encode()
+        marks = data.translate(None, bytes(set(range(256)) - {*separator, *quote, *b"\n"}))
+        unquoted = b"".join(marks.split(quote)[::2]) if quote else marks
+        too_many = separator * len(self.dialect.header)
+        return too_many in unquoted and too_many in marks.translate(None, quote)
+
     def _parse_slowly(self, before: int, text: str) -> list[pa.Array]:
         rows = [row.cells for row in self._rows(before, text)]
         named = [i for i, name in enumerate(self.dialect.header) if name]
@@ -145,6 +158,8 @@ class TextPiece:
         width = max(i for i, name in enumerate(header) if name) + 1
         for row in split_rows(text, self.dialect.separator, self.dialect.quote):
             cells = row.cells
+            if not width <= len(cells) <= len(header) and row.is_empty:
+                continue
             if not width <= len(cells) <= len(header) or any(
                 tidy(cells[i]) for i in unnamed if i < len(cells)
             ):

@@ -43,12 +43,16 @@ class Row:
     cells: list[str]
 
     @property
+    def is_empty(self) -> bool:
+        return not "".join(self.cells).strip(SPACE)
+
+    @property
     def filled(self) -> set[int]:
         return {i for i, cell in enumerate(self.cells) if cell.strip(SPACE)}
 
 
 def split_rows(text: str, separator: str, quote: str) -> Iterator[Row]:
-    """The rows that are not empty. Slower than Arrow's parser, but it knows the lines."""
+    """Slower than Arrow's parser, but it knows the lines."""
     reader = csv.reader(
         io.StringIO(text, newline=None),
         delimiter=separator,
@@ -58,8 +62,7 @@ def split_rows(text: str, separator: str, quote: str) -> Iterator[Row]:
     )
     done = 0
     for cells in reader:
-        if "".join(cells).strip(SPACE):
-            yield Row(done + 1, reader.line_num, cells)
+        yield Row(done + 1, reader.line_num, cells)
         done = reader.line_num
 
 
@@ -81,7 +84,12 @@ def sniff(path: str, sample: bytes, settings: InputSettings) -> Dialect:
     above = (settings.header_row or 1) - 1
     text = "".join(islice(io.StringIO(text, newline=None), above, above + 20 * _SAMPLE_ROWS))
     samples = {
-        separator: list(islice(split_rows(text, separator, settings.quote), _SAMPLE_ROWS))
+        separator: list(
+            islice(
+                (r for r in split_rows(text, separator, settings.quote) if not r.is_empty),
+                _SAMPLE_ROWS,
+            )
+        )
         for separator in settings.separator or _SEPARATORS
     }
     separator = max(samples, key=lambda separator: _regularity(samples[separator], separator))
@@ -110,7 +118,7 @@ def sniff(path: str, sample: bytes, settings: InputSettings) -> Dialect:
 
 
 def _encoding(sample: bytes) -> str:
-    # Not the library's ranking: it judges prose, and takes some tables in UTF-8 for Windows-1252.
+    # Not the library's ranking: it inferred prose, and takes some tables in UTF-8 for Windows-1252.
     found = charset_normalizer.from_bytes(
         sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )

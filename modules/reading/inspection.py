@@ -11,8 +11,8 @@ from ..settings.reading import InputSettings
 from .chunks import cells, plan
 from .columns import Column
 from .conversion import convert
-from .decision import describe
-from .files import find_files
+from .listing import find_files
+from .type_inference import describe
 
 _HEAD_ROWS = 5
 

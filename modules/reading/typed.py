@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import InputError
+from ..support.files import open_arrow
 from .arrays import from_numpy
 from .delimited import has_long_cell, too_long
-from .files import open_file
 from .limits import BATCH_BYTES, BATCH_ROWS
 from .text import distinct
 
@@ -48,7 +48,7 @@ class TypedPiece:
         if isinstance(self.source, pa.Buffer):
             yield from pa.ipc.open_stream(self.source)
             return
-        with open_file(self.path) as file:
+        with open_arrow(self.path) as file:
             if self.parquet:
                 reader = _parquet(file)
                 stored = sum(reader.metadata.row_group(i).total_byte_size for i in self.source)

@@ -1,1 +1,1 @@
-"""The exported model, and the ways to query it."""
+"""The HTTP server, and batch prediction."""

@@ -2,15 +2,14 @@
 
 import json
 from dataclasses import dataclass
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
 from google.protobuf import json_format
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from ..errors import InputError, did_you_mean, name_key
-from .card import Card
+from ..errors import InputError, did_you_mean, name_key, quoted
+from ..model.card import Card
 
 MOST_ROWS = 10_000
 
@@ -25,7 +24,7 @@ class Query:
 def parse_request(body: bytes | bytearray, card: Card) -> Query:
     try:
         # Unlike faster parsers, it takes NaN, as TensorFlow Serving does.
-        request = json.loads(body)
+        request = json.loads(body.decode("utf-8-sig"))
         if b"\\u" in body:  # Refuses half of a surrogate pair.
             json.dumps(request, ensure_ascii=False).encode()
     except (ValueError, RecursionError) as error:
@@ -35,17 +34,22 @@ def parse_request(body: bytes | bytearray, card: Card) -> Query:
     if (signature := request.get("signature_name")) not in (None, "", "serving_default"):
         raise InputError(f'The signature here is "serving_default", not "{signature}".')
     by_row = "instances" in request
-    given = _from_rows(request["instances"]) if by_row else _from_columns(request["inputs"])
-    rows = len(request["instances"]) if by_row else len(next(iter(given.values())))
-    _limit(rows)
+    instances = request["instances"] if by_row else _as_rows(request["inputs"])
+    if not isinstance(instances, list) or not all(isinstance(row, dict) for row in instances):
+        raise InputError('"instances" must be a list of objects keyed by column name.')
+    _limit(rows := len(instances))
 
-    names = {name_key(name): name for name in [*card.other_columns, *(c.name for c in card.inputs)]}
     cells: dict[str, list[Any]] = {column.name: [None] * rows for column in card.inputs}
-    for key, values in given.items():
-        if (name := names.get(name_key(key))) is None:  # A typo would pass for a missing cell.
-            raise InputError(f'The model has no column "{key}".{did_you_mean(key, cells)}')
-        for row, value in enumerate(values if name in cells else []):
-            if value is not None:
+    names = {name_key(name): name for name in [*card.other_columns, *cells]}
+    spelled: dict[str, str | None] = {name: name for name in names.values()}
+    for row, instance in enumerate(instances):
+        for key, value in instance.items():
+            name = spelled.get(key) or spelled.setdefault(key, names.get(name_key(key)))
+            if name is None:  # A typo would pass for a missing cell.
+                raise InputError(
+                    f"The model has no column {quoted([key])}.{did_you_mean(key, cells)}"
+                )
+            if value is not None and name in cells:
                 cells[name][row] = value
     return Query(cells, rows, by_row)
 
@@ -55,23 +59,13 @@ def _limit(rows: int) -> None:
         raise InputError(f"A request holds 1 to {MOST_ROWS:,} rows, not {rows:,}.")
 
 
-def _from_rows(instances: Any) -> dict[str, Any]:
-    if not isinstance(instances, list) or not all(isinstance(row, dict) for row in instances):
-        raise InputError('"instances" must be a list of objects keyed by column name.')
-    keys = dict.fromkeys(key for row in instances for key in row)
-    return {key: map(methodcaller("get", key), instances) for key in keys}
-
-
-def _from_columns(inputs: Any) -> dict[str, Any]:
-    if (
-        not isinstance(inputs, dict)
-        or not inputs
-        or not all(isinstance(v, list) for v in inputs.values())
-    ):
+def _as_rows(inputs: Any) -> list[dict[str, Any]]:
+    if not isinstance(inputs, dict) or set(map(type, inputs.values())) != {list}:
         raise InputError('"inputs" must be an object with a list for each column.')
     if len(sizes := {len(values) for values in inputs.values()}) > 1:
         raise InputError(f'The lists in "inputs" must be equally long, not {sorted(sizes)}.')
-    return inputs
+    _limit(sizes.pop())
+    return [dict(zip(inputs, row, strict=True)) for row in zip(*inputs.values(), strict=True)]
 
 
 def answer(scores: np.ndarray, card: Card, by_row: bool) -> dict[str, Any]:

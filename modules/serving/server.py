@@ -18,8 +18,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from ..errors import InputError
-from ..progress import progress
-from ..store.releases import Releases
+from ..registry.releases import Releases
+from ..support.logs import progress
 from .protocol import answer, metadata, parse_request
 from .service import Served, Service
 

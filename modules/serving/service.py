@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..progress import progress
+from ..model.card import GRAPH
+from ..model.predictor import Predictor
 from ..reading import convert_values
-from ..store.releases import GRAPH, Releases
-from .predictor import Predictor
+from ..registry.releases import Releases
+from ..support.logs import progress
 from .protocol import Query
 
 POLL_SECONDS = 0.5

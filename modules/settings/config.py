@@ -71,6 +71,8 @@ class Config(Settings):
     """Feature crosses."""
     preprocessing_fn: str | None = None
     """Import path of your own `preprocessing_fn(inputs)`, in place of the built-in one."""
+    extend: str | None = None
+    """Import path of your own `extend(components, config)`, which adds or replaces components."""
     augmentation: AugmentationSettings = Field(default_factory=AugmentationSettings)
     model: ModelSettings = Field(default_factory=ModelSettings)
     training: TrainingSettings = Field(default_factory=TrainingSettings)
@@ -121,12 +123,15 @@ class Config(Settings):
         paths = {name: getattr(self, name) for name in ("data", "workspace", "schema_file")}
         local = {name: path for name, path in paths.items() if path and "://" not in path}
         joined = {name: os.path.join(folder, os.path.expanduser(p)) for name, p in local.items()}
-        return self.model_copy(update={name: os.path.abspath(p) for name, p in joined.items()})
+        absolute = {name: os.path.abspath(path) for name, path in joined.items()}
+        if "workspace" in absolute:  # It is one workspace, by whichever link it is reached.
+            absolute["workspace"] = os.path.realpath(absolute["workspace"])
+        return self.model_copy(update=absolute)
 
     def plugins(self) -> list[str]:
         """The import paths of the user's own code."""
         kinds = [step.kind for step in self.augmentation.transforms if not step.built_in]
-        return [*filter(None, [self.preprocessing_fn, self.model.builder]), *kinds]
+        return [*filter(None, [self.preprocessing_fn, self.model.builder, self.extend]), *kinds]
 
     def part(self, *names: str) -> str:
         """Some settings as JSON. A step gets only its part, so its cache sees all that it reads."""

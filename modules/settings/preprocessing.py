@@ -55,7 +55,15 @@ class ColumnSettings(Settings):
         return self
 
 
-NUMBER_OPTIONS = {"fill", "missing_flag", "clip", "clip_quantiles", "log", "scale", "buckets"}
+OPTIONS = {
+    "number": {"fill", "missing_flag", "clip", "clip_quantiles", "log", "scale", "buckets"},
+    "datetime": set(),
+    **dict.fromkeys(["embedding", "one_hot"], {"encoding", "top_k", "min_count", "oov_buckets"}),
+    "hash": {"encoding", "hash_buckets"},
+    "words": {"encoding", "hash_buckets", "words"},
+    "levels": {"levels"},
+}
+"""Those that apply, by a column's type or, for text, by its encoding."""
 
 
 class Cross(Settings):

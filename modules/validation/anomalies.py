@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Iterator
 
-import pyarrow as pa
 import tensorflow_data_validation as tfdv
 from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2, statistics_pb2
 
+from ..dataset.spelling import fold
 from ..settings.gates import ValidationSettings
-from ..store.references import Described, Statistics
-from ..tables.canonical import fold
+from .described import Described, Statistics
 from .faults import allowance, distance, examples, rank_gap
 from .findings import ACCEPT, Finding, settings_for
 
@@ -30,7 +29,7 @@ def comparable(
     result.feature.extend(feature for feature in schema.feature if feature.name in names)
     inline = [f.string_domain for f in result.feature if f.HasField("string_domain")]
     for domain in [*result.string_domain, *inline]:
-        domain.value[:] = dict.fromkeys(fold(pa.array(domain.value, pa.string())).to_pylist())
+        domain.value[:] = dict.fromkeys(fold(list(domain.value)).to_pylist())
     types = {feature.name: feature.type for feature in result.feature}
     whole = data.statistics.datasets[0]
     statistics = Statistics()
@@ -46,7 +45,7 @@ def domains(schema: schema_pb2.Schema) -> dict[str, set[str]]:
     """The folded values of each feature that has a string domain, its own or a shared one."""
     shared = {domain.name: domain for domain in schema.string_domain}
     listed = {f.name: shared.get(f.domain, f.string_domain).value for f in schema.feature}
-    return {n: set(fold(pa.array(v, pa.string())).to_pylist()) for n, v in listed.items() if v}
+    return {n: set(fold(list(v)).to_pylist()) for n, v in listed.items() if v}
 
 
 def schema_faults(

@@ -4,9 +4,9 @@ import json
 import string
 from collections.abc import Iterator
 
+from ..dataset.table import Class, Label
 from ..errors import quoted
 from ..settings.gates import CheckSettings
-from ..tables.table import Class, Label
 from .findings import ACCEPT, Finding
 
 

@@ -6,9 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
+from ..dataset.canonical import shown
+from ..dataset.table import Summary, Table
 from ..settings.gates import CheckSettings, ValidationSettings
-from ..tables.canonical import shown
-from ..tables.table import Summary, Table
 from .findings import Finding, settings_for
 
 

@@ -1,20 +1,44 @@
 """The one gate that `run`, `check` and `predict` all apply."""
 
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 from tensorflow_metadata.proto.v0 import schema_pb2
 
+from ..dataset.roles import DROPPED, NOT_IN_SCHEMA
+from ..dataset.table import Table
 from ..errors import did_you_mean, name_key
+from ..settings.config import Config
 from ..settings.gates import ValidationSettings
-from ..store.references import Described, Statistics
-from ..store.schema_file import active, column_of
-from ..tables.roles import DROPPED, NOT_IN_SCHEMA
-from ..tables.table import Table
+from . import learnable
 from .anomalies import domains, schema_faults
 from .classes import class_faults
+from .described import Described, Statistics
 from .faults import column_faults, examples
-from .findings import ACCEPT, Finding, Findings, settings_for
+from .findings import ACCEPT, Finding, Findings, graded, settings_for
+from .schema_file import active, column_of
 from .schemas import SERVING, TRAINING
+
+
+def check_training_data(
+    data: Described,
+    other_splits: Sequence[Statistics],
+    sample: Any,
+    schema: schema_pb2.Schema,
+    reference: Described | None,
+    config: Config,
+) -> Findings:
+    """`data` has the statistics of `train`, and `sample` some of its rows."""
+    table, settings, findings = data.table, config.validation, []
+    if table.label:
+        findings += [*learnable.obstacles(table, settings), *learnable.totals(table)]
+    if all(table.rows.values()):
+        findings += compare(
+            data, schema, reference, settings, other_splits=other_splits, not_needed=config.drop
+        )
+    if table.label and not graded(findings, settings).blocking:
+        findings += [*learnable.leaks(table, sample, settings), *learnable.typos(table)]
+    return graded(findings, settings)
 
 
 def compare(

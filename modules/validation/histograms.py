@@ -1,20 +1,9 @@
-"""TFDV's equal-width histogram, in NumPy.
-
-TFDV's own loops over a thousand protos for each column of each slice, which takes longer than
-reading the rows of a small or wide table.
-"""
-
-from contextlib import AbstractContextManager
-from unittest import mock
+"""A faster twin of TFDV's equal-width histogram, for columns without infinite values."""
 
 import numpy as np
-from tensorflow_data_validation.utils import quantiles_util
 from tensorflow_metadata.proto.v0.statistics_pb2 import Histogram
 
-
-def quick_histograms() -> AbstractContextManager:
-    """For columns without infinite values."""
-    return mock.patch.object(quantiles_util, "generate_equi_width_histogram", equal_width)
+from ..support.internals import tfdv_bins
 
 
 def equal_width(
@@ -26,7 +15,7 @@ def equal_width(
     num_pos_inf: float,
 ) -> Histogram:
     """Spreads the rows of each quantile evenly between its ends."""
-    lows, highs, counts = quantiles_util._get_bin_weights(quantiles, cumulative_counts)
+    lows, highs, counts = tfdv_bins(quantiles, cumulative_counts)
     edges = np.linspace(finite_min, finite_max, num_buckets + 1 if finite_min < finite_max else 2)
     tops = edges[1:, None]
     with np.errstate(all="ignore"):

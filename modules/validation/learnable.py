@@ -8,11 +8,11 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from ..dataset.canonical import floats, hashes
+from ..dataset.labels import targets
+from ..dataset.sketches import MOST_VALUES
+from ..dataset.table import Table
 from ..settings.gates import ValidationSettings
-from ..tables.canonical import floats, hashes
-from ..tables.labels import targets
-from ..tables.table import Table
-from ..tables.tally import MOST_VALUES
 from .faults import examples
 from .findings import Finding, settings_for
 

@@ -3,10 +3,10 @@
 import tensorflow_data_validation as tfdv
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from ..store.references import Described
-from ..store.schema_file import active, annotate, column_of
-from ..tables.roles import DROPPED, is_prose, reason_to_leave_out
+from ..dataset.roles import DROPPED, is_prose, reason_to_leave_out
 from .anomalies import comparable
+from .described import Described
+from .schema_file import active, annotate, column_of
 
 TRAINING, SERVING = "TRAINING", "SERVING"
 

@@ -10,13 +10,13 @@ from tensorflow_data_validation import StatsOptions, constants
 from tensorflow_data_validation.statistics import stats_impl
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList as Statistics
 
-from ..parallel import Beam
-from ..tables import storage
-from ..tables.canonical import replaced
-from ..tables.roles import DROPPED
-from ..tables.slices import Axis, Key, slice_rows
-from ..tables.table import Table
-from .histograms import quick_histograms
+from ..dataset import storage
+from ..dataset.roles import DROPPED
+from ..dataset.slices import Axis, Key, slice_rows
+from ..dataset.table import Table
+from ..support.internals import tfdv_histograms_by
+from ..support.parallel import Beam
+from .histograms import equal_width
 
 Partial = dict[tuple[str, Key], list[Any]]
 """By split and slice: one accumulator for each of TFDV's generators."""
@@ -43,11 +43,11 @@ def compute_statistics(
     """For each split: all rows first, then each slice. Dropped columns are left out."""
     names = [name for name in table.kinds if table.left_out.get(name) != DROPPED]
     pieces = [(split, path) for split in paths for path in paths[split]]
-    work = partial(_accumulate, names=names, replace=table.replace, slices=slices)
+    work = partial(_accumulate, names=names, slices=slices)
     partials = beam.reduce("Statistics", pieces, work, _merge) if pieces else {}
     result, generators = {split: Statistics() for split in paths}, _generators()
     for split, key in sorted(partials):
-        with quick_histograms():
+        with tfdv_histograms_by(equal_width):
             found = stats_impl.extract_statistics_output(partials[split, key], generators)
         (dataset,) = found.datasets
         if slices:
@@ -67,7 +67,7 @@ def _generators() -> list[Any]:
 
 
 def _accumulate(
-    piece: tuple[str, str], names: list[str], replace: dict, slices: Sequence[tuple[Axis, ...]]
+    piece: tuple[str, str], names: list[str], slices: Sequence[tuple[Axis, ...]]
 ) -> Partial:
     split, path = piece
     generators, result = _generators(), Partial()
@@ -78,7 +78,6 @@ def _accumulate(
         result[split, key] = [g.add_input(s, lists) for g, s in zip(generators, sums, strict=True)]
 
     for batch in storage.read(path):
-        batch = replaced(batch, replace)
         add((), batch)
         for key, rows in slice_rows(batch, slices):
             add(key, batch.take(rows))

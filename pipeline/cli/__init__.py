@@ -21,7 +21,8 @@ def main() -> None:
     try:
         app([word for word in sys.argv[1:] if word != "--verbose"], prog_name="tabrail")
     except SystemExit as done:
-        code = int(done.code or 0)
+        if (code := int(done.code or 0)) == 130:
+            print("Interrupted.", file=sys.stderr)
     except Exception as error:
         expected = isinstance(error, InputError)
         code, notes = 2 if expected else 1, getattr(error, "__notes__", [])

@@ -25,7 +25,7 @@ def inspect(
 
     given, known = configure(config, settings, workspace=workspace), []
     if workspace:
-        from ...modules.store.workspace import Workspace
+        from ...modules.registry.workspace import Workspace
 
         known = Workspace(existing(config, workspace, settings)).contract().columns
     found = reading.inspect(data, given.input, known)
@@ -56,18 +56,18 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Check new data against the schema and the training statistics. Trains nothing."""
-    from ...modules.quiet import quiet
-    from ...modules.store.workspace import Workspace
+    from ...modules.reading import plan_data
+    from ...modules.registry.workspace import Workspace
+    from ...modules.support.logs import quiet
     from ..api import scratch_beam
-    from ..preflight import chunks_of
 
     given = existing(config, workspace, settings)
     releases = Workspace(given).releases
-    chunks = chunks_of(
+    chunks = plan_data(
         data, releases.card(releases.require_current().version).input.overlaid(given.input)
     )
     with quiet(), scratch_beam(given) as beam:
-        from ...modules.validation.checking import check_files
+        from ...modules.registry.checking import check_files
 
         table, found = check_files(chunks, given, beam)
     rows = next(iter(table.summaries.values())).rows
@@ -96,7 +96,7 @@ def check(
 @schema_app.command("show")
 def show_schema(config: ConfigFile = None, workspace: Workspace = None) -> None:
     """Print the schema."""
-    from ...modules.store.workspace import Workspace
+    from ...modules.registry.workspace import Workspace
 
     found = Workspace(existing(config, workspace))
     if found.schema() is None:
@@ -107,10 +107,11 @@ def show_schema(config: ConfigFile = None, workspace: Workspace = None) -> None:
 @schema_app.command()
 def accept(config: ConfigFile = None, workspace: Workspace = None) -> None:
     """Adopt the last refused data as the new normal, and show what changes."""
-    from ...modules.quiet import quiet
-    from .. import upkeep
+    from ...modules.support.logs import quiet
 
     given = existing(config, workspace)
     with quiet():
-        lines = upkeep.accept(given)
+        from ...modules.registry import checking
+
+        lines = checking.accept(given)
     show(False, None, [*lines, "The next run compares with this data."])

@@ -16,7 +16,7 @@ app.add_typer(kubeflow, name="kubeflow")
 
 
 def _ready(config: "Config") -> "Config":
-    from ..kubeflow.checks import require_cluster_ready
+    from ..runners.kubeflow.checks import require_cluster_ready
 
     require_cluster_ready(config)
     return config
@@ -33,13 +33,13 @@ def compile_(
 ) -> None:
     """Write the pipeline as KFP YAML."""
     from ...modules.errors import InputError
-    from ...modules.quiet import quiet
+    from ...modules.support.logs import quiet
 
     given = _ready(configure(config, settings, data=data, label=label, workspace=workspace))
     if not output.endswith((".yaml", ".yml")):
         raise InputError(f"--output {output} must end in .yaml.")
     with quiet():
-        from ..kubeflow.compiling import compile_pipeline
+        from ..runners.kubeflow.compiling import compile_pipeline
 
         compile_pipeline(given, output)
     print(f"Wrote {output}.")
@@ -57,11 +57,11 @@ def submit(
     workspace: Workspace = None,
 ) -> None:
     """Upload a new version to kubeflow.host, and start or schedule a run."""
-    from ...modules.quiet import quiet
+    from ...modules.support.logs import quiet
 
     given = _ready(configure(config, settings, data=data, label=label, workspace=workspace))
     with quiet():
-        from ..kubeflow import submitting
+        from ..runners.kubeflow import submitting
 
         started = submitting.submit(given, schedule)
     print(started)

@@ -51,7 +51,7 @@ def existing(
     file: str | None, workspace: str | None, settings: list[str] | None = None
 ) -> "Config":
     """The config for a command that works on a workspace that is already there."""
-    from ...modules.store.workspace import Workspace
+    from ...modules.registry.workspace import Workspace
     from ..preflight import completed
 
     config = configure(file, settings, workspace=workspace)

@@ -20,34 +20,26 @@ def predict(
     workspace: Workspace = None,
 ) -> None:
     """Score files with the model in service."""
-    from ...modules.quiet import quiet
-    from ...modules.store.workspace import Workspace
+    from ...modules.registry.workspace import Workspace
+    from ...modules.support.logs import quiet
     from ..api import scratch_beam
-    from ..preflight import chunks_of
 
     given = existing(config, workspace, settings)
     releases = Workspace(given).releases
     version = releases.require_current().version
-    card = releases.card(version)
-    reading = card.input.overlaid(given.input)
-    chunks = chunks_of(data, reading)
-    card.require_columns(chunks[0].names, data)
-    if os.path.isdir(output) or os.path.realpath(output) in {
-        os.path.realpath(c.path) for c in chunks
-    }:
+    chunks = releases.card(version).chunks(data, given.input)
+    inputs = {os.path.realpath(piece.path) for chunk in chunks for piece in chunk.pieces}
+    if os.path.isdir(output) or os.path.realpath(output) in inputs:
         raise InputError(
             f"--output {output} is a folder or one of the input files. Name a new file."
         )
     with quiet(), scratch_beam(given) as beam:
-        from ...modules.serving.inference import predict_files
-        from ...modules.validation.checking import check_sample
+        from ...modules.serving.batch import predict_files
 
-        target = output if "://" in output else os.path.abspath(output)
-        scored = predict_files(chunks, str(releases.model(version)), target, reading, beam)
-        skew = check_sample(scored.sample, scored.columns, given, beam)
+        rows, skew = predict_files(chunks, str(releases.model(version)), output, given, beam)
     for finding in skew.findings:
         print(f"Warning, skew: {finding.summary}", file=sys.stderr)
-    print(f"Wrote {scored.rows:,} predictions of version {version} to {output}.")
+    print(f"Wrote {rows:,} predictions of version {version} to {output}.")
 
 
 @app.command()
@@ -60,8 +52,8 @@ def serve(
     workspace: Workspace = None,
 ) -> None:
     """Serve the model over TensorFlow Serving's REST API, following pushes and rollbacks."""
-    from ...modules.quiet import quiet
-    from ...modules.store.workspace import Workspace
+    from ...modules.registry.workspace import Workspace
+    from ...modules.support.logs import quiet
 
     found = Workspace(existing(config, workspace))
     found.releases.require_current()
@@ -81,7 +73,7 @@ def rollback(
     workspace: Workspace = None,
 ) -> None:
     """Put an earlier or a withdrawn version back in service."""
-    from ..upkeep import roll_back
+    from ..lineage.upkeep import roll_back
 
     served, withdrawn = roll_back(existing(config, workspace), to if version is None else version)
     print(
@@ -101,7 +93,7 @@ def lineage(
     as_json: Json = False,
 ) -> None:
     """Trace a version back to its files, or a file forward to its models."""
-    from .. import provenance
+    from ..lineage import provenance
 
     given = existing(config, workspace)
     if subject and not subject.isdecimal():
@@ -120,6 +112,6 @@ def prune(
     workspace: Workspace = None,
 ) -> None:
     """Delete old artifacts and versions. The served model and all lineage are kept."""
-    from .. import upkeep
+    from ..lineage import upkeep
 
     print(f"Deleted {upkeep.prune(existing(config, workspace), keep)} folders.")

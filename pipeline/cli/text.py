@@ -9,7 +9,7 @@ from ...modules.errors import quoted
 
 if TYPE_CHECKING:
     from ...modules.validation.findings import Finding
-    from ..record import Run
+    from ..lineage.record import RunRecord
 
 
 def columns(rows: Sequence[Sequence[object]]) -> Iterator[str]:
@@ -31,7 +31,7 @@ def metrics(values: dict[str, float]) -> str:
     return ", ".join(f"{name} {value:.4g}" for name, value in values.items())
 
 
-def summary(run: "Run") -> Iterator[str]:
+def summary(run: "RunRecord") -> Iterator[str]:
     rows: list[tuple[str, str]] = []
     if table := run.table:
         label = table.target
@@ -64,15 +64,23 @@ def summary(run: "Run") -> Iterator[str]:
     yield run.verdict
 
 
-def run_table(runs: Sequence["Run"]) -> Iterator[str]:
+def _figures(run: "RunRecord") -> dict[str, object]:
+    """The metrics, and the results of the user's own components as `component.name`."""
+    own = {f"{step}.{k}": v for step, found in run.results.items() for k, v in found.items()}
+    return {k: f"{v:.4g}" if isinstance(v, float) else v for k, v in (run.metrics | own).items()}
+
+
+def run_table(runs: Sequence["RunRecord"]) -> Iterator[str]:
     names = [
         name
         for name in ("auc", "accuracy", "log_loss", "rmse", "r2")
         if any(name in r.metrics for r in runs)
     ]
+    figures = [_figures(run) for run in runs]
+    names += dict.fromkeys(name for found in figures for name in found if "." in name)
     rows: list[list[object]] = [["run", "started", "status", "version", "rows", *names, "seconds"]]
-    for run in runs:
-        scores = [f"{run.metrics[name]:.4g}" if name in run.metrics else "" for name in names]
+    for run, found in zip(runs, figures, strict=True):
+        scores = [found.get(name, "") for name in names]
         started = f"{datetime.fromtimestamp(run.started):%Y-%m-%d %H:%M}"
         size = f"{sum(run.rows.values()):,}" if run.rows else ""
         rows.append(
@@ -89,12 +97,9 @@ def run_table(runs: Sequence["Run"]) -> Iterator[str]:
     return columns(rows)
 
 
-def comparison(runs: Sequence["Run"]) -> Iterator[str]:
+def comparison(runs: Sequence["RunRecord"]) -> Iterator[str]:
     """Metrics, and the settings and files in which the runs differ."""
-    facts = [
-        {"status": run.status, **run.rows, **{k: f"{v:.4g}" for k, v in run.metrics.items()}}
-        for run in runs
-    ]
+    facts = [{"status": run.status, **run.rows, **_figures(run)} for run in runs]
     rows: list[list[object]] = [["", *(run.run_id for run in runs)]]
     rows += [
         [key, *(fact.get(key, "") for fact in facts)]
@@ -116,7 +121,7 @@ def tree(node: dict[str, Any], indent: str = "") -> Iterator[str]:
         pushed = f", version {step['version']}" if "version" in step else ""
         code = str(step["code"])[:12]
         yield f"{indent}{step['step']} (execution {step['execution']}, code {code}{pushed})"
-        for key in "config", "augmentation", "schema_sha256", "baseline_model":
+        for key in "config", "augmentation", "schema_sha256", "baseline_model", "results":
             if step.get(key):
                 yield f"{indent}| {key}: {json.dumps(step[key], ensure_ascii=False)}"
         yield from (

@@ -43,7 +43,7 @@ def run(
     """Validate, train, evaluate and push. Without DATA or a config, it uses the Adult example."""
     from .. import api
     from ..config import EXAMPLE
-    from ..record import EXIT_CODES
+    from ..lineage.record import EXIT_CODES
 
     flags = {"data": data, "label": label, "task": task, "workspace": workspace}
     if not (
@@ -66,7 +66,7 @@ def init(
 ) -> None:
     """Write a commented tabrail.yaml, and a pipeline file for the tfx CLI."""
     from ..config import load_config
-    from ..scaffold import write_project
+    from .scaffold import write_project
 
     flags = {"workspace": workspace} if workspace else {}
     written = write_project(load_config(None, settings or [], data=data, label=label, **flags))
@@ -83,16 +83,16 @@ def runs(
     as_json: Json = False,
 ) -> None:
     """List the runs, or compare some."""
-    from ..history import find_run, run_ids
-    from ..metadata import open_store
-    from ..record import Run
+    from ..lineage.record import RunRecord
+    from ..lineage.runs import find_run, run_ids
+    from ..lineage.store import open_store
 
     settings = existing(config, workspace)
     store = open_store(settings)
     found = (
         [find_run(settings, name) for name in compare]
         if compare
-        else [Run(settings, name, store) for name in run_ids(store, settings)]
+        else [RunRecord(settings, name, store) for name in run_ids(store, settings)]
     )
     content = as_json and {"runs": [item.as_json() for item in found]}
     show(as_json, content, text.comparison(found) if compare else text.run_table(found))
@@ -113,8 +113,8 @@ def report(
     import sys
     import webbrowser
 
-    from ...modules.files import Path
-    from ..history import find_run
+    from ...modules.support.files import Path
+    from ..lineage.runs import find_run
 
     found = find_run(existing(config, workspace), run_id)
     if rebuild or not Path(found.report).exists():

@@ -7,12 +7,12 @@ from tensorflow_metadata.proto.v0.schema_pb2 import FeatureType
 from tfx.types import Artifact, artifact_utils
 
 from ...components import artifacts
-from ...modules.files import Path
-from ...modules.store.releases import TABLE
-from ...modules.store.schema_file import column_of
-from ...modules.tables import storage
-from ...modules.tables.canonical import shown
+from ...modules.dataset import storage
+from ...modules.dataset.canonical import shown
+from ...modules.dataset.table import TABLE
+from ...modules.support.files import Path
 from ...modules.validation.anomalies import domains
+from ...modules.validation.schema_file import column_of
 from .views import evaluation_view, render, statistics_view, training_view, trials_view
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...modules.store.references import Statistics
-from ...modules.tables.canonical import shown
+from ...modules.dataset.canonical import shown
+from ...modules.validation.described import Statistics
 
 BINS = 12
 CATEGORIES = 8

@@ -5,28 +5,28 @@ from datetime import datetime
 from markupsafe import Markup
 
 from ...components import artifacts
-from ...modules import files
-from ..history import run_ids
-from ..metadata import open_store
-from ..record import Run, StepRecord
+from ...modules.support import files
+from ..lineage.record import RunRecord, StepRecord
+from ..lineage.runs import run_ids
+from ..lineage.store import open_store
 from .views import evaluation_view, render, statistics_view, training_view, trials_view
 
 
-def write_report(run: Run, error: str | None = None) -> str:
+def write_report(run: RunRecord, error: str | None = None) -> str:
     page = str(render("page", run=run, content=_content(run, error)))
     files.write(files.Path(run.report), page)
     return page
 
 
-def run_fragment(run: Run) -> str:
+def run_fragment(run: RunRecord) -> str:
     return str(render("fragment", content=_content(run, None)))
 
 
-def _content(run: Run, error: str | None) -> Markup:
+def _content(run: RunRecord, error: str | None) -> Markup:
     sections = {}
     if run.evaluation:
         sections["Model"] = render("rules", e=run.evaluation) + evaluation_view(run.evaluation)
-    if run.uri("ExampleValidator", "anomalies"):
+    if run.uri("ExampleValidator", "anomalies", artifacts.FINDINGS):
         sections["Findings"] = render("findings", findings=run.findings)
     if uri := run.uri("StatisticsGen", "statistics"):
         series = {split: artifacts.statistics(uri, split) for split in ("train", "test")}
@@ -35,10 +35,10 @@ def _content(run: Run, error: str | None) -> Markup:
         sections["Data"] = render("rows", table=run.table) + statistics_view(
             series, run.table, run.left_out
         )
-    if uri := _ours(run, "Transform", "transform_graph", artifacts.PREVIEW):
+    if uri := run.uri("Transform", "transform_graph", artifacts.PREVIEW):
         sections["Augmentation"] = render("augmentation", preview=artifacts.preview(uri))
-    if uri := _ours(run, "Trainer", "model_run", artifacts.TRAINING):
-        trials = _ours(run, "Tuner", "tuner_results", artifacts.TRIALS)
+    if uri := run.uri("Trainer", "model_run", artifacts.TRAINING):
+        trials = run.uri("Tuner", "tuner_results", artifacts.TRIALS)
         sections["Training"] = training_view(uri) + (trials_view(trials) if trials else "")
     sections["Lineage"] = render("lineage", run=run, stages=_stages(run.steps))
     stops = [finding.summary for finding in run.findings if finding.severity == "stop"]
@@ -52,17 +52,12 @@ def _content(run: Run, error: str | None) -> Markup:
     )
 
 
-def _ours(run: Run, step: str, key: str, file: str) -> str | None:
-    uri = run.uri(step, key)
-    return uri if uri and (files.Path(uri) / file).exists() else None
-
-
-def _previous_statistics(run: Run) -> str | None:
+def _previous_statistics(run: RunRecord) -> str | None:
     store = open_store(run.config)
     ids = run_ids(store, run.config)
     earlier = ids[: ids.index(run.run_id)][-5:]
     found = (
-        Run(run.config, name, store).uri("StatisticsGen", "statistics")
+        RunRecord(run.config, name, store).uri("StatisticsGen", "statistics")
         for name in reversed(earlier)
     )
     return next(filter(None, found), None)

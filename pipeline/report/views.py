@@ -9,11 +9,11 @@ import jinja2
 from markupsafe import Markup
 
 from ...components import artifacts
+from ...modules.dataset.slices import slice_name
+from ...modules.dataset.table import Table
 from ...modules.evaluation.result import Evaluation
-from ...modules.files import Path
-from ...modules.store.references import Statistics
-from ...modules.tables.slices import slice_name
-from ...modules.tables.table import Table
+from ...modules.support.files import Path
+from ...modules.validation.described import Statistics
 from . import charts
 from .distributions import distributions
 

@@ -1,0 +1,141 @@
+"""All that leans on TFX's internals, each use with its reason.
+
+tests/test_internals.py fails when TFX changes one of them.
+"""
+
+import copy
+import pkgutil
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from importlib.metadata import entry_points
+from typing import Any
+
+from apache_beam.options.pipeline_options import StandardOptions
+from ml_metadata.proto import Event
+from tfx.dsl.compiler import compiler, constants
+from tfx.dsl.components.base.base_beam_component import BaseBeamComponent
+from tfx.dsl.components.base.base_beam_executor import BaseBeamExecutor
+from tfx.dsl.components.base.base_driver import BaseDriver
+from tfx.dsl.components.base.base_executor import BaseExecutor
+from tfx.orchestration import metadata
+from tfx.orchestration.beam import beam_dag_runner
+from tfx.orchestration.local import runner_utils
+from tfx.orchestration.pipeline import Pipeline
+from tfx.orchestration.portable import launcher, runtime_parameter_utils
+from tfx.orchestration.portable.mlmd import event_lib
+from tfx.proto.orchestration.driver_output_pb2 import DriverOutput
+
+from ..modules.support.internals import beam_without_scripts
+from ..modules.support.logs import quiet
+from .artifacts import released_model
+
+# TFX passes only text from a driver to its executor, and hashes all of it. Both run in one thread.
+_prepared: ContextVar[Any] = ContextVar("prepared")
+_around_node: ContextVar[Callable[[str], AbstractContextManager]] = ContextVar("around_node")
+
+
+class Driver(BaseDriver):
+    """Asks a step's executor for its cache key, under both of TFX's launchers."""
+
+    def run(self, info: Any) -> DriverOutput:
+        """After this, the launcher hashes the inputs and properties, with the paths in them.
+
+        They are emptied here, so that the cache outlives a move. Lineage has recorded them already.
+        """
+        kind = info.pipeline_node.node_info.type.name
+        step = _prepare(kind, dict(info.input_dict), dict(info.exec_properties))
+        info.input_dict.clear()
+        info.exec_properties.clear()
+        if step.cache.baseline:
+            with self._metadata_handle as handle:
+                _add_baseline_input(handle.store, info, step.cache.baseline)
+        return DriverOutput(exec_properties={"cache_key": {"string_value": step.digest}})
+
+    def pre_execution(self, **given: Any) -> Any:
+        """For InteractiveContext."""
+        for hook in entry_points(group="tabrail.notebook"):
+            hook.load()()
+        needed = ("input_dict", "exec_properties", "driver_args", "pipeline_info")
+        inputs = self.resolve_input_artifacts(*map(given.get, needed))
+        with quiet(show_progress=False):
+            step = _prepare(
+                given["component_info"].component_type, inputs, given["exec_properties"]
+            )
+            properties = step.properties | {"cache_key": step.digest}
+            return super().pre_execution(**given | {"exec_properties": properties})
+
+
+def _prepare(component: str, inputs: Any, properties: dict[str, Any]) -> Any:
+    _prepared.set(pkgutil.resolve_name(component).EXECUTOR(inputs, properties))
+    return _prepared.get()
+
+
+def _add_baseline_input(store: Any, info: Any, release: Any) -> None:
+    """A driver is not told its execution, but the URIs of its outputs end in the id."""
+    execution = int(next(iter(info.output_dict.values()))[0].uri.rpartition("/")[2])
+    inputs = {event.artifact_id for event in store.get_events_by_execution_ids([execution])}
+    if (model := released_model(store, release)) and model.id not in inputs:
+        store.put_events(
+            [event_lib.generate_event(Event.INPUT, "baseline_model", 0, model.id, execution)]
+        )
+
+
+class PreparedExecutor(BaseBeamExecutor):
+    """Runs the step that the driver has prepared."""
+
+    def __init__(self, context: BaseBeamExecutor.Context) -> None:
+        BaseExecutor.__init__(self, context)  # BaseBeamExecutor would build an sdist of TFX.
+
+    def Do(self, input_dict: Any, output_dict: Any, exec_properties: dict[str, Any]) -> None:
+        step = _prepared.get()
+        exec_properties.update(step.properties)  # The launcher records these.
+        step.execute(output_dict, copy.copy(self._context), self._get_tmp_dir())
+
+
+class RespecifiedComponent(BaseBeamComponent):
+    def _validate_spec(self, spec: Any) -> None:
+        """The stock constructor makes the stock spec, which a step then extends."""
+
+
+def _compiled(pipeline: Pipeline, run_id: str) -> Any:
+    """The runners would make up an id of their own."""
+    ir = compiler.Compiler().compile(pipeline)
+    parameters = {constants.PIPELINE_RUN_ID_PARAMETER_NAME: run_id}
+    runtime_parameter_utils.substitute_runtime_parameter(ir, parameters)
+    return ir
+
+
+def launch_node(pipeline: Pipeline, run_id: str, name: str) -> None:
+    """Runs one node, as LocalDagRunner runs each."""
+    ir = _compiled(pipeline, run_id)
+    deployment = runner_utils.extract_local_deployment_config(ir)
+    launcher.Launcher(
+        next(node.pipeline_node for node in ir.nodes if node.pipeline_node.node_info.id == name),
+        metadata.Metadata(pipeline.metadata_connection_config),
+        ir.pipeline_info,
+        ir.runtime_spec,
+        runner_utils.extract_executor_spec(deployment, name),
+        runner_utils.extract_custom_driver_spec(deployment, name),
+    ).launch()
+
+
+class _Node(beam_dag_runner.PipelineNodeAsDoFn):
+    def _run_node(self) -> None:
+        with _around_node.get()(self._node_id):
+            super()._run_node()
+
+
+class _Runner(beam_dag_runner.BeamDagRunner):
+    _PIPELINE_NODE_DO_FN_CLS = _Node  # It has no public hook for a node's start, end or error.
+
+
+def run_nodes(
+    pipeline: Pipeline, run_id: str, around: Callable[[str], AbstractContextManager]
+) -> None:
+    """Runs the pipeline on BeamDagRunner, each node inside `around(its id)`."""
+    # BeamDagRunner's own pipeline takes no options, and Beam's default runner downloads Prism.
+    StandardOptions.DEFAULT_RUNNER = "FnApiRunner"
+    _around_node.set(around)
+    with beam_without_scripts():
+        _Runner().run_with_ir(_compiled(pipeline, run_id))

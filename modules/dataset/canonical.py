@@ -1,0 +1,74 @@
+"""Canonical values: numbers as they are, times as seconds since 1970 (UTC), text folded."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+import farmhash
+import numpy as np
+import pyarrow as pa
+
+from ..errors import InputError
+from ..reading.text import tidy
+from .spelling import Spelling
+
+
+def canonical(batch: pa.RecordBatch, spellings: Mapping[str, Spelling]) -> pa.RecordBatch:
+    """The reader's typed batch in canonical values."""
+    names, plain = batch.schema.names, Spelling()
+    return pa.record_batch([spellings.get(n, plain)(batch[n]) for n in names], names=names)
+
+
+def canonical_value(
+    value: object, kind: str, setting: str, spelling: Spelling | None = None
+) -> float | str:
+    """A value from the config, for a column of the given kind."""
+    if kind == "text":
+        return (spelling or Spelling())(pa.array([tidy(str(value))]))[0].as_py() or ""
+    try:
+        if kind == "number":
+            return float(str(value))
+        time = datetime.fromisoformat(str(value))
+        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    except ValueError:
+        expected = "a number" if kind == "number" else "an ISO 8601 date"
+        raise InputError(f'{setting}: "{value}" is not {expected}.') from None
+
+
+def shown(value: float | str | None, kind: str) -> str:
+    """A canonical value for people to read."""
+    if value is None or isinstance(value, str):
+        return "(missing)" if value is None else value
+    if kind == "datetime":
+        return str(np.datetime64(int(value), "s")).replace("T", " ").removesuffix(" 00:00:00")
+    return f"{value:.15g}"
+
+
+def floats(column: pa.Array) -> np.ndarray:
+    """float64, with NaN for missing."""
+    return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def mix(bits: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser. Stored splits rest on it and on `hashes`: neither may change."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def hashes(column: pa.Array) -> np.ndarray:
+    """A uint64 for each cell, the same for 3 and 3.0."""
+    if pa.types.is_string(column.type):
+        coded = column.fill_null("").dictionary_encode()
+        texts = coded.dictionary.to_numpy(zero_copy_only=False)
+        known = np.fromiter(map(farmhash.fingerprint64, texts), np.uint64, len(texts))
+        return known[coded.indices.to_numpy()]
+    numbers = floats(column.cast(pa.float64(), safe=False).fill_null(np.inf)) + 0.0
+    return mix(numbers.view(np.uint64))
+
+
+def row_hashes(batch: pa.RecordBatch, names: list[str]) -> np.ndarray:
+    """A uint64 for each row, from the named columns in the given order."""
+    total = np.zeros(batch.num_rows, np.uint64)
+    for name in names:
+        total = mix(total + hashes(batch[name]) + np.uint64(0x9E3779B97F4A7C15))
+    return total

@@ -1,0 +1,166 @@
+"""Cleans and splits the ingested rows into shuffled Parquet files."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from ..errors import InputError
+from ..settings.config import Config
+from ..support import files
+from ..support.parallel import Beam, add
+from . import cleaning, split, storage
+from .canonical import floats, mix, row_hashes
+from .fingerprints import FINGERPRINTS, fingerprints, write_fingerprints
+from .ingest import Ingested, Part
+from .labels import class_indices
+from .rereading import without_originals
+from .roles import DROPPED
+from .sketches import DistinctSketch, QuantileSketch
+from .table import SPLITS, SplitRule, Table
+
+FILE_ROWS = 150_000
+FILE_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class _Job:
+    table: Table
+    rule: SplitRule
+    folder: str
+    drop_duplicates: bool
+    fences: dict[str, tuple[float, float]] = field(default_factory=dict)
+    lines: dict[str, tuple[str, np.ndarray]] = field(default_factory=dict)
+
+    @property
+    def undropped(self) -> list[str]:
+        """The columns in which duplicates are equal."""
+        return sorted(n for n in self.table.kinds if self.table.left_out.get(n) != DROPPED)
+
+
+def write_examples(ingested: Ingested, config: Config, folder: str, beam: Beam) -> Table:
+    """Writes `Split-<name>/*.parquet` and the rows' fingerprints, and completes the table."""
+    table, parts, sketches = ingested
+    fixed, asked, label = table.contract.split, config.cleaning, table.label
+
+    def numeric(name: str, setting: str) -> str:
+        if (name := table.find(name, setting)) not in sketches:
+            raise InputError(f'{setting}: "{name}" holds text, but must hold numbers or times.')
+        return name
+
+    reaches = {numeric(n, "cleaning.drop_outliers"): k for n, k in asked.drop_outliers.items()}
+    resolve = partial(numeric, setting="cleaning.interpolate")
+    along = {resolve(name): resolve(other) for name, other in asked.interpolate.items()}
+    if label and label.name in along:
+        raise InputError("cleaning.interpolate: a made-up label cannot be learned from.")
+
+    def write(rule: SplitRule) -> tuple:
+        table.split = rule
+        job = _Job(table, rule, folder, asked.drop_duplicates)
+        groups = _grouped(parts, job, beam)
+        if reaches:
+            train = beam.reduce("Fences", groups, partial(_sketch, job=job, names=reaches), add)
+            job = replace(job, fences={n: cleaning.fences(n, train[n], reaches[n]) for n in train})
+        if along:
+            points = beam.reduce("Points", groups, partial(_points, job=job, along=along), add)
+            lines = {n: (along[n], cleaning.line_through(known)) for n, known in points.items()}
+            job = replace(job, lines=lines)
+        return beam.reduce("Split", list(enumerate(groups)), partial(_write, job=job), add)
+
+    rule = split.choose_rule(table, config.split, fixed, sketches)
+    table.rows, cleaned, distinct, labels = write(rule)
+    settled = fixed and fixed.columns == rule.columns
+    if not settled and split.is_unfair(rule, table.rows, distinct):
+        for name in FINGERPRINTS, *(f"Split-{name}" for name in SPLITS):
+            files.remove(files.Path(folder) / name)
+        table.rows, cleaned, _, labels = write(rule.model_copy(update={"by": "copies"}))
+    table.cleaned = {what: count for what, count in (table.cleaned | cleaned).items() if count}
+    if label and label.task == "regression":
+        label.mean, deviation = labels.moments()
+        label.deviation = deviation or 1
+    return table
+
+
+def _grouped(parts: list[Part], job: _Job, beam: Beam) -> list[list[str]]:
+    """The parts that make up each output file. Where it matters, equal rows come together."""
+    loads = np.cumsum([max(part.rows / FILE_ROWS, part.size / FILE_BYTES) for part in parts])
+    groups: dict[int, list[str]] = {}
+    for part, load in zip(parts, loads, strict=True):
+        groups.setdefault(math.ceil(load), []).append(part.path)
+    if len(groups) == 1 or not (job.drop_duplicates or job.rule.by == "copies"):
+        return list(groups.values())
+    deal = partial(_deal, job=job, buckets=math.ceil(len(groups) / 4))
+    buckets = beam.reduce("Bucket", list(groups.values()), deal, add)
+    return [sorted(buckets[bucket]) for bucket in sorted(buckets)]
+
+
+def _load(paths: list[str]) -> pa.RecordBatch:
+    return storage.joined([batch for path in paths for batch in storage.read(path)])
+
+
+def _deal(paths: list[str], job: _Job, buckets: int) -> dict[int, list[str]]:
+    rows = _load(paths)
+    names = list(job.rule.columns) if job.rule.by == "copies" else job.undropped
+    dealt = row_hashes(rows, names) % np.uint64(buckets)
+    written = {int(bucket): [f"{paths[0]}-bucket-{bucket}"] for bucket in np.unique(dealt)}
+    for bucket, (path,) in written.items():
+        storage.write(path, rows.filter(dealt == bucket))
+    return written
+
+
+def _divide(paths: list[str], job: _Job) -> tuple[pa.RecordBatch, np.ndarray, np.ndarray, dict]:
+    """The rows, their sides (-1 for an outlier) and split keys, and counts of what was left out."""
+    rows, label, counts = _load(paths), job.table.label, {}
+    if label and label.strays:
+        kept = rows.filter(class_indices(rows[label.name], label) >= 0)
+        counts["rows of a third class"], rows = len(rows) - len(kept), kept
+    if job.drop_duplicates:
+        kept = rows.take(np.unique(row_hashes(rows, job.undropped), return_index=True)[1])
+        counts["duplicate rows"], rows = len(rows) - len(kept), kept
+    keys = split.keys(rows, job.rule, label.name if label else None)
+    sides = split.sides(rows, job.rule, keys)
+    sides[cleaning.outliers(rows, job.fences) & (sides == 0)] = -1
+    return rows, sides, keys, counts | {"outliers in train": int((sides < 0).sum())}
+
+
+def _train(paths: list[str], job: _Job) -> pa.RecordBatch:
+    rows, sides, *_ = _divide(paths, job)
+    return rows.filter(sides == 0)
+
+
+def _sketch(paths: list[str], job: _Job, names: Iterable[str]) -> dict[str, QuantileSketch]:
+    train = _train(paths, job)
+    return {name: QuantileSketch.of(floats(train[name])) for name in names}
+
+
+def _points(paths: list[str], job: _Job, along: dict[str, str]) -> dict[str, cleaning.Points]:
+    train = _train(paths, job)
+    return {name: cleaning.known_points(train, name, other) for name, other in along.items()}
+
+
+def _write(numbered: tuple[int, list[str]], job: _Job) -> tuple:
+    """Rows by split, counts of what was cleaned, and sketches of the keys and of train's labels."""
+    (rows, sides, keys, counts), file = _divide(numbered[1], job), f"{numbered[0]:05}.parquet"
+    whole_row = job.rule.by in ("hash", "copies")
+    prints = fingerprints(
+        rows,
+        job.table,
+        keys if list(job.rule.columns) == job.table.identity and job.rule.by != "copies" else None,
+    )
+    write_fingerprints(f"{job.folder}/{FINGERPRINTS}/{file}", prints, np.isin(sides, [0, 1]))
+    order = np.argsort(mix(keys if whole_row else row_hashes(rows, job.undropped)))
+    train, evaluation, test = (rows.take(order[sides[order] == side]) for side in range(3))
+    for name, (along, line) in job.lines.items():
+        filled = cleaning.interpolated(train[name], train[along], line)
+        counts[f'gaps filled in "{name}"'] = train[name].null_count - filled.null_count
+        train = train.set_column(train.schema.get_field_index(name), name, filled)
+    splits = dict(zip(SPLITS, [*map(without_originals, (train, evaluation)), test], strict=True))
+    for name in (name for name in SPLITS if len(splits[name])):
+        storage.write(f"{job.folder}/Split-{name}/{file}", splits[name])
+    label = job.table.label
+    numeric = label and job.table.kinds[label.name] == "number"
+    labels = QuantileSketch.of(floats(train[label.name]) if label and numeric else np.empty(0))
+    return {name: len(splits[name]) for name in SPLITS}, counts, DistinctSketch.of(keys), labels

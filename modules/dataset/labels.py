@@ -1,0 +1,142 @@
+"""Infers the task and its classes, and turns labels into what a model learns."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..errors import InputError, did_you_mean, name_key, quoted
+from ..features import Task
+from ..reading import Chunk, Column, cells
+from ..reading.columns import TRUTH
+from ..reading.typed import TypedPiece
+from ..settings.config import Config
+from .canonical import canonical_value, floats
+from .spelling import Spelling, fold
+from .table import Class, Label, Summary, Table
+
+MOST_CLASSES = 1000
+MOST_NUMERIC_CLASSES = 20
+AFFIRMATIVE = {"positive", *filter(TRUTH.get, TRUTH)}
+
+ClassCounts = Mapping[tuple[float | str, str], int]
+"""How often each canonical value was spelled in each way."""
+
+
+def count_classes(values: pa.Array, spelled: pa.Array) -> ClassCounts:
+    """Empty for a label with too many values to be classes."""
+    pairs = pa.table({"value": values, "name": spelled})
+    counts = pairs.group_by(["value", "name"], use_threads=False).aggregate([([], "count_all")])
+    if len(counts) > 10 * MOST_CLASSES:
+        return {}
+    return {(row["value"], row["name"]): row["count_all"] for row in counts.to_pylist()}
+
+
+def describe_label(
+    column: Column, summary: Summary, counts: ClassCounts, config: Config, table: Table
+) -> Label:
+    """Under a contract, a label that no longer fits its task is for the data gate to report."""
+    contract = table.contract
+    name, task = column.name, contract.task or config.task or _infer_task(column, summary)
+    if not contract.task and column.kind == "datetime":
+        raise InputError(f'The label "{name}" holds dates. Predict a number or a class instead.')
+    if not contract.task and task == "regression" and column.kind == "text":
+        examples = quoted(summary.values, most=3)
+        raise InputError(f'Regression needs numbers, but the label "{name}" holds {examples}.')
+    if config.positive_class is not None and task != "binary":
+        raise InputError(f"positive_class has no effect, since the task is {task}.")
+    if task == "regression":
+        return Label(name=name, task=task)
+    if summary.distinct > MOST_CLASSES:
+        raise InputError(
+            f'The label "{name}" has {summary.distinct:,} distinct values, and the limit is '
+            f"{MOST_CLASSES:,} classes. Check that it is the right column and the right task."
+        )
+    classes = _classes(counts, table.replace.get(name, {}))
+    if task == "multiclass":
+        return Label(name=name, task=task, classes=classes)
+    if len(classes) > 2 and not contract.task:
+        raise InputError(
+            f'A binary label has two classes, but "{name}" has {quoted(c.name for c in classes)}. '
+            "Use --task multiclass, or merge classes with `replace` in the config."
+        )
+    classes.sort(key=lambda item: -item.rows)
+    asked = config.positive_class
+    pair = _positive_last(classes[:2], column.kind, table.spellings[name], asked, contract.positive)
+    return Label(name=name, task=task, classes=pair, strays=classes[2:])
+
+
+def _classes(counts: ClassCounts, pairs: Mapping[str, str | None]) -> list[Class]:
+    """Each is named as the data most often spells it, or as `replace` does, not by a respelling."""
+    ranked = sorted(counts, key=lambda pair: (-counts[pair], pair))
+    names = [*(name for _, name in ranked), *filter(None, pairs.values())][::-1]
+    own: dict[float | str, str] = dict(zip(fold(names).to_pylist(), names, strict=True))
+    found: dict[float | str, Class] = {}
+    for value, name in ranked:
+        if isinstance(value, str):
+            name = own.get(value, value)
+        elif name.isalpha():
+            name = f"{value:g}"
+        found.setdefault(value, Class(value=value, name=name, rows=0))
+    for (value, _), rows in counts.items():
+        found[value].rows += rows
+    return [found[value] for value in sorted(found)]
+
+
+def dtype_of(label: Label, chunk: Chunk) -> str:
+    """The type that the classes have in a typed table, or else the one that pandas would read."""
+    if isinstance(chunk.pieces[0], TypedPiece):
+        place = list(map(name_key, chunk.names)).index(name_key(label.name))
+        given = str(next((batch[place].type for batch in cells(chunk)), ""))
+        if re.fullmatch(r"string|bool|double|float|u?int\d+", given):
+            return given
+    values = {item.value for item in label.classes}
+    if all(isinstance(value, float) for value in values):
+        return "int64" if all(float(value).is_integer() for value in values) else "double"
+    return "bool" if values == {"false", "true"} else "string"
+
+
+def typed_classes(label: Label) -> pa.Array:
+    if label.dtype != "string":
+        with suppress(pa.ArrowInvalid):  # Files may differ in type, and the first one set it.
+            return pa.array([item.value for item in label.classes]).cast(label.dtype)
+    return pa.array(label.class_names)
+
+
+def _infer_task(column: Column, summary: Summary) -> Task:
+    if summary.distinct <= 2:
+        return "binary"
+    few = column.kind == "text" or column.integer and summary.distinct <= MOST_NUMERIC_CLASSES
+    return "multiclass" if few else "regression"
+
+
+def _positive_last(
+    pair: list[Class], kind: str, spelling: Spelling, asked: str | None, kept: str | None
+) -> list[Class]:
+    if asked is not None and len(pair) == 2:
+        value = canonical_value(asked, kind, "positive_class", spelling)
+        if value not in [item.value for item in pair]:
+            hint = did_you_mean(asked, [item.name for item in pair])
+            raise InputError(f'positive_class: the label has no class "{asked}".{hint}')
+        return sorted(pair, key=lambda item: item.value == value)
+    if kind == "number":
+        return sorted(pair, key=lambda item: (str(item.value) == kept, item.value))
+    return sorted(pair, key=lambda item: (item.value == kept, item.value in AFFIRMATIVE))
+
+
+def class_indices(values: pa.Array, label: Label) -> np.ndarray:
+    """Each row's place in `label.classes`, or -1."""
+    known = pa.array([item.value for item in label.classes])
+    if pa.types.is_string(known.type) != pa.types.is_string(values.type):
+        return np.full(len(values), -1)
+    if pa.types.is_float32(values.type):
+        known = known.cast(values.type, safe=False)
+    return pc.index_in(values.cast(known.type), known).fill_null(-1).to_numpy()
+
+
+def targets(values: pa.Array, label: Label) -> np.ndarray:
+    """The class index, or the number as it is."""
+    return floats(values) if label.task == "regression" else class_indices(values, label)

@@ -1,0 +1,55 @@
+"""Gives an earlier release today's rows as it would read them itself, by its own settings.
+
+Where settings differ, the examples keep a column's original cells beside its canonical values.
+"""
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from .. import reading
+from ..reading.columns import for_column, rules_for
+from ..settings.config import Config
+from .canonical import canonical
+from .table import Table
+
+ORIGINAL = "original cells: "
+
+
+def read_differently(table: Table, config: Config) -> list[str]:
+    """The columns of a release's table that `config` reads by other settings."""
+
+    def settings(name: str, given: reading.InputSettings, pairs: object) -> tuple:
+        return rules_for(name, given), for_column(given.types, name), pairs or None
+
+    # A release without `spellings` split its rows before it applied `replace`.
+    applied = table.replace if table.spellings else {}
+    return [
+        name
+        for name in table.kinds
+        if settings(name, table.input, applied.get(name))
+        != settings(name, config.input, for_column(config.replace, name))
+    ]
+
+
+def with_originals(rows: pa.RecordBatch, cells: pa.RecordBatch, names: list[str]) -> pa.RecordBatch:
+    texts = reading.convert(
+        cells, [reading.Column(n, "text") for n in names], reading.InputSettings()
+    )
+    names = [*rows.schema.names, *(ORIGINAL + name for name in names)]
+    return pa.record_batch([*rows.columns, *texts.columns], names=names)
+
+
+def without_originals(rows: pa.RecordBatch) -> pa.RecordBatch:
+    return rows.select([name for name in rows.schema.names if not name.startswith(ORIGINAL)])
+
+
+def as_read_for(table: Table, rows: pa.RecordBatch) -> pa.RecordBatch:
+    """A cell that the release would refuse is missing."""
+    columns = dict(zip(rows.schema.names, rows.columns, strict=True))
+    for column in table.columns:
+        if (cells := columns.get(ORIGINAL + column.name)) is not None:
+            original, wanted = pa.record_batch({column.name: cells}), replace(column, integer=False)
+            typed = reading.convert(original, [wanted], table.input, lenient=True)
+            columns[column.name] = canonical(typed, table.spellings)[0]
+    return pa.record_batch(columns)

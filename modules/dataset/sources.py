@@ -1,0 +1,44 @@
+"""The files behind a path, each with a hash of its content."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from ..errors import InputError, quoted
+from ..reading import InputSettings, find_files
+from ..reading.listing import explained
+from ..support import files
+from .table import Source
+
+
+class Sources:
+    def __init__(self, data: Sequence[str], settings: InputSettings) -> None:
+        listings = [find_files(path, settings) for path in data]
+        self.paths = [path for listing in listings for path in listing.files]
+        self.span, skipped = listings[0].span, [p for item in listings for p in item.skipped]
+        self.notes = [f"Skipped, as they are not data: {quoted(skipped, most=20)}."] * bool(skipped)
+        self._stamps = list(map(files.stamp, self.paths))
+        self.files = [Source(path=path, sha256=sha256(path)) for path in self.paths]
+        # Without their folders, so that data that has only moved is found in the cache.
+        names = map(os.path.basename, [*self.paths, *skipped])
+        self.digest = files.digest(str(self.span), *names, *(item.sha256 for item in self.files))
+
+    def as_json(self) -> str:
+        return json.dumps({"files": [source.model_dump() for source in self.files]})
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Around the reading, so that the hashes are those of the bytes that were read."""
+        try:
+            yield
+        finally:
+            for path, before in zip(self.paths, self._stamps, strict=True):
+                if not files.Path(path).exists() or files.stamp(path) != before:
+                    raise InputError(f"{path} changed while it was being read. Run again.")
+
+
+def sha256(path: str) -> str:
+    with explained(path), files.Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,133 @@
+"""What is known about a table. It is stored with the examples and with each release."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from ..errors import find_column
+from ..features import Task
+from ..reading import Column, Conflict
+from ..settings.reading import InputSettings
+from .canonical import canonical_value
+from .spelling import Spelling
+
+SPLITS = ("train", "eval", "test")
+TABLE = "table.json"
+
+
+class Summary(BaseModel):
+    """One column over all labelled rows, in canonical values."""
+
+    present: int
+    missing: int
+    distinct: int
+    repeats: float = 0  # Share of the present cells that repeat an earlier one.
+    top_share: float = 0
+    mean: float = 0
+    deviation: float = 0
+    percentiles: list[float] = []  # 0 to 100.
+    nonzero: int = 0
+    magnitudes: list[float] = []  # Percentiles of the absolute values that are not zero.
+    values: dict[str, int] = {}  # The commonest texts, with their counts.
+    words: float = 0
+
+    @property
+    def rows(self) -> int:
+        return self.present + self.missing
+
+    @property
+    def missing_share(self) -> float:
+        return self.missing / max(self.rows, 1)
+
+
+class Class(BaseModel):
+    value: float | str  # Canonical.
+    name: str  # As the data most often spells it.
+    rows: int
+
+
+class Label(BaseModel):
+    """For a binary task, the second class is the positive one."""
+
+    name: str
+    task: Task
+    classes: list[Class] = []
+    strays: list[Class] = []  # Beyond the two of a binary workspace. Their rows are left out.
+    mean: float = 0  # Of `train`, as is the deviation.
+    deviation: float = 1
+    dtype: str = "string"  # Arrow's name for the type of the classes in a DataFrame.
+
+    @property
+    def class_names(self) -> list[str]:
+        return [item.name for item in self.classes]
+
+
+class SplitRule(BaseModel):
+    """Enough to tell which side any row was on. `copies` deals out the copies of equal rows."""
+
+    by: Literal["hash", "group", "time", "copies"]
+    columns: dict[str, str]  # Name and kind, in hashing order.
+    cuts: tuple[float, float]  # Where `eval` and `test` start: shares, or times.
+
+
+class Source(BaseModel):
+    path: str
+    sha256: str
+
+
+class Contract(BaseModel):
+    """What a workspace and its schema have fixed about reading and splitting."""
+
+    columns: list[Column] = []
+    label: str | None = None
+    task: Task | None = None
+    positive: str | None = None
+    split: SplitRule | None = None
+    spellings: dict[str, Spelling] = {}  # With the values that the last release knew.
+    reread: list[str] = []  # Columns that some release reads by other settings.
+
+
+class Table(BaseModel):
+    columns: list[Column]
+    summaries: dict[str, Summary]
+    label: Label | None = None
+    left_out: dict[str, str] = {}  # Column and reason.
+    split: SplitRule | None = None
+    rows: dict[str, int] = {}
+    cleaned: dict[str, int] = {}  # What was left out or filled, and how often.
+    input: InputSettings
+    replace: dict[str, dict[str, str | None]] = {}
+    spellings: dict[str, Spelling] = {}
+    conflicts: list[Conflict] = []
+    notes: list[str] = []
+    sources: list[Source] = []
+    contract: Contract = Contract()  # What it was read under.
+    origin: str = ""  # Digest of the files, settings and code that made it.
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        return {column.name: column.kind for column in self.columns}
+
+    @property
+    def target(self) -> Label:
+        if self.label is None:
+            raise ValueError("These examples have no label: give CsvExampleGen a config with one.")
+        return self.label
+
+    @property
+    def usable(self) -> list[str]:
+        """The columns that a model may learn from."""
+        label = self.label and self.label.name
+        return [name for name in self.kinds if name != label and name not in self.left_out]
+
+    @property
+    def identity(self) -> list[str]:
+        """The columns by which a row is known again."""
+        return sorted({*self.usable, *(self.split.columns if self.split else ())})
+
+    def value(self, name: str, given: object, setting: str) -> float | str:
+        """A value from the config, as the column's own cells are read."""
+        return canonical_value(given, self.kinds[name], setting, self.spellings.get(name))
+
+    def find(self, name: str, setting: str) -> str:
+        return find_column(name, self.kinds, setting)

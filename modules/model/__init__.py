@@ -1,0 +1,1 @@
+"""The exported model: its card, and how it is written, loaded and scored."""

@@ -1,0 +1,69 @@
+"""What an exported model says about itself."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from ..dataset.spelling import Spelling, value_markers
+from ..dataset.table import Label
+from ..errors import InputError, name_key, quoted
+from ..reading import Chunk, Column, InputSettings, plan_data
+from ..reading.columns import rules_for
+from ..support import files
+
+GRAPH = "saved_model.pb"
+CARD = "assets.extra/tabrail.json"
+
+
+class Card(BaseModel):
+    inputs: list[Column]
+    other_columns: list[str]  # Of the training data, but not taken by the model.
+    label: Label
+    threshold: float | None  # A binary model predicts the second class from this probability up.
+    input: InputSettings
+    spellings: dict[str, Spelling] = {}
+    digest: str = ""  # Of the card and the graph: equal for two models that give the same answers.
+
+    @classmethod
+    def of(cls, model: str | files.Path) -> "Card":
+        if not (path := files.Path(model) / CARD).exists():
+            raise InputError(f"{model} is not a model that tabrail's Trainer has exported.")
+        return files.load(path, cls)
+
+    def names(self, text: bool) -> list[str]:
+        return [column.name for column in self.inputs if (column.kind == "text") == text]
+
+    def decide(self, scores: np.ndarray) -> np.ndarray:
+        """Each row's class index."""
+        return scores.argmax(1) if self.threshold is None else (scores[:, 1] >= self.threshold) * 1
+
+    def reader(self, given: InputSettings) -> InputSettings:
+        """The release's reader settings, with those of `given` that say how a file is written.
+
+        What a cell means stays with the release, so `given` may call a cell missing only if that
+        cell would be refused.
+        """
+        markers = {}
+        for column in self.inputs:
+            own, more = (rules_for(column.name, side).missing for side in (self.input, given))
+            extra = [] if column.kind == "text" else sorted(more - own)
+            values = value_markers(column, self.input, extra) if extra else []
+            markers[column.name] = [
+                *own,
+                *(m for m, v in zip(extra, values, strict=True) if v is None),
+            ]
+        kept = {"missing_values": markers, "types": self.input.types}
+        return self.input.overlaid(given).model_copy(update=kept)
+
+    def chunks(self, data: Any, given: InputSettings) -> list[Chunk]:
+        """The rows to score. Refuses data that lacks one of the model's columns."""
+        chunks = plan_data(data, self.input.overlaid(given))
+        here = set(map(name_key, chunks[0].names))
+        if lost := [column.name for column in self.inputs if name_key(column.name) not in here]:
+            raise InputError(
+                f"{chunks[0].path} has no column {quoted(lost)}, which the model needs. Add it, "
+                "with empty cells where its values are unknown."
+            )
+        return [replace(chunk, keep_empty_rows=True) for chunk in chunks]

@@ -1,0 +1,151 @@
+"""Writes one SavedModel that holds the spelling rules, the transform graph and the network."""
+
+import keyword
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+from ..dataset.spelling import Spelling
+from ..features import Feature
+from ..preprocessing.encoded import bounds
+from ..support import files
+from .card import CARD, GRAPH, Card
+from .examples_parser import parse_examples
+from .spelling_graph import canonical_numbers, canonical_texts
+
+
+def export(
+    folder: str, graph: tf.Module, network: Any, features: Sequence[Feature], card: Card
+) -> None:
+    numbers, texts, label = card.names(text=False), card.names(text=True), card.label
+    state = [
+        [v.numpy() for v in group]
+        for group in (network.trainable_variables, network.non_trainable_variables)
+    ]
+    packed = [
+        tf.TensorSpec([len(numbers), None], tf.float64),
+        tf.TensorSpec([len(texts), None], tf.string),
+    ]
+
+    @tf.function(input_signature=packed, autograph=False)
+    def score(number_cells: tf.Tensor, text_cells: tf.Tensor) -> tf.Tensor:
+        """float64 [rows, classes] probabilities, or [rows, 1] values."""
+        cells: list[tf.Tensor] = []
+        for names, canonical, given in (
+            (numbers, canonical_numbers, number_cells),
+            (texts, canonical_texts, text_cells),
+        ):
+            spellings = [card.spellings.get(name, Spelling()) for name in names]
+            cells += tf.unstack(canonical(given, spellings), len(names)) if names else []
+        encoded = graph(dict(zip([*numbers, *texts], cells, strict=True)))
+        x = _matrix(encoded, features)
+        # As constants, the weights let TensorFlow fold all that does not depend on the rows.
+        weights = (list(map(tf.constant, group)) for group in state)
+        scores = tf.cast(network.stateless_call(*weights, x)[0], tf.float64)
+        return scores * np.float64(label.deviation) + np.float64(label.mean)
+
+    def answer(scores: tf.Tensor) -> dict[str, tf.Tensor]:
+        if label.task == "regression":
+            return {"prediction": scores[:, 0]}
+        binary = card.threshold is not None
+        chosen = (
+            tf.cast(scores[:, 1] >= np.float64(card.threshold), tf.int64)
+            if binary
+            else tf.argmax(scores, 1)
+        )
+        return {
+            "prediction": tf.gather(label.class_names, chosen),
+            "probabilities": tf.cast(scores, tf.float32),
+            "classes": tf.tile([label.class_names], [tf.shape(scores)[0], 1]),
+        }
+
+    arguments = argument_names([*numbers, *texts])
+    by_column = [
+        tf.TensorSpec([None], tf.string if n in texts else tf.float64, a)
+        for n, a in arguments.items()
+    ]
+
+    @tf.function(autograph=False)
+    def serving_default(*columns: tf.Tensor) -> dict[str, tf.Tensor]:
+        rows = tf.size(columns[0])
+        groups = (columns[: len(numbers)], tf.float64), (columns[len(numbers) :], tf.string)
+        return answer(
+            score(*(tf.stack(g) if g else tf.zeros([0, rows], kind) for g, kind in groups))
+        )
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "examples")], autograph=False)
+    def serve_examples(examples: tf.Tensor) -> dict[str, tf.Tensor]:
+        return answer(score(*parse_examples(examples, numbers, texts)))
+
+    module = tf.Module()
+    module.graph, module.score = graph, score
+    signatures = {
+        "serving_default": serving_default.get_concrete_function(*by_column),
+        "serve_examples": serve_examples,
+    }
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, folder, signatures, options)
+    _restore_names(files.Path(folder) / GRAPH, {a: n for n, a in arguments.items() if a != n})
+    files.save(files.Path(folder) / CARD, card)
+
+
+def _matrix(encoded: dict[str, tf.Tensor], features: Sequence[Feature]) -> tf.Tensor:
+    """`encoded.as_matrix`, in a graph. Runs of single values are packed in one operation."""
+    runs: list[list[tf.Tensor]] = []
+    for values in (encoded[feature.name] for feature in features):
+        if (
+            runs
+            and values.shape.rank == runs[-1][0].shape.rank == 1
+            and values.dtype == runs[-1][0].dtype
+        ):
+            runs[-1].append(values)
+        else:
+            runs.append([values])
+    blocks = [tf.cast(tf.stack(run, axis=1), tf.float32) for run in runs]
+    x = tf.concat([tf.reshape(b, [-1, int(np.prod(b.shape[1:]))]) for b in blocks], axis=1)
+    return tf.clip_by_value(tf.where(tf.math.is_nan(x), 0.0, x), *bounds(features))
+
+
+def _sanitized(name: str) -> str:
+    """What TensorFlow makes of a keyword argument."""
+    plain = re.sub(r"\W", "_", name)
+    return plain if plain[:1].isalpha() else f"arg_{plain}"
+
+
+def argument_names(names: Sequence[str]) -> dict[str, str]:
+    """Each column's own name if TensorFlow can trace with it, else `column_<place>`."""
+    uses = Counter(map(_sanitized, names))
+    return {
+        name: name
+        if re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII)
+        and uses[_sanitized(name)] == 1
+        and not keyword.iskeyword(name)
+        and not name.startswith("column_")
+        else f"column_{place}"
+        for place, name in enumerate(names)
+    }
+
+
+def _restore_names(path: files.Path, names: dict[str, str]) -> None:
+    """Puts the columns' names, such as `class` or `net pay`, in place of their stand-ins."""
+    if not names:
+        return
+    model = SavedModel.FromString(path.read_bytes())
+    (graph,) = model.meta_graphs
+    inputs = graph.signature_def["serving_default"].inputs
+    tensors = {names.get(key, key): value.SerializeToString() for key, value in inputs.items()}
+    inputs.clear()
+    for key, tensor in tensors.items():
+        inputs[key].ParseFromString(tensor)
+    # Python callers get them too, unless TensorFlow would take two of them for the same.
+    if len(set(map(_sanitized, tensors))) == len(tensors):
+        for node in graph.object_graph_def.nodes:
+            keywords = node.bare_concrete_function.argument_keywords
+            if set(names) <= set(keywords):
+                keywords[:] = [names.get(word, word) for word in keywords]
+    path.write_bytes(model.SerializeToString())

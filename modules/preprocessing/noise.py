@@ -1,0 +1,161 @@
+"""Builds transforms from the config, and applies them to raw cells or to encoded features."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pydantic import BaseModel
+
+from ..augmentation.base import BatchTransformer, Chain
+from ..augmentation.feature_dropout import FeatureDropout
+from ..augmentation.shuffle_noise import ShuffleNoise
+from ..dataset.table import Table
+from ..errors import InputError
+from ..features import Feature, offsets
+from ..settings.augmentation import AugmentationSettings, TransformSettings
+from ..settings.learning import NoiseRates
+from ..support import plugins
+from .encoded import as_matrix
+from .plan import model_column
+
+BUILT_IN = {"FeatureDropout": FeatureDropout, "ShuffleNoise": ShuffleNoise}
+
+
+def resolved(
+    settings: AugmentationSettings, kinds: dict[str, str], table: Table
+) -> list[TransformSettings]:
+    """The configured transforms, with the model's column names and canonical drop values."""
+    result = []
+    for step in settings.transforms:
+        cols = [model_column(name, kinds, "augmentation") for name in step.cols or kinds]
+        step = step.model_copy(update={"cols": cols})
+        built = _chain([step], None).transformers[0]
+        if step.kind == "FeatureDropout":
+            values = [
+                None if value in (None, "") else table.value(name, value, "drop_values")
+                for name, value in built.drop_values.items()  # type: ignore[attr-defined]
+            ]
+            step = step.model_copy(update={"drop_values": values})
+        result.append(step)
+    return result
+
+
+def _from_rates(rates: NoiseRates, columns: list[str]) -> list[TransformSettings]:
+    """Each cell is hit on its own with a given chance, so the count in a row is binomial."""
+    size = len(columns)
+
+    def binomial(rate: float) -> list[float]:
+        if rate == 1:
+            return [0.0] * size + [1.0]
+        ways = np.array([-math.lgamma(k + 1) - math.lgamma(size - k + 1) for k in range(size + 1)])
+        logs = ways + np.arange(size + 1) * math.log(rate / (1 - rate))
+        chances = np.exp(logs - logs.max())
+        return list(chances / chances.sum())
+
+    steps = {"ShuffleNoise": rates.swap, "FeatureDropout": rates.dropout}
+    return [
+        TransformSettings(kind=k, n_probs=binomial(rate), cols=columns)
+        for k, rate in steps.items()
+        if rate
+    ]
+
+
+def _chain(steps: Sequence[TransformSettings], rng: np.random.Generator | None) -> Chain:
+    built = []
+    for step in steps:
+        kind: Callable[..., BatchTransformer] = BUILT_IN.get(step.kind) or plugins.load(step.kind)
+        given = step.model_dump(
+            include={"n_probs", "cols", "col_probs", "drop_values"}, exclude_none=True
+        )
+        try:
+            built.append(kind(**given, **step.options, seed=rng))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"augmentation.transforms: {step.kind}: {error}") from error
+    return Chain(built)
+
+
+def augment_cells(
+    batch: pa.RecordBatch,
+    steps: Sequence[TransformSettings],
+    rates: NoiseRates,
+    rng: np.random.Generator,
+) -> pa.RecordBatch:
+    """A damaged copy of canonical rows. A transform sees float64 with NaN, or strings with None."""
+    texts = {field.name: pa.types.is_string(field.type) for field in batch.schema}
+    types = {name: pa.string() if text else pa.float64() for name, text in texts.items()}
+    cells = {n: batch[n].cast(kind).to_numpy(zero_copy_only=False) for n, kind in types.items()}
+    frame = pd.DataFrame(cells)
+    if steps:
+        frame = _chain(steps, rng).transform(frame)
+    else:
+        shuffled = frame.sample(frac=1, random_state=rng)
+        chains = [
+            (part, _chain(_from_rates(own, list(cells)), rng))
+            for part, own in rates.parts(len(frame))
+        ]
+        frame = pd.concat(chain.transform(shuffled[part]) for part, chain in chains).sort_index()
+    return pa.record_batch({name: pa.array(frame[name], kind) for name, kind in types.items()})
+
+
+class EncodedNoise(BaseModel):
+    """The same transforms, bound to the network's matrix: a column is the features made from it."""
+
+    places: dict[str, list[int]]
+    steps: list[TransformSettings]  # With encoded drop values.
+    missing: list[list[float]]  # Each column's features when its cell is missing.
+
+    @classmethod
+    def bind(
+        cls,
+        steps: Sequence[TransformSettings],
+        features: Sequence[Feature],
+        kinds: Mapping[str, str],
+        encode: Callable[[pa.RecordBatch], pa.RecordBatch],
+    ) -> "EncodedNoise":
+        places: dict[str, list[int]] = {name: [] for name in kinds}
+        for feature, start in zip(features, offsets(features), strict=False):
+            (name,) = feature.columns
+            places[name] += range(start, start + feature.width)
+
+        def encoded(values: Mapping[str, Any]) -> list[list[float]]:
+            row = {
+                n: pa.array([values.get(n)], pa.string() if k == "text" else pa.float64())
+                for n, k in kinds.items()
+            }
+            (matrix,) = as_matrix(encode(pa.record_batch(row)), features)
+            return [matrix[places[name]].tolist() for name in values]
+
+        bound = [
+            step.model_copy(
+                update={
+                    "drop_values": encoded(
+                        dict(zip(step.cols or [], step.drop_values, strict=True))
+                    )
+                }
+            )
+            if step.kind == "FeatureDropout"
+            else step
+            for step in steps
+        ]
+        return cls(places=places, steps=bound, missing=encoded(dict.fromkeys(kinds)))
+
+    def __call__(self, x: np.ndarray, rates: NoiseRates, rng: np.random.Generator) -> np.ndarray:
+        steps, rows = self.steps, np.arange(len(x))
+        if not steps:
+            rows = np.flatnonzero(rng.random(len(x)) < rates.rows)
+            steps = [
+                step.model_copy(update={"drop_values": self.missing})
+                if step.kind == "FeatureDropout"
+                else step
+                for step in _from_rates(rates, list(self.places))
+            ]
+        chosen = np.asfortranarray(x[rows])
+        blocks = {name: chosen[:, places] for name, places in self.places.items()}
+        for name, block in _chain(steps, rng).transform(blocks).items():
+            chosen[:, self.places[name]] = block
+        result = x.copy()
+        result[rows] = chosen
+        return result

@@ -1,0 +1,16 @@
+"""Canonical Arrow columns as tensors."""
+
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+
+from ..dataset.canonical import floats
+
+
+def cell_tensor(column: pa.Array) -> tf.Tensor:
+    """float64 with NaN for missing, or string with "" for missing."""
+    if not pa.types.is_string(column.type):
+        return tf.constant(floats(column))
+    coded = column.fill_null("").dictionary_encode()  # Spares a Python object for each cell.
+    values = tf.constant(np.asarray(coded.dictionary.to_numpy(zero_copy_only=False)), tf.string)
+    return tf.gather(values, coded.indices.to_numpy())

@@ -1,0 +1,239 @@
+"""Infers the type and spelling of one column, and says why where it cannot."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from ..errors import InputError, quoted
+from ..settings.reading import InputSettings, Kind
+from .columns import (
+    DATE_ORDERS,
+    DECIMALS,
+    NOUNS,
+    TRUTH,
+    Column,
+    boolean_pair,
+    for_column,
+    rules_for,
+)
+from .shapes import Shape
+from .surveying import EXAMPLES, Count, Survey, add
+
+_MISSING = ("blank", "no_value", "infinite")
+_STRAY_SHARE = 0.05
+_FEW_WORDS = 3
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """Cells that do not fit the kind that the schema gives their column."""
+
+    column: str
+    expected: Kind
+    found: Kind
+    examples: list[str]
+    message: str
+
+
+class ColumnType:
+    def __init__(
+        self, name: str, surveyed: Survey, settings: InputSettings, known: Column | None
+    ) -> None:
+        self.name, self.surveyed, self.known = name, surveyed, known
+        self.shapes = surveyed.columns[name]
+        self.rules = rules_for(name, settings, known)
+        self.notes: list[str] = []
+        self.conflict: Conflict | None = None
+        dated: Kind | None = "datetime" if for_column(settings.date_formats, name) else None
+        self.kind = self._kind(for_column(settings.types, name) or dated)
+
+    def column(self, shown: set[str], changed: set[str]) -> Column:
+        """Where its own cells leave the spelling open, a column follows the others.
+
+        `shown` holds the decimal marks and date orders that some column's cells prove, and
+        `changed` the marks among them that differ from the schema's.
+        """
+        try:
+            return self._column(shown, changed)
+        except InputError:
+            if not self.conflict:
+                raise
+            # The changed type is what the user has to hear about, not how it is spelled.
+            self.conflict = replace(self.conflict, found="text")
+            return Column(self.conflict.column, "text")
+
+    def _column(self, shown: set[str], changed: set[str]) -> Column:
+        known = self.known if self.known and self.known.kind == self.kind else None
+        boolean = known.boolean if known else self._boolean()
+        column = Column(self.known.name if self.known else self.name, self.kind, boolean=boolean)
+        if self.kind == "text":
+            return column
+        if infinite := self._count(lambda shape: shape.kind == "infinite"):
+            self._note(f"has {infinite:,} infinite values, which count as missing.")
+        if self.kind == "datetime":
+            order = self._date_order(known, shown.intersection(DATE_ORDERS))
+            return replace(column, date_order=order, date_format=self.rules.date_format)
+        decimal = self._decimal(known, changed if known else shown.intersection(DECIMALS))
+        if len(signs := sorted({shape.currency for shape in self.shapes} - {""})) > 1:
+            self._note(f"mixes the currencies {quoted(signs)}. The amounts are not converted.")
+        fractions = any(
+            (shape.fits[0] if len(shape.fits) == 1 else decimal) in shape.fractional
+            for shape in self.shapes
+        )
+        integer = not fractions and (known is None or known.integer)
+        return replace(column, integer=integer, decimal=decimal)
+
+    def missing(self, column: Column) -> int:
+        kinds = ["blank"] if column.kind == "text" and not column.boolean else _MISSING
+        return self._count(lambda shape: shape.kind in kinds)
+
+    def _boolean(self) -> str | None:
+        values = _values(self._select(lambda shape: shape.kind not in _MISSING))
+        return boolean_pair(values) if len(values) < EXAMPLES else None
+
+    @cached_property
+    def spellings(self) -> set[str]:
+        """The decimal marks or date orders that some cell cannot be read without."""
+        return {s.fits[0] for s in self.shapes if s.kind == self.kind and len(s.fits) == 1}
+
+    def _kind(self, chosen: Kind | None) -> Kind:
+        known = self.known
+        if not (kind := chosen or (known and known.kind)):
+            return self._infer(refuse=True)
+        misfits = self._misfits(kind, exact=bool(known and known.integer and not chosen))
+        words = [value.lower() for value in _values(misfits)]
+        respelled = known and known.boolean and len(words) < EXAMPLES and TRUTH.keys() >= set(words)
+        if kind == "text" or not misfits.cells or respelled:
+            return kind
+        if not known or known.kind != kind:
+            raise InputError(self._misfit_message(misfits, f"the config says it is {NOUNS[kind]}"))
+        found = self._infer(refuse=False)
+        self.notes.clear()
+        message = self._misfit_message(misfits, f"the schema says it is {NOUNS[kind]}")
+        self.conflict = Conflict(known.name, kind, found, _values(misfits)[:5], message)
+        return found
+
+    def _infer(self, *, refuse: bool) -> Kind:
+        numbers, times = self._select_kind("number"), self._select_kind("datetime")
+        kind: Kind = "number" if numbers.cells >= times.cells else "datetime"
+        fitting = numbers if kind == "number" else times
+        others = self._misfits(kind)
+        if (odd := self._select(lambda shape: bool(shape.oddity))).cells and kind == "number":
+            if fitting.cells > others.cells:
+                self._note_text(f"{quoted(_values(odd)[:2])} would lose digits as a number", kind)
+            return "text"
+        if others.cells and self._boolean():
+            return "text"
+        if not others.cells:
+            return kind if fitting.cells else "text"
+        if fitting.cells > others.cells and refuse and self._are_strays(others, fitting):
+            raise InputError(
+                self._misfit_message(others, f"{fitting.cells:,} other cells hold {NOUNS[kind]}")
+                + " Remove the row if it holds totals or units. "
+                + f"To read the column as text, set input.types.{self.name} to text."
+            )
+        amounts = self._select_kind("amount")
+        if 2 * amounts.cells > others.cells + fitting.cells:
+            self._note(f"is read as text, because of the units in {quoted(_values(amounts)[:2])}.")
+        elif 4 * fitting.cells >= others.cells:
+            self._note_text(f"not every cell is {NOUNS[kind]}: {quoted(_values(others)[:3])}", kind)
+        return "text"
+
+    def _are_strays(self, others: Count, fitting: Count) -> bool:
+        """Slips and markers such as "unknown", but not codes or a short scale like 1, 2, 3+."""
+        if len(self._select_kind("code").examples) > _FEW_WORDS:
+            return False
+        rare = others.cells <= max(1, _STRAY_SHARE * (others.cells + fitting.cells))
+        return rare or (len(others.examples) <= _FEW_WORDS and len(fitting.examples) == EXAMPLES)
+
+    def _decimal(self, known: Column | None, shown: set[str]) -> Any:
+        if len(self.rules.decimals) == 1:
+            return self.rules.decimals[0]
+        ambiguous = self._select(lambda shape: len(shape.fits) > 1)
+        if not ambiguous.cells:
+            return known.decimal if known else _only(self.spellings) or _only(shown) or "."
+        example = ambiguous.examples[0]
+        separator = self.surveyed.chunks[example.chunk].pieces[0].separator
+        # Without any proof, a point is decimal except in files made for decimal commas.
+        usual = separator == "," or (separator != ";" and "." in example.value)
+        guess = _only(shown) or (known.decimal if known else "." if usual else None)
+        if not (mark := _only(self.spellings) if self.spellings else guess):
+            raise InputError(
+                f"{self._cite(ambiguous)}, where the mark may be decimal or may group thousands. "
+                'Set input.decimal to "." or ",".'
+            )
+        if not (self.spellings or mark in example.value):
+            self._note(f'has "{example.value}", read as thousands. If not, set input.decimal.')
+        return mark
+
+    def _date_order(self, known: Column | None, shown: set[str]) -> Any:
+        if len(self.rules.date_orders) == 1:
+            return self.rules.date_orders[0]
+        saved = known.date_order if known else None
+        ambiguous = self._select(lambda shape: len(shape.fits) > 1)
+        order = saved or _only(self.spellings or (shown if ambiguous.cells else set()))
+        if len(self.spellings) > 1 and not saved:
+            first = self._select(lambda shape: shape.fits == ("day_first",))
+            second = self._select(lambda shape: shape.fits == ("month_first",))
+            raise InputError(
+                f"{self._cite(second)}, with the month first, but also "
+                f'"{first.examples[0].value}", with the day first. Write all dates one way.'
+            )
+        if ambiguous.cells and not order:
+            raise InputError(
+                f"{self._cite(ambiguous)}, which may have the day or the month first. "
+                "Set input.date_order to day_first or month_first."
+            )
+        if known and saved and ambiguous.cells and self.spellings - {saved}:
+            turned = self._select(lambda shape: len(shape.fits) == 1 and saved not in shape.fits)
+            message = (
+                f"{self._cite(turned)}, but the schema says its dates are "
+                f"{saved.replace('_', ' ')}. Fix the dates, or set input.date_order."
+            )
+            self.conflict = Conflict(known.name, self.kind, self.kind, _values(turned)[:5], message)
+            return _only(self.spellings) or saved
+        return order
+
+    def _select(self, wanted: Callable[[Shape], bool]) -> Count:
+        return add([count for shape, count in self.shapes.items() if wanted(shape)])
+
+    def _select_kind(self, kind: str) -> Count:
+        return self._select(lambda shape: shape.kind == kind)
+
+    def _count(self, wanted: Callable[[Shape], bool]) -> int:
+        return self._select(wanted).cells
+
+    def _misfits(self, kind: Kind, *, exact: bool = False) -> Count:
+        fine = (kind, *_MISSING)
+        return self._select(lambda s: s.kind not in fine or (exact and s.oddity == "long"))
+
+    def _cite(self, count: Count) -> str:
+        example = count.examples[0]
+        place = self.surveyed.chunks[example.chunk].place(self.name, example.value)
+        return f'{place}: column "{self.name}" holds {quoted([example.value])}'
+
+    def _misfit_message(self, misfits: Count, reason: str) -> str:
+        values = _values(misfits)
+        more = f" {misfits.cells:,} cells do not fit: {quoted(values[:5])}." * (misfits.cells > 1)
+        return (
+            f"{self._cite(misfits)}, but {reason}.{more} Fix the cell{'s' * bool(more)}, "
+            f"or list {quoted(values[:1])} under input.missing_values."
+        )
+
+    def _note(self, text: str) -> None:
+        self.notes.append(f'Column "{self.name}" {text}')
+
+    def _note_text(self, reason: str, kind: Kind) -> None:
+        self._note(
+            f"is read as text, because {reason}. To change that, set input.types.{self.name} "
+            f"to {kind}."
+        )
+
+
+def _values(count: Count) -> list[str]:
+    return [example.value for example in count.examples]
+
+
+def _only(options: set[str]) -> str | None:
+    return next(iter(options)) if len(options) == 1 else None

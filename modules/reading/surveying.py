@@ -1,0 +1,128 @@
+"""What the cells of each column look like, counted by chunk and merged over all of them."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..errors import name_key
+from ..settings.reading import InputSettings
+from .arrays import pick, to_numpy
+from .chunks import Chunk, gathered, piece_cells
+from .columns import Column, Rules, rules_for
+from .delimited import TextPiece
+from .shapes import Shape, group_by_shape
+from .text import distinct, is_number_type
+
+EXAMPLES = 12
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
+
+
+class Example(NamedTuple):
+    chunk: int
+    batch: int
+    position: int
+    value: str
+
+
+class Note(NamedTuple):
+    chunk: int
+    piece: int
+    path: str
+    text: str
+
+
+class Count(NamedTuple):
+    cells: int
+    examples: tuple[Example, ...]
+    """The first few distinct values."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    rows: int = 0
+    columns: dict[str, dict[Shape, Count]] = field(default_factory=dict)
+    chunks: dict[int, Chunk] = field(default_factory=dict, compare=False)
+    """To look up the line of a value when a message needs it."""
+    notes: frozenset[Note] = frozenset()
+
+
+def survey(chunk: Chunk, settings: InputSettings, known: Sequence[Column] = ()) -> Survey:
+    saved = {name_key(column.name): column for column in known}
+    surveyed, notes = Survey(chunks={chunk.index: chunk}), set[Note]()
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for place, piece in enumerate(chunk.pieces):
+            last = None
+            for last in piece_cells(chunk, piece):
+                yield last
+            notes.update(Note(chunk.index, place, piece.path, n) for n in _notes(piece, last))
+
+    for number, batch in enumerate(gathered(batches())):
+        columns = {}
+        for name, array in zip(chunk.names, batch.columns, strict=True):
+            typed = is_number_type(array.type)
+            rules = rules_for(name, settings, saved.get(name_key(name)), typed=typed)
+            columns[name] = _count_shapes(array, rules, chunk.index, number)
+        surveyed = merge([surveyed, Survey(len(batch), columns)])
+    return replace(surveyed, notes=frozenset(notes))
+
+
+def merge(surveys: Iterable[Survey]) -> Survey:
+    """The same result in any order and grouping."""
+    parts = list(surveys)
+    counts: dict[str, dict[Shape, list[Count]]] = {}
+    for part in parts:
+        for name, shapes in part.columns.items():
+            for shape, count in shapes.items():
+                counts.setdefault(name, {}).setdefault(shape, []).append(count)
+    return Survey(
+        sum(part.rows for part in parts),
+        {
+            name: {shape: add(found) for shape, found in shapes.items()}
+            for name, shapes in counts.items()
+        },
+        {index: chunk for part in parts for index, chunk in part.chunks.items()},
+        frozenset().union(*(part.notes for part in parts)),
+    )
+
+
+def add(counts: Sequence[Count]) -> Count:
+    if len(counts) == 1:
+        return counts[0]
+    first: dict[str, Example] = {}
+    for example in sorted(example for count in counts for example in count.examples):
+        first.setdefault(example.value, example)
+    return Count(sum(count.cells for count in counts), tuple(first.values())[:EXAMPLES])
+
+
+def _count_shapes(array: pa.Array, rules: Rules, chunk: int, batch: int) -> dict[Shape, Count]:
+    texts, positions = distinct(array)
+    rows = np.bincount(to_numpy(positions.drop_null()), minlength=len(texts))
+    counts: dict[Shape, Count] = {}
+    for shape, members in group_by_shape(texts, rules).items():
+        first = members[:EXAMPLES]
+        values = dict(zip(pick(texts, first).to_pylist(), first.tolist(), strict=True))
+        examples = sorted(Example(chunk, batch, at, value) for value, at in values.items())
+        if is_number_type(array.type):  # says nothing about how spelled numbers are written
+            shape = shape._replace(fits=(), fractional=(".", ",") if shape.fractional else ())
+        count = Count(int(rows[members].sum()), tuple(examples))
+        counts[shape] = add([counts[shape], count]) if shape in counts else count
+    blank = counts.get(Shape("blank"), Count(0, ()))
+    return counts | {Shape("blank"): Count(blank.cells + array.null_count, ())}
+
+
+def _notes(piece: object, last: pa.RecordBatch | None) -> Iterator[str]:
+    if last is None:
+        yield "no rows."
+    if not isinstance(piece, TextPiece):
+        return
+    if not piece.start:
+        yield from piece.dialect.notes
+    if last is not None and piece.stop is None:
+        cells = (column[-1].as_py() or "" for column in last.columns)
+        if any(_TOTAL.fullmatch(cell.strip()) for cell in cells):
+            yield "the last row looks like a row of totals. If it is, remove it."

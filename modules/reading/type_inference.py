@@ -1,0 +1,71 @@
+"""Type inference: from the survey of all rows to one type for each column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..errors import InputError, find_column, name_key, quoted
+from ..settings.reading import InputSettings
+from .chunks import Chunk
+from .column_type import ColumnType, Conflict
+from .columns import DECIMALS, Column
+from .surveying import Survey, merge, survey
+
+
+@dataclass(frozen=True)
+class InferredTypes:
+    columns: list[Column]
+    rows: int
+    missing: dict[str, int]
+    notes: list[str]
+    conflicts: list[Conflict]
+
+
+def describe(
+    chunks: Sequence[Chunk], settings: InputSettings, known: Sequence[Column] = ()
+) -> InferredTypes:
+    """Surveys, merges and decides in this process."""
+    return infer_types(merge(survey(chunk, settings, known) for chunk in chunks), settings, known)
+
+
+def infer_types(
+    surveyed: Survey, settings: InputSettings, known: Sequence[Column] = ()
+) -> InferredTypes:
+    """Types the columns. `known` ones keep their name, kind and spelling where the cells allow."""
+    chunks = [surveyed.chunks[index] for index in sorted(surveyed.chunks)]
+    if not surveyed.rows:
+        paths = quoted(dict.fromkeys(piece.path for chunk in chunks for piece in chunk.pieces))
+        raise InputError(f"There are no rows in {paths}, only a header. Export the data again.")
+    if not known:
+        _check_settings(settings, chunks[0].names)
+    saved = {name_key(column.name): column for column in known}
+    inferred = [
+        ColumnType(name, surveyed, settings, saved.get(name_key(name))) for name in chunks[0].names
+    ]
+    shown = {spelling for item in inferred for spelling in item.spellings}
+    changed = {mark for j in inferred if j.known for mark in j.spellings - {j.known.decimal}}
+    columns = [item.column(shown, changed.intersection(DECIMALS)) for item in inferred]
+    return InferredTypes(
+        columns,
+        surveyed.rows,
+        {column.name: item.missing(column) for column, item in zip(columns, inferred, strict=True)},
+        _file_notes(surveyed) + [note for item in inferred for note in item.notes],
+        [item.conflict for item in inferred if item.conflict],
+    )
+
+
+def _check_settings(settings: InputSettings, names: list[str]) -> None:
+    for setting in ("types", "date_formats", "missing_values"):
+        if isinstance(by_column := getattr(settings, setting), dict):
+            for name in by_column:
+                find_column(name, names, f"input.{setting}")
+
+
+def _file_notes(surveyed: Survey) -> list[str]:
+    """One line for each note, however many files it is about."""
+    paths: dict[str, list[str]] = {}
+    for note in sorted(surveyed.notes):
+        paths.setdefault(note.text, []).append(note.path)
+    return [
+        f"{first}{f' and {len(more):,} more' * bool(more)}: {note}"
+        for note, (first, *more) in paths.items()
+    ]

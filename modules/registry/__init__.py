@@ -1,0 +1,1 @@
+"""The workspace, its releases, and the rules for pushing, rolling back and accepting data."""

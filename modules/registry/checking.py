@@ -1,0 +1,110 @@
+"""Applies the data gate to rows that are not being trained on, and accepts refused data."""
+
+import difflib
+
+import pyarrow as pa
+
+from ..dataset import storage
+from ..dataset.ingest import ingest
+from ..dataset.profile import profile
+from ..dataset.table import Table
+from ..errors import InputError, name_key
+from ..reading import Chunk, Column
+from ..settings.config import Config
+from ..support.parallel import Beam
+from ..validation.described import Described
+from ..validation.findings import Findings, graded
+from ..validation.gate import compare, needs_accepting
+from ..validation.schema_file import schema_text, write_schema
+from ..validation.schemas import amended
+from ..validation.statistics import compute_statistics
+from .references import accepted_folder, pending, reference, set_pending
+from .workspace import Workspace
+
+
+def check_files(chunks: list[Chunk], config: Config, beam: Beam) -> tuple[Table, Findings]:
+    """The files are read as the training data was, unless `config` says otherwise."""
+    workspace = Workspace(config)
+    release, schema = workspace.releases.require_current(), workspace.schema()
+    known = reference(workspace)
+    if schema is None or known is None:
+        raise InputError(
+            f"{workspace.schema_path} is missing. `tabrail run` writes it at the next push."
+        )
+    trained = workspace.releases.table(release.version)
+    label = trained.target.name
+    inherited = {
+        "label": label if name_key(label) in map(name_key, chunks[0].names) else None,
+        "drop": [*config.drop, *workspace.state().dropped],
+        "replace": trained.replace | config.replace,
+        "input": trained.input.overlaid(config.input),
+    }
+    config = config.model_copy(update=inherited)
+    table, parts, _ = ingest(chunks, config, workspace.contract(), beam, label_optional=True)
+    data = _described(table, [part.path for part in parts], beam)
+    unused = set(trained.kinds) - {
+        column.name for column in workspace.releases.card(release.version).inputs
+    }
+    not_needed = [*config.drop, *([] if table.label else unused)]
+    found = graded(
+        compare(data, schema, known, config.validation, not_needed=not_needed), config.validation
+    )
+    if table.label and needs_accepting(found):
+        set_pending(workspace, data)
+    return table, found
+
+
+def check_sample(
+    sample: pa.RecordBatch, columns: list[Column], config: Config, beam: Beam
+) -> Findings:
+    """Skew of the canonical rows that a model has scored."""
+    workspace = Workspace(config)
+    schema, known = workspace.schema(), reference(workspace)
+    if schema is None or known is None:
+        return Findings(findings=[])
+    summaries = {name: item.summary() for name, item in profile(sample).items()}
+    table = Table(columns=columns, summaries=summaries, input=known.table.input)
+    storage.write(path := f"{beam.scratch}/sample", sample)
+    unused = [feature.name for feature in schema.feature]
+    found = compare(
+        _described(table, [path], beam), schema, known, config.validation, not_needed=unused
+    )
+    return graded(found, config.validation)
+
+
+def _described(table: Table, paths: list[str], beam: Beam) -> Described:
+    return Described(table, compute_statistics({"all": paths}, table, [], beam)["all"])
+
+
+def accept(config: Config) -> list[str]:
+    """Adopts the last refused data. Returns what was found in it, and the schema's difference."""
+    workspace = Workspace(config)
+    with workspace.lock():
+        data, schema = pending(workspace), workspace.schema()
+        if data is None or schema is None:
+            raise InputError(
+                "There is nothing to accept: the last data needs no change to the schema."
+            )
+
+        settings, label = config.validation, data.table.target
+        found = graded(
+            compare(
+                data, schema, reference(workspace), settings, not_needed=workspace.state().dropped
+            ),
+            settings,
+        )
+        new = amended(schema, data)
+        write_schema(workspace.schema_path, new)
+        about_label = {finding.check for finding in found.blocking if finding.column == label.name}
+        if (label.strays and "new_class" in about_label) or (
+            label.task == "regression" and "changed_type" in about_label
+        ):
+            workspace.forget_task()
+        data.as_normal().save(accepted_folder(workspace))
+        set_pending(workspace, None)
+    before, now = (schema_text(item).splitlines() for item in (schema, new))
+    accepted = [f"Accepted: {finding.summary}" for finding in found.findings]
+    return [
+        *accepted,
+        *difflib.unified_diff(before, now, "schema before", "schema now", lineterm=""),
+    ]

@@ -1,0 +1,158 @@
+"""The workspace folder, and the contract that it keeps."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import filelock
+from pydantic import BaseModel
+from tensorflow_metadata.proto.v0 import schema_pb2
+
+from ..dataset.rereading import read_differently
+from ..dataset.roles import DROPPED
+from ..dataset.table import Contract, Table
+from ..errors import InputError, name_key
+from ..settings.config import Config
+from ..support import files
+from ..support.logs import progress
+from ..validation.schema_file import active, column_of, read_schema
+from .releases import Releases
+
+FORMAT = 1
+
+
+class State(BaseModel):
+    """workspace.json. The columns of the contract are in the schema, where people edit them."""
+
+    format: int = FORMAT
+    contract: Contract = Contract()
+    dropped: list[str] = []
+    metadata: str | None = None  # The database's URL, for commands that are given no config.
+    root: str = ""  # Where the workspace was when ML Metadata last recorded its artifacts.
+    name: str = ""  # Of its pipeline.
+    last_run: str = ""
+    origin: str = ""  # Digest of the data that was last pushed, and of the contract that it left.
+    origin_contract: Contract = Contract()  # What that data was read under.
+
+
+class _Format(BaseModel):
+    format: int
+
+
+class Workspace:
+    def __init__(self, config: Config) -> None:
+        config = config.anchored()
+        self.root = files.Path(config.workspace)
+        self.schema_path = files.Path(config.schema_file or self.root / "schema.pbtxt")
+        self.artifacts = self.root / "artifacts"
+        self.releases = Releases(self.root)
+        self._state_path = self.root / "workspace.json"
+
+    def exists(self) -> bool:
+        return self._state_path.exists()
+
+    def require(self) -> None:
+        if not self.exists():
+            beside = [path.parent.name for path in self.root.parent.glob("*/workspace.json")]
+            hint = (
+                f" Did you mean --workspace {beside[0]}?" if beside else " `tabrail run` makes one."
+            )
+            raise InputError(f"{self.root} is not a workspace.{hint}")
+
+    def update(self, **changes: object) -> None:
+        """Changes the state, and creates the workspace if there is none."""
+        files.save(self._state_path, self.state().model_copy(update=changes))
+
+    @contextmanager
+    def lock(self, name: str = "run") -> Iterator[None]:
+        """Waits for another process that holds the lock. A killed process holds none."""
+        if files.is_remote(self.root):
+            yield
+            return
+        if self._is_locked(name):
+            progress.info(f"Waiting for another {name} in {self.root} to finish")
+        with filelock.FileLock(self.root / f".{name}.lock"):
+            yield
+
+    def active_run(self) -> str | None:
+        return self.state().last_run if self._is_locked("run") else None
+
+    def _is_locked(self, name: str) -> bool:
+        if files.is_remote(self.root) or not self.root.exists():
+            return False
+        try:
+            with filelock.FileLock(self.root / f".{name}.lock", timeout=0):
+                return False
+        except filelock.Timeout:
+            return True
+
+    def state(self) -> State:
+        if not self.exists():
+            return State()
+        if (found := files.load(self._state_path, _Format).format) > FORMAT:
+            raise InputError(
+                f"{self.root} has format {found}, and this tabrail reads up to {FORMAT}. "
+                "Upgrade tabrail."
+            )
+        return files.load(self._state_path, State)
+
+    def former_root(self) -> str:
+        """Where ML Metadata takes the workspace to be: elsewhere, if it was moved or copied."""
+        if root := self.state().root:
+            return root
+        uris = [self.releases.release(version).model_uri for version in self.releases.recorded()]
+        return (uris or [""])[-1].rpartition("/artifacts/")[0] or str(self.root)
+
+    def locate(self, uri: str) -> str:
+        """Where an artifact is now, wherever the workspace was when it was made."""
+        here = self.artifacts.joinpath(*uri.split("/")[-3:])
+        return str(here) if here.exists() else uri
+
+    def schema(self) -> schema_pb2.Schema | None:
+        return read_schema(self.schema_path) if self.schema_path.exists() else None
+
+    def contract(self) -> Contract:
+        schema = self.schema()
+        columns = [column_of(feature) for feature in active(schema)] if schema else []
+        return self.state().contract.model_copy(update={"columns": columns})
+
+    def contract_for(self, origin: str, config: Config) -> Contract:
+        """The contract to read some data under.
+
+        A contract that was drawn from that very data would change nothing, so the data keeps the
+        one that it was first read under, and a second run finds it in the cache.
+        """
+        state, contract = self.state(), self.contract()
+        if state.origin == files.digest(origin, contract.model_dump_json()):
+            return state.origin_contract
+        for version in self.releases.versions()[-1:]:
+            differing = read_differently(self.releases.table(version), config)
+            contract.reread = sorted({*contract.reread, *differing})
+        return contract
+
+    def require_fit(self, config: Config) -> None:
+        """Refuses another label or task than the workspace's own."""
+        kept = self.state().contract
+        for what, asked, own in (
+            ("label", config.label, kept.label),
+            ("task", config.task, kept.task),
+        ):
+            if asked and own and name_key(asked) != name_key(own):
+                raise InputError(
+                    f'The workspace {self.root} has the {what} "{own}", not "{asked}". '
+                    "Give this model a folder of its own with --workspace."
+                )
+
+    def remember(self, table: Table) -> None:
+        """Fixes the label, task, split and known values of a table whose model is being pushed."""
+        label = table.target
+        positive = str(label.classes[-1].value) if label.task == "binary" else None
+        kept = Contract(label=label.name, task=label.task, positive=positive, split=table.split)
+        kept.spellings, kept.reread = table.spellings, table.contract.reread
+        whole = kept.model_copy(update={"columns": self.contract().columns})
+        origin = files.digest(table.origin, whole.model_dump_json())
+        dropped = [name for name, why in table.left_out.items() if why == DROPPED]
+        self.update(contract=kept, dropped=dropped, origin=origin, origin_contract=table.contract)
+
+    def forget_task(self) -> None:
+        """Lets the next run infer the task again."""
+        self.update(contract=self.state().contract.model_copy(update={"task": None}))

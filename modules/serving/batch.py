@@ -1,0 +1,128 @@
+"""Scores files on Beam, and writes one row for each input row, in order."""
+
+import bz2
+import gzip
+import lzma
+import shutil
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from .. import reading
+from ..dataset import storage
+from ..dataset.canonical import canonical
+from ..dataset.ingest import survey
+from ..errors import InputError, name_key
+from ..model.card import Card
+from ..model.predictor import load_predictor
+from ..reading import Chunk, Column, InputSettings
+from ..registry.checking import check_sample
+from ..settings.config import Config
+from ..support import files
+from ..support.parallel import Beam, add
+from ..validation.findings import Findings
+
+SAMPLE_ROWS = 20_000
+FORMULA = r"(?s)^\s*[=+@-]."
+# A sign before digits and punctuation, as in an amount or a phone number, calls nothing.
+HARMLESS = r"^\s*[+-](?:[\d\pZ\p{Sc}.,()/+\-%'’]|\d[eE][+-]?\d)+$"
+COMPRESSIONS: dict[str, Any] = {
+    ".gz": partial(gzip.open, mode="wb", compresslevel=6),
+    ".bz2": partial(bz2.open, mode="wb"),
+    ".xz": partial(lzma.open, mode="wb"),
+    ".zst": partial(pa.CompressedOutputStream, compression="zstd"),
+}
+
+
+@dataclass(frozen=True)
+class _Job:
+    model: str
+    columns: list[Column]
+    settings: InputSettings
+    folder: str
+    parquet: bool
+    sampled: float
+
+
+def predict_files(
+    chunks: list[Chunk], model: str, output: str, config: Config, beam: Beam
+) -> tuple[int, Findings]:
+    """Writes Parquet if `output` ends in .parquet, else CSV. Returns the rows, and their skew."""
+    card, path = Card.of(model), files.Path(output)
+    taken = {name_key(column.name) for column in card.inputs}
+    others = {name: "text" for name in chunks[0].names if name_key(name) not in taken}
+    settings = card.reader(config.input)
+    settings = settings.model_copy(update={"types": settings.types | others})
+    found = survey(chunks, settings, card.inputs, beam)
+    if found.conflicts:
+        raise InputError(" ".join(conflict.message for conflict in found.conflicts))
+    columns = [column for column in found.columns if name_key(column.name) in taken]
+    parquet = path.suffix.lower() == ".parquet"
+    job = _Job(model, columns, settings, beam.scratch, parquet, SAMPLE_ROWS / found.rows)
+    parts, samples = beam.reduce("Predict", chunks, partial(_predict, job=job), add)
+    with files.replacing(path) as file, COMPRESSIONS.get(path.suffix, nullcontext)(file) as stream:
+        (_join_parquet if parquet else _join_csv)(sorted(parts), stream)
+    return found.rows, check_sample(storage.joined(samples), columns, config, beam)
+
+
+def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch]]:
+    predictor, rng = load_predictor(job.model), np.random.default_rng(chunk.index)
+    numeric = {name_key(column.name) for column in job.columns if column.kind == "number"}
+    parts, samples = [], []
+    for number, cells in enumerate(filter(len, reading.cells(chunk))):
+        rows = canonical(
+            reading.convert(cells, job.columns, job.settings), predictor.card.spellings
+        )
+        samples.append(rows.filter(rng.random(len(rows)) < job.sampled))
+        answers = predictor.table(predictor.scores(rows))
+        ours = set(map(name_key, answers))
+        names = [f"{name}_input" if name_key(name) in ours else name for name in cells.schema.names]
+        result = pa.record_batch([*cells.columns, *answers.values()], names=[*names, *answers])
+        parts.append(f"{job.folder}/predictions-{chunk.index:06}-{number:06}")
+        if job.parquet:
+            storage.write(parts[-1], result)
+            continue
+        safe = [
+            c if name_key(n) in numeric else _inert(c)
+            for n, c in zip(result.schema.names, result, strict=True)
+        ]
+        header = _inert(pa.array(result.schema.names)).to_pylist()
+        with files.create(parts[-1]) as file:
+            pyarrow.csv.write_csv(pa.record_batch(safe, names=header), file)
+    return parts, samples
+
+
+def _inert(cells: pa.Array) -> pa.Array:
+    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
+    if not pa.types.is_string(cells.type):
+        return cells
+    distinct = cells.unique()
+    suspects = distinct.filter(pc.match_substring_regex(distinct, FORMULA))
+    formulas = suspects.filter(pc.invert(pc.match_substring_regex(suspects, HARMLESS)))
+    if not len(formulas):
+        return cells
+    return pc.if_else(pc.is_in(cells, formulas), pc.binary_join_element_wise("'", cells, ""), cells)
+
+
+def _join_csv(parts: Sequence[str], target: IO[bytes]) -> None:
+    for place, path in enumerate(parts):
+        with files.Path(path).open("rb") as part:
+            header = part.readline()
+            target.write(b"" if place else header)
+            shutil.copyfileobj(part, target, 1 << 20)
+
+
+def _join_parquet(parts: Sequence[str], target: IO[bytes]) -> None:
+    schema = next(storage.read(parts[0])).schema
+    with pq.ParquetWriter(target, schema) as writer:
+        for path in parts:
+            for batch in storage.read(path):
+                writer.write_batch(batch.cast(schema))

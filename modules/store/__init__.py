@@ -1,1 +1,0 @@
-"""What a workspace keeps: its contract, its schema and its released models."""

@@ -1,0 +1,1 @@
+"""Plumbing: the file system, Beam jobs, plugins and logging."""

@@ -1,0 +1,80 @@
+"""Fingerprints code, so that an edit reruns the steps that use it."""
+
+import ast
+import functools
+import importlib.util
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from importlib import metadata
+from pathlib import Path
+
+from ..errors import InputError
+from .files import digest
+
+LIBRARIES = ("tfx", "tensorflow", "keras", "pyarrow", "numpy")
+
+
+def code_version(entries: Iterable[Path]) -> str:
+    """A digest of some files, of the project files that they import, and of the main libraries."""
+    return digest(*sorted(own_files(entries).values()), *map(_library_version, LIBRARIES))
+
+
+def own_files(entries: Iterable[Path]) -> dict[Path, bytes]:
+    seen: dict[Path, bytes] = {}
+    waiting = list(entries)
+    while waiting:
+        if (path := waiting.pop()) not in seen:
+            seen[path] = path.read_bytes()
+            waiting += _imported(path, seen[path])
+    return seen
+
+
+def source_of(import_path: str) -> Path:
+    """The file that holds `package.module.name`, found without running it."""
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    parts = import_path.replace(":", ".").split(".")
+    for length in range(len(parts) - 1, 0, -1):
+        try:
+            spec = importlib.util.find_spec(".".join(parts[:length]))
+        except (ImportError, ValueError):
+            continue
+        if spec and spec.origin:
+            return Path(spec.origin)
+    raise InputError(
+        f'Cannot import "{import_path}". Write it as module.name, for a module beside the config.'
+    )
+
+
+_library_version = functools.cache(metadata.version)
+
+
+def _imported(path: Path, source: bytes) -> Iterator[Path]:
+    """Relative imports, and absolute ones of modules that are not installed libraries."""
+    own = [
+        Path(folder) for folder in sys.path if not folder.startswith((sys.prefix, sys.base_prefix))
+    ]
+    for level, name in _import_names(source, path):
+        for root in [path.parents[level - 1]] if level else own:
+            stem = root.joinpath(*filter(None, name.split(".")))
+            yield from (p for p in (Path(f"{stem}.py"), stem / "__init__.py") if p.is_file())
+
+
+@functools.lru_cache(maxsize=512)
+def _import_names(source: bytes, path: Path) -> list[tuple[int, str]]:
+    names: list[tuple[int, str]] = []
+    try:
+        statements = ast.parse(source).body
+    except SyntaxError as error:
+        raise InputError(f"{path}, line {error.lineno}: {error.msg}.") from None
+    while statements:
+        node = statements.pop()
+        if isinstance(node, ast.Import):
+            names += [(0, alias.name) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names += [(node.level, f"{node.module or ''}.{alias.name}") for alias in node.names]
+            names += [(node.level, node.module)] if node.module else []
+        for block in "body", "orelse", "handlers", "finalbody":
+            statements += getattr(node, block, [])
+    return names

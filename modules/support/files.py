@@ -1,0 +1,99 @@
+"""The one file-system layer: local paths, and the URIs that fsspec knows, such as gs://."""
+
+import hashlib
+import os
+import pathlib
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any, TypeVar
+
+import pyarrow as pa
+from pydantic import BaseModel
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Path(pathlib.PosixPath):
+    """For a URI, it gives universal-pathlib's path, which has the same methods."""
+
+    def __new__(cls, location: Any, *parts: str) -> Any:
+        if not is_remote(location):
+            return super().__new__(cls, str(location).removeprefix("file://"), *parts)
+        from upath import UPath
+
+        return UPath(str(location), *parts, use_listings_cache=False)
+
+
+def is_remote(path: object) -> bool:
+    return "://" in str(path).removeprefix("file://")
+
+
+def open_arrow(path: object) -> pa.NativeFile:
+    return (
+        pa.PythonFile(Path(path).open("rb"), "r") if is_remote(path) else pa.OSFile(str(Path(path)))
+    )
+
+
+def create(path: object) -> IO[bytes]:
+    if not is_remote(path):
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+    return Path(path).open("wb")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that appears whole or not at all."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        with create(draft) as file:
+            yield file
+        if not is_remote(path):
+            with draft.open("rb") as written:
+                os.fsync(written.fileno())
+        draft.rename(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write(path: Path, content: str | bytes) -> None:
+    with replacing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+def copy(source: Path, target: Path, last: str = "") -> None:
+    """Copies a file or a folder. The file named `last` is written after all others."""
+    if not source.is_dir():
+        return write(target, source.read_bytes())
+    for path in sorted(source.iterdir(), key=lambda path: path.name == last):
+        copy(path, target / path.name)
+    return None
+
+
+def remove(folder: Path) -> None:
+    if folder.exists():
+        folder.rmdir(recursive=True) if is_remote(folder) else shutil.rmtree(folder)  # type: ignore[call-arg]
+
+
+def stamp(path: str) -> object:
+    """Changes whenever the file is written to or replaced."""
+    if is_remote(file := Path(path)):
+        return file.fs.ukey(file.path)
+    status = file.stat()
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+def save(path: Path, model: BaseModel) -> None:
+    write(path, model.model_dump_json())
+
+
+def load(path: Path, kind: type[Model]) -> Model:
+    return kind.model_validate_json(path.read_bytes())
+
+
+def digest(*parts: str | bytes) -> str:
+    total = hashlib.sha256()
+    for part in parts:
+        total.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
+    return total.hexdigest()

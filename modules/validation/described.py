@@ -1,0 +1,37 @@
+"""Data as the gate sees it: its table and TFDV's statistics."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList as Statistics
+
+from ..dataset.roles import NOT_IN_SCHEMA
+from ..dataset.table import TABLE, Table
+from ..support import files
+
+STATISTICS = "statistics.pb"
+
+
+@dataclass(frozen=True)
+class Described:
+    table: Table
+    statistics: Statistics
+
+    @classmethod
+    def load(cls, folder: files.Path) -> Self | None:
+        if not (folder / TABLE).exists():
+            return None
+        statistics = Statistics.FromString((folder / STATISTICS).read_bytes())
+        return cls(files.load(folder / TABLE, Table), statistics)
+
+    def save(self, folder: files.Path) -> None:
+        files.write(folder / STATISTICS, self.statistics.SerializeToString())
+        files.save(folder / TABLE, self.table)
+
+    def as_normal(self) -> "Described":
+        """The same data, once its new columns and classes are accepted."""
+        table = self.table.model_copy(deep=True)
+        table.left_out = {name: why for name, why in table.left_out.items() if why != NOT_IN_SCHEMA}
+        label = table.target
+        label.classes, label.strays = label.classes + label.strays, []
+        return Described(table, self.statistics)

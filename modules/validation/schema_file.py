@@ -1,0 +1,52 @@
+"""The schema as a file, and what its features say about how columns are read."""
+
+from dataclasses import asdict
+
+from google.protobuf import text_format
+from tensorflow_metadata.proto.v0 import schema_pb2
+
+from ..errors import InputError
+from ..reading import Column
+from ..support.files import Path, write
+
+SCHEMA = "schema.pbtxt"
+DATETIME = "datetime"
+SPELLINGS = ("decimal", "date_order", "date_format", "boolean")
+RETIRED = (schema_pb2.DEPRECATED, schema_pb2.DISABLED, schema_pb2.PLANNED, schema_pb2.DEBUG_ONLY)
+
+
+def read_schema(path: Path) -> schema_pb2.Schema:
+    try:
+        return text_format.Parse(path.read_bytes(), schema_pb2.Schema())
+    except text_format.ParseError as error:
+        raise InputError(f"{path} is not a valid schema: {error}") from None
+
+
+def schema_text(schema: schema_pb2.Schema) -> str:
+    return text_format.MessageToString(schema, as_utf8=True)
+
+
+def write_schema(path: Path, schema: schema_pb2.Schema) -> None:
+    write(path, schema_text(schema))
+
+
+def annotate(feature: schema_pb2.Feature, column: Column) -> None:
+    """Records in tags what TFDV's types cannot say."""
+    plain, given = asdict(Column(column.name, column.kind)), asdict(column)
+    tags = [DATETIME] * (column.kind == "datetime")
+    tags += [f"{key}={given[key]}" for key in SPELLINGS if given[key] != plain[key]]
+    if tags:
+        feature.annotation.tag.extend(tags)
+
+
+def active(schema: schema_pb2.Schema) -> list[schema_pb2.Feature]:
+    return [f for f in schema.feature if not f.deprecated and f.lifecycle_stage not in RETIRED]
+
+
+def column_of(feature: schema_pb2.Feature) -> Column:
+    tags = dict(tag.partition("=")[::2] for tag in feature.annotation.tag)
+    if feature.type == schema_pb2.BYTES:
+        return Column(feature.name, "text")
+    spellings = {key: tags[key] for key in SPELLINGS if key in tags}
+    kind = "datetime" if DATETIME in tags else "number"
+    return Column(feature.name, kind, feature.type == schema_pb2.INT, **spellings)  # type: ignore[arg-type]

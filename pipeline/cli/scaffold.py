@@ -1,0 +1,78 @@
+"""Writes the files of a new project."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import yaml
+
+from ...modules import reading
+from ...modules.errors import InputError
+from ...modules.settings.config import Config
+from ..config import DEFAULT_FILE
+from ..preflight import checked
+
+PIPELINE_FILE = "tabrail_pipeline.py"
+SCHEMA_FILE = "tabrail.schema.json"
+
+PIPELINE = '''"""For `tfx pipeline create --engine=beam --pipeline_path={file}`."""
+
+from tabrail.pipeline.tfx_cli import main
+
+NAME = "{name}"
+
+if __name__ == "__main__":
+    main(__file__, NAME)
+'''
+CONFIG = """# yaml-language-server: $schema={schema}
+# Paths count from this file's folder. Remove a leading `# ` to use a setting.
+{given}
+# task: binary               # or multiclass, regression; inferred if left out
+# drop: []                   # columns that are not known at prediction time
+# protected: []              # kept out of the model, and sliced on for fairness
+# slices: []                 # columns to report statistics and metrics by
+
+# The columns, as {rows:,} rows read them. To change a type, use `input.types`.
+# input:
+#   types:
+{types}
+
+# split: {{by: hash, train: 0.8, eval: 0.1, test: 0.1}}   # or by group or time, with a `column`
+# augmentation: {{enabled: true}}
+# training: {{epochs: 30, accelerator: auto}}
+# tuning: {{trials: 10}}
+# evaluation:
+#   thresholds:
+#     - {{metric: auc, min: 0.8}}
+"""
+
+
+def config_schema() -> str:
+    """The config's JSON Schema, for editors."""
+    return json.dumps(Config.model_json_schema(), indent=2) + "\n"
+
+
+def write_project(config: Config) -> list[str]:
+    if taken := [name for name in (DEFAULT_FILE, PIPELINE_FILE) if os.path.exists(name)]:
+        raise InputError(f"{taken[0]} is already here. Edit it, or move it away.")
+    given = config.model_dump(mode="json", exclude_defaults=True) | {"label": checked(config).label}
+    found = reading.describe(reading.plan_data(config.data, config.input), config.input)
+    types = [
+        f"#     {json.dumps(c.name)}: {c.kind}   # {found.missing[c.name]:,} missing"
+        for c in found.columns
+    ]
+    name = re.sub(r"[^a-z0-9]+", "-", f"tabrail-{Path.cwd().name}".lower())[:50].strip("-")
+    written = {
+        DEFAULT_FILE: CONFIG.format(
+            schema=SCHEMA_FILE,
+            given=yaml.safe_dump(given, sort_keys=False, allow_unicode=True),
+            rows=found.rows,
+            types="\n".join(types),
+        ),
+        SCHEMA_FILE: config_schema(),
+        PIPELINE_FILE: PIPELINE.format(file=PIPELINE_FILE, name=name),
+    }
+    for file, text in written.items():
+        Path(file).write_text(text, encoding="utf-8")
+    return list(written)

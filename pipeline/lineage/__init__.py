@@ -1,0 +1,1 @@
+"""All that talks to ML Metadata: the connection, runs and provenance."""

@@ -1,0 +1,153 @@
+"""Walks ML Metadata back from a served version, and forward from a file."""
+
+import json
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from ml_metadata import MetadataStore
+from ml_metadata.proto import Artifact, Event, Execution
+
+from ...components.artifacts import released_model
+from ...modules.dataset.sources import sha256
+from ...modules.errors import InputError
+from ...modules.registry.workspace import Workspace
+from ...modules.settings.config import Config
+from ...modules.support.files import Path
+from ..preflight import completed
+from .record import RunRecord
+from .store import is_own, linked, neighbours, open_store, results, step_name, value
+
+Node = dict[str, Any]
+
+
+def lineage(config: Config, version: int | None = None, *, file: str | None = None) -> Node:
+    """A tree of steps. By default it leads from the version in service back to its source files."""
+    config = completed(config)
+    workspace = Workspace(config)
+    workspace.require()
+    store, releases = open_store(config), workspace.releases
+    served, gone = releases.versions(), releases.versions(releases.withdrawn)
+
+    def describe(number: int) -> Node:
+        states = dict.fromkeys(gone, "withdrawn") | dict.fromkeys(served[-1:], "in service")
+        state = states.get(number, "replaced")
+        return {"version": number, "state": state, "run_id": releases.release(number).run_id}
+
+    if file is not None:
+        digest = sha256(file) if Path(file).is_file() else None
+        models = [
+            describe(number)
+            for number in releases.recorded()
+            if any(
+                source.sha256 == digest if digest else source.path == os.path.abspath(file)
+                for source in releases.table(number).sources
+            )
+        ]
+        readers = [e for e in _readers(store) if _reads(e, digest or os.path.abspath(file))]
+        if not readers and not models:
+            raise InputError(f"No run in {workspace.root} has read {file} as it is now.")
+        return {
+            "file": file,
+            "sha256": digest,
+            "models": models,
+            "steps": [_onward(store, e, set()) for e in readers],
+        }
+
+    version = version or releases.require_current().version
+    if version not in releases.recorded():
+        raise InputError(f"There is no version {version}. Choose from {releases.recorded()}.")
+    if not (model := released_model(store, releases.release(version))):
+        raise InputError(f"Version {version} was recorded in another metadata store.")
+    pushes = [
+        e for e in neighbours(store, model.id, Event.INPUT) if _pushed(store, e) == str(version)
+    ]
+    seen: set[int] = set()
+    steps = [_backward(store, (pushes or neighbours(store, model.id, Event.OUTPUT))[0], seen)]
+    for step in RunRecord(config, releases.release(version).run_id, store).steps.values():
+        if not is_own(step.execution):  # A user's component need not lead to the push.
+            made = [neighbours(store, item.id, Event.OUTPUT)[0] for item in step.outputs.values()]
+            steps += [
+                _node(store, e) | {"steps": []}
+                for e in [*made, step.execution][:1]
+                if e.id not in seen
+            ]
+    sources = [source.model_dump() for source in releases.table(version).sources]
+    return describe(version) | {"files": sources, "steps": steps}
+
+
+def ancestors(store: MetadataStore, artifact: Artifact) -> Iterator[Artifact]:
+    """The artifact and those that it was made from."""
+    waiting, seen = [artifact], {artifact.id}
+    for item in waiting:
+        yield item
+        for maker in neighbours(store, item.id, Event.OUTPUT)[:1]:
+            inputs = linked(store, [maker.id], Event.INPUT)[maker.id].values()
+            waiting += [other for other in inputs if other.id not in seen]
+            seen.update(other.id for other in inputs)
+
+
+def _pushed(store: MetadataStore, execution: Execution) -> Any:
+    output = linked(store, [execution.id], Event.OUTPUT)[execution.id].get("pushed_model")
+    return output and value(output, "pushed") and value(output, "pushed_version")
+
+
+def _readers(store: MetadataStore) -> list[Execution]:
+    found = store.get_executions_by_type("tabrail.components.example_gen.CsvExampleGen")
+    return [execution for execution in found if execution.last_known_state == Execution.COMPLETE]
+
+
+def _reads(execution: Execution, wanted: str) -> bool:
+    sources = json.loads(str(value(execution, "sources") or "{}")).get("files", [])
+    return any(wanted in source.values() for source in sources)
+
+
+def _node(store: MetadataStore, execution: Execution) -> Node:
+    outputs = linked(store, [execution.id], Event.OUTPUT)[execution.id]
+    node: Node = {
+        "step": step_name(store, execution),
+        "execution": execution.id,
+        "code": value(execution, "code"),
+        "config": json.loads(str(value(execution, "settings") or "{}")),
+        "outputs": {key: artifact.uri for key, artifact in sorted(outputs.items())},
+    }
+    if not is_own(execution):
+        node["results"] = results(outputs)
+    if sources := value(execution, "sources"):
+        node["files"] = json.loads(str(sources))["files"]
+    if schema := value(execution, "schema_sha256"):
+        node["schema_sha256"] = schema
+    if (graph := outputs.get("transform_graph")) and (used := value(graph, "augmentation")):
+        node["augmentation"] = json.loads(str(used))
+    if version := _pushed(store, execution):
+        node["version"] = int(version)
+    return node
+
+
+def _backward(store: MetadataStore, execution: Execution, seen: set[int]) -> Node:
+    """Each step is shown once, under the last step that used it."""
+    seen.add(execution.id)
+    node, inputs = _node(store, execution), linked(store, [execution.id], Event.INPUT)[execution.id]
+    if baseline := inputs.pop("baseline_model", None):
+        node["baseline_model"] = baseline.uri
+    makers = [
+        maker for item in inputs.values() for maker in neighbours(store, item.id, Event.OUTPUT)[:1]
+    ]
+    latest_first = sorted(makers, key=lambda maker: -maker.id)
+    return node | {
+        "steps": [_backward(store, maker, seen) for maker in latest_first if maker.id not in seen]
+    }
+
+
+def _onward(store: MetadataStore, execution: Execution, seen: set[int]) -> Node:
+    seen.add(execution.id)
+    outputs = linked(store, [execution.id], Event.OUTPUT)[execution.id].values()
+    users = {user.id: user for item in outputs for user in neighbours(store, item.id, Event.INPUT)}
+    inputs, ours = linked(store, users, Event.INPUT), {item.id for item in outputs}
+    steps = [
+        _onward(store, users[key], seen)
+        for key in sorted(users)
+        if key not in seen
+        and any(a.id in ours for name, a in inputs[key].items() if name != "baseline_model")
+    ]
+    return _node(store, execution) | {"steps": steps}

@@ -1,0 +1,57 @@
+"""Finds a workspace's runs in ML Metadata."""
+
+import uuid
+from datetime import datetime
+
+from ml_metadata import MetadataStore
+from ml_metadata.proto import Context, Execution
+
+from ...modules.errors import InputError, did_you_mean
+from ...modules.registry.workspace import Workspace
+from ...modules.settings.config import Config
+from .record import CLUSTER_PREFIX, RunRecord
+from .store import open_store, pipeline_name
+
+
+def new_run_id() -> str:
+    return f"{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
+
+
+def run_ids(store: MetadataStore, config: Config) -> list[str]:
+    """This workspace's runs, from the oldest."""
+    name = pipeline_name(config)
+    runs = sorted(store.get_contexts_by_type("pipeline_run"), key=lambda context: context.id)
+    # InteractiveContext records each cell as a run, under a name that starts with the pipeline's.
+    runs = [run for run in runs if not run.name.startswith(f"{name}.")]
+    if config.metadata is None:
+        return [run.name for run in runs]
+
+    def executions(context: Context | None) -> set[int]:
+        return {e.id for e in store.get_executions_by_context(context.id)} if context else set()
+
+    ours = executions(store.get_context_by_type_and_name("pipeline", name))
+    return [run.name for run in runs if ours & executions(run)]
+
+
+def find_run(config: Config, wanted: str | None = None) -> RunRecord:
+    """The run whose id starts with `wanted`, or the latest."""
+    Workspace(config).require()
+    store = open_store(config)
+    ids = run_ids(store, config)
+    if matching := [run_id for run_id in ids if run_id.startswith(wanted or "")]:
+        return RunRecord(config, matching[-1], store)
+    if not wanted:
+        raise InputError("There are no runs yet.")
+    raise InputError(f'There is no run "{wanted}".{did_you_mean(wanted, ids)}')
+
+
+def close_killed_run(store: MetadataStore, config: Config) -> None:
+    """Marks the steps that the last local run left running as failed. Needs the `run` lock."""
+    for dead in [name for name in run_ids(store, config) if not name.startswith(CLUSTER_PREFIX)][
+        -1:
+    ]:
+        context = store.get_context_by_type_and_name("pipeline_run", dead)
+        for execution in store.get_executions_by_context(context.id):
+            if execution.last_known_state == Execution.RUNNING:
+                execution.last_known_state = Execution.FAILED
+                store.put_executions([execution])

@@ -1,0 +1,166 @@
+"""The ML Metadata store: how to reach it, and how to read its graph."""
+
+import logging
+import os
+import re
+from collections.abc import Iterable, Mapping
+from urllib.parse import unquote, urlsplit
+
+from google.protobuf.text_encoding import CEscape
+from ml_metadata import MetadataStore
+from ml_metadata.errors import StatusError
+from ml_metadata.proto import Artifact, ConnectionConfig, Execution
+
+from ...components.properties import unescaped
+from ...modules.errors import InputError
+from ...modules.registry.workspace import Workspace
+from ...modules.settings.config import PASSWORD_VARIABLE, Config
+from ...modules.support import files
+
+
+def connection_config(config: Config) -> ConnectionConfig:
+    if config.metadata is None:
+        root = Workspace(config).root
+        if files.is_remote(root):
+            raise InputError(
+                "A remote workspace needs a database server: set `metadata` to its URL."
+            )
+        return ConnectionConfig(
+            sqlite={
+                "filename_uri": str(root / "metadata.sqlite"),
+                "connection_mode": "READWRITE_OPENCREATE",
+            }
+        )
+    url = urlsplit(config.metadata)
+    login = {
+        "host": url.hostname,
+        "user": unquote(url.username or ""),
+        "password": os.environ.get(PASSWORD_VARIABLE, ""),
+    }
+    database = unquote(url.path[1:])
+    if url.scheme == "mysql":
+        return ConnectionConfig(mysql={**login, "port": url.port or 3306, "database": database})
+    return ConnectionConfig(postgresql={**login, "port": str(url.port or 5432), "dbname": database})
+
+
+def _hide_password(text: str) -> str:
+    """Also as a printed proto escapes it."""
+    secret = os.environ.get(PASSWORD_VARIABLE, "")
+    for form in {secret, CEscape(secret.encode(), False), CEscape(secret, True)} - {""}:
+        text = text.replace(form, "***")
+    return text
+
+
+def _filter_log(record: logging.LogRecord) -> bool:
+    """TFX logs the connection's config, and a warning for each query that MLMD cannot filter."""
+    record.msg, record.args = _hide_password(record.getMessage()), ()
+    return not re.search("ZetaSQL|property_predicate", record.msg)
+
+
+logging.getLogger("absl").addFilter(_filter_log)
+
+
+def pipeline_name(config: Config) -> str:
+    """Workspaces that share a database are told apart by it."""
+    workspace = Workspace(config)
+    return (
+        (workspace.state().name or _name(workspace.former_root())) if config.metadata else "tabrail"
+    )
+
+
+def _name(root: str) -> str:
+    stem = re.sub(r"[^a-z0-9]+", "-", files.Path(root).name.lower()).strip("-")[:40]
+    return f"tabrail-{stem}-{files.digest(root)[:6]}"
+
+
+def open_store(config: Config) -> MetadataStore:
+    try:
+        return MetadataStore(connection := connection_config(config))
+    except (RuntimeError, StatusError) as error:
+        reason = _hide_password(str(error)).strip()
+        if config.metadata:
+            message = (
+                f"Cannot open {config.metadata}: {reason}. Its password is in {PASSWORD_VARIABLE}."
+            )
+            raise InputError(message) from None
+        raise OSError(f"Cannot open {connection.sqlite.filename_uri}: {reason}.") from None
+
+
+def open_workspace(config: Config) -> MetadataStore:
+    """Readies a workspace for a run. It is created if it is new, and followed if it has moved."""
+    workspace = Workspace(config)
+    workspace.update()
+    store, name = open_store(config), pipeline_name(config)
+    old, new = workspace.former_root(), str(workspace.root)
+    if old != new and config.metadata and _is_copy(old, new):
+        name = _name(new)  # What the shared database holds belongs to the original.
+    elif old != new:
+        moved = [item for item in store.get_artifacts() if item.uri.startswith(f"{old}/artifacts/")]
+        for artifact in moved:
+            artifact.uri = new + artifact.uri.removeprefix(old)
+        store.put_artifacts(moved)
+    workspace.update(metadata=config.metadata, root=new, name=name if config.metadata else "")
+    return store
+
+
+def _is_copy(old: str, new: str) -> bool:
+    original = Workspace(Config(workspace=old))
+    return original.exists() and str(original.root) != new
+
+
+def value(node: Artifact | Execution, name: str) -> str | int | None:
+    """A property, whichever of TFX's two launchers wrote it."""
+    for properties in node.custom_properties, node.properties:
+        if name in properties:
+            found = getattr(
+                properties[name], properties[name].WhichOneof("value") or "string_value"
+            )
+            return unescaped(found) if isinstance(found, str) else found
+    return None
+
+
+def linked(
+    store: MetadataStore, executions: Iterable[int], kind: int
+) -> dict[int, dict[str, Artifact]]:
+    """Each execution's inputs or outputs, by key. `kind` is `Event.INPUT` or `Event.OUTPUT`."""
+    result: dict[int, dict[str, Artifact]] = {key: {} for key in executions}
+    events = (
+        [e for e in store.get_events_by_execution_ids(result) if e.type == kind] if result else []
+    )
+    found = (
+        {a.id: a for a in store.get_artifacts_by_id({e.artifact_id for e in events})}
+        if events
+        else {}
+    )
+    for event in events:
+        result[event.execution_id][event.path.steps[0].key] = found[event.artifact_id]
+    return result
+
+
+def neighbours(store: MetadataStore, artifact: int, kind: int) -> list[Execution]:
+    """The executions that made (`Event.OUTPUT`) or used an artifact, without cache hits."""
+    ids = {e.execution_id for e in store.get_events_by_artifact_ids([artifact]) if e.type == kind}
+    found = store.get_executions_by_id(ids) if ids else []
+    return sorted(
+        (e for e in found if e.last_known_state == Execution.COMPLETE), key=lambda e: e.id
+    )
+
+
+def step_name(store: MetadataStore, execution: Execution) -> str:
+    """Its component's id. An InteractiveContext records only the component's class."""
+    nodes = [kind.id for kind in store.get_context_types() if kind.name == "node"]
+    names = [c.name for c in store.get_contexts_by_execution(execution.id) if c.type_id in nodes]
+    name = names[0] if names else store.get_execution_types_by_id([execution.type_id])[0].name
+    return name.rpartition(".")[2]
+
+
+def is_own(execution: Execution) -> bool:
+    """Whether it is one of tabrail's components, and not one that a user has added."""
+    return "settings" in execution.custom_properties or "settings" in execution.properties
+
+
+def results(outputs: Mapping[str, Artifact]) -> dict[str, str | int | float | None]:
+    """The custom properties that a user's own component has set on its outputs."""
+    by_tfx = ("name", "producer_component", "state", "tfx_version", "is_external", "pipeline_name")
+    found = ((item, name) for item in outputs.values() for name in sorted(item.custom_properties))
+    return {name: value(item, name) for item, name in found if name not in by_tfx}

@@ -1,0 +1,1 @@
+"""Runs the graph on Beam, in a notebook or on Kubeflow."""

@@ -1,0 +1,46 @@
+"""Refuses settings that cannot work on a cluster."""
+
+import math
+import posixpath
+
+from ....modules.errors import InputError
+from ....modules.settings.config import Config
+
+MOST_CHIPS_ON_A_HOST = 8
+
+
+def on_volume(path: str | None, config: Config) -> bool:
+    mount = posixpath.normpath(config.kubeflow.mount_path)
+    return bool(path) and f"{posixpath.normpath(path or '')}/".startswith(f"{mount}/")
+
+
+def tpu_chips(config: Config) -> int:
+    return math.prod(map(int, config.kubeflow.tpu_topology.split("x")))
+
+
+def require_cluster_ready(config: Config) -> None:
+    cluster, faults = config.kubeflow, []
+    if config.metadata is None:
+        faults.append("metadata: pods cannot share SQLite. Give a mysql:// or postgresql:// URL.")
+    if cluster.image is None:
+        faults.append("kubeflow.image: name the image that you built from the Dockerfile.")
+    for key in "workspace", "data", "schema_file":
+        path = getattr(config, key)
+        if path and not path.startswith("gs://") and not on_volume(path, config):
+            faults.append(
+                f"{key}: pods cannot see {path}. Use gs://, or a path under {cluster.mount_path}."
+            )
+    if config.training.accelerator == "tpu":
+        chips = tpu_chips(config)
+        if cluster.tpu_type is None:
+            faults.append("kubeflow.tpu_type: name the TPU, such as tpu-v5-lite-podslice.")
+        if chips > MOST_CHIPS_ON_A_HOST:
+            faults.append(
+                "kubeflow.tpu_topology: a step is one pod, so the slice must fit one host."
+            )
+        if config.training.devices not in (None, chips):
+            faults.append(
+                f"training.devices: kubeflow.tpu_topology {cluster.tpu_topology} has {chips}."
+            )
+    if faults:
+        raise InputError("\n".join(faults))

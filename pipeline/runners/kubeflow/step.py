@@ -1,0 +1,101 @@
+"""Runs one TFX node inside a KFP task, and shows its results in the UI."""
+
+import json
+import logging
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from ....components.tfx_internals import launch_node
+from ....modules.errors import DataRefused, InputError
+from ....modules.settings.config import Config
+from ....modules.support.logs import progress
+from ...config import amended
+from ...graph import build_pipeline
+from ...lineage.record import CLUSTER_PREFIX, EXIT_CODES, RunRecord
+from ...lineage.store import open_workspace, pipeline_name
+from ...preflight import checked, completed
+from ...report.page import write_report
+from .checks import require_cluster_ready
+
+
+def run_step(
+    node: str,
+    config: str,
+    run_id: str,
+    data: str,
+    label: str,
+    epochs: int,
+    seed: int,
+    settings: list[str],
+    **outputs: Any,
+) -> None:
+    """A task that is retried takes up its own execution, and does nothing if that has finished."""
+    progress.handlers = [logging.StreamHandler()]
+    run_id = CLUSTER_PREFIX + run_id
+    try:
+        chosen = _config(
+            config, {"data": data, "label": label or None, "seed": seed}, epochs, settings
+        )
+        if node == "CsvExampleGen":
+            checked(chosen)
+            open_workspace(chosen)
+        launch_node(build_pipeline(completed(chosen), pipeline_name(chosen)), run_id, node)
+    except (InputError, DataRefused) as error:
+        print(error, file=sys.stderr)
+        sys.exit(EXIT_CODES["invalid_data"] if isinstance(error, DataRefused) else 2)
+    if outputs:
+        run = RunRecord(chosen, run_id)
+        _publish(run, node, **outputs)
+        # KFP shows no outputs of a failed task, so it is the task after a gate that fails.
+        if node == "Pusher" and run.status == "not_blessed":
+            print(run.verdict, *run.reasons, sep="\n", file=sys.stderr)
+            sys.exit(EXIT_CODES["not_blessed"])
+
+
+def _config(fixed: str, parameters: dict[str, Any], epochs: int, settings: list[str]) -> Config:
+    def shape(config: Config) -> tuple:
+        devices = config.training.accelerator, config.training.devices
+        return config.workspace, config.metadata, config.kubeflow, devices, config.tuning.trials > 0
+
+    config = amended(
+        json.loads(fixed) | parameters, [f"training.epochs={epochs or 'null'}", *settings]
+    )
+    if shape(config) != shape(Config.model_validate_json(fixed)):
+        raise InputError(
+            "The workspace, the database, `kubeflow`, the accelerator and whether there is a "
+            "Tuner are part of the compiled pipeline. Compile it again to change them."
+        )
+    require_cluster_ready(config)
+    return config
+
+
+def _publish(
+    run: RunRecord, node: str, verdict: Any, report: Any, metrics: Any = None, curves: Any = None
+) -> None:
+    ended = run.status != "running"
+    lines = [f"{'Stop' if f.severity == 'stop' else 'Note'}: {f.message}" for f in run.findings]
+    if node != "ExampleValidator" and run.evaluation:
+        lines = [f"{'Passed' if r.passed else 'Failed'}: {r.message}" for r in run.evaluation.rules]
+    title = run.verdict if ended else f"{node} passed."
+    items = "".join(f"- {_literal(line)}\n" for line in lines) or "There are no findings.\n"
+    Path(verdict.path).write_text(f"# {_literal(title)}\n\n{items}", encoding="utf-8")
+    page = write_report(run) if ended else "<p>The report is on the step where this run ends.</p>"
+    Path(report.path).write_text(page, encoding="utf-8")
+    if metrics is None or run.evaluation is None:
+        return
+    for name, value in run.metrics.items():
+        metrics.log_metric(name, value)
+    if roc := run.evaluation.curves.get("roc"):
+        curves.log_roc_curve(
+            roc["false_positive_rate"], roc["true_positive_rate"], roc["threshold"]
+        )
+        curves.log_confusion_matrix(
+            run.evaluation.label.class_names, run.evaluation.curves["confusion"]
+        )
+
+
+def _literal(text: str) -> str:
+    """Keeps cells and column names from being read as Markdown or HTML."""
+    return re.sub(r"([\\`*_\[\]<>&|~!#])", r"\\\1", " ".join(text.split())).replace("://", "\\://")

@@ -1,0 +1,42 @@
+"""TFX's InteractiveContext, with the report's views in place of widgets that need the internet."""
+
+from typing import Any
+
+from tfx.orchestration.experimental.interactive import visualizations
+from tfx.orchestration.experimental.interactive.interactive_context import InteractiveContext
+from tfx.types import Artifact, standard_artifacts
+
+from ...components.executor import STOCK_BEAM_ARGS
+from ...modules.registry.workspace import Workspace
+from ...modules.settings.config import Config
+from ..lineage.store import connection_config, open_workspace, pipeline_name
+from ..preflight import completed
+from ..report.artifact_views import VIEWS, artifact_fragment
+
+
+class _View(visualizations.ArtifactVisualization):
+    ARTIFACT_TYPE: Any = None
+
+    def display(self, artifact: Artifact) -> None:
+        from IPython.display import display_html
+
+        display_html(artifact_fragment(artifact), raw=True)
+
+
+def register_views() -> None:
+    """Called when a tabrail component runs in any InteractiveContext."""
+    for name in VIEWS:
+        view = type(name, (_View,), {"ARTIFACT_TYPE": getattr(standard_artifacts, name)})
+        visualizations.get_registry().register(view)
+
+
+def interactive_context(config: Config) -> InteractiveContext:
+    """TFX's own context, on the workspace's store, so that its pushes have lineage."""
+    config = completed(config)
+    open_workspace(config)
+    return InteractiveContext(
+        pipeline_name(config),
+        str(Workspace(config).artifacts),
+        connection_config(config),
+        [*STOCK_BEAM_ARGS, *config.beam.args],
+    )

@@ -1,0 +1,66 @@
+"""A workspace that the released tabrail made opens whole."""
+
+import json
+import os
+import subprocess
+
+import pandas as pd
+import pytest
+from helpers import QUICK_FLAGS, ROOT, STEPS, shop, tabrail
+
+RELEASES = {"format 1": "a4f8136"}
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("commit", RELEASES.values(), ids=RELEASES)
+def test_it_predicts_traces_compares_and_rolls_back(commit, tmp_path):
+    (package := tmp_path / "released/tabrail").mkdir(parents=True)
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
+    subprocess.run(["tar", "-x", "-C", package], input=archive.stdout, check=True)
+    old, folder = os.environ | {"PYTHONPATH": str(package.parent)}, tmp_path / "before"
+    folder.mkdir()
+
+    def call(*words, env=None):
+        done = tabrail(*words, cwd=folder, env=env)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return json.loads(done.stdout) if "--json" in words else done.stdout
+
+    def predictions(env=None):
+        call("predict", "new.csv", "--output", "out.csv", env=env)
+        return (folder / "out.csv").read_text()
+
+    def misspelled(frame):
+        return frame.assign(**{"class": frame["class"].mask(frame.index % 3 == 0, "Frist")})
+
+    misspelled(shop(3000)).to_csv(folder / "shop.csv", index=False)
+    misspelled(shop(300, seed=1)).to_csv(folder / "new.csv", index=False)
+    train = [
+        "run",
+        "shop.csv",
+        "--label=bought",
+        "--set=replace.class.frist=First",
+        *QUICK_FLAGS,
+        "--json",
+    ]
+    first = call(*train, env=old)
+    expected, traced = predictions(old), call("lineage", "--json", env=old)
+    assert not (folder / "workspace/releases/1/fingerprints").exists()
+    assert (predictions(), call("lineage", "--json")) == (expected, traced)
+
+    folder = folder.rename(tmp_path / "after")
+    second = call(*train)
+    assert (second["version"], second["evaluation"]["baseline_version"]) == (2, 1)
+    old_test, new_test = (
+        set(pd.read_parquet(path).row)
+        for path in sorted(
+            folder.glob("workspace/artifacts/CsvExampleGen/examples/*/Split-test"),
+            key=os.path.getmtime,
+        )
+    )
+    assert f" {len(old_test & new_test)} rows" in second["evaluation"]["rules"][2]["message"]
+    assert [run["run_id"] for run in call("runs", "--json")["runs"]] == [
+        first["run_id"],
+        second["run_id"],
+    ]
+    assert "Version 1 is in service" in call("rollback") and predictions() == expected
+    assert all(step in call("lineage") for step in STEPS)
