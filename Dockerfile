@@ -11,6 +11,7 @@ COPY . .
 RUN pip install --no-deps .
 
 FROM python:3.11-slim-trixie AS base
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/tabrail /opt/tabrail
 COPY requirements.lock /opt/tabrail/
 ENV PATH=/opt/tabrail/bin:$PATH PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1

@@ -33,7 +33,10 @@ DATA_STEPS = [
     "Transform",
     "Evaluator",
 ]
-A_THIRD_EVALUATED = ["--set=split={train: 19, eval: 1, test: 10}", "--set=training.epochs=1"]
+A_THIRD_EVALUATED = [
+    "--set=split={by: hash, train: 19, eval: 1, test: 10}",
+    "--set=training.epochs=1",
+]
 
 
 class Timed(NamedTuple):
@@ -109,7 +112,7 @@ def main() -> None:
             data / "rows.csv",
         )
         common = [data, "--label", args.label, *(f"--slice={name}" for name in args.slice)]
-        ours = [TABRAIL, "run", *common, "--json"]
+        ours = [TABRAIL, "run", *common, "--json", "--set=split.by=hash"]  # As stock TFX splits.
         stock = timed(sys.executable, PEER / "run.py", *common, "--out", stock_out)
         whole = timed(*ours, "--workspace", f"{folder}/whole")
         third = timed(*ours, "--workspace", f"{folder}/third", *A_THIRD_EVALUATED).json["seconds"]

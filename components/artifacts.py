@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import BaseModel
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from ..modules.dataset.fingerprints import FINGERPRINTS
-from ..modules.dataset.table import TABLE, Table
+from ..modules.dataset.file_sample import FILE_SAMPLE
+from ..modules.dataset.table import FINGERPRINTS, TABLE, Table
 from ..modules.evaluation.result import Evaluation
 from ..modules.registry.releases import Release
 from ..modules.support import files
@@ -24,7 +24,7 @@ HYPERPARAMETERS = "best_hyperparameters.txt"
 TRIALS = "tuner_results.json"
 EVALUATION = "evaluation.json"
 INFRA_MESSAGE = "message.txt"
-DESCRIPTION = (TABLE, SAMPLE, FINGERPRINTS, STATISTICS, SCHEMA, FINDINGS)
+DESCRIPTION = (TABLE, SAMPLE, FILE_SAMPLE, FINGERPRINTS, STATISTICS, SCHEMA, FINDINGS)
 """What is known of the data. Each step adds its part, and the model holds all of it."""
 
 

@@ -1,16 +1,15 @@
-"""The model gate. The baseline is the model in service, which the driver looks up."""
+"""The model gate. Its driver looks up the releases to compare with."""
 
 import json
 
 from tensorflow_model_analysis.proto.config_pb2 import EvalConfig
 from tfx.components.evaluator import component
 
-from ..modules.dataset.fingerprints import FINGERPRINTS
 from ..modules.errors import InputError
-from ..modules.evaluation.baseline import Baseline
 from ..modules.evaluation.evaluate import evaluate
 from ..modules.evaluation.tfma_format import stock_rules, write_tfma
 from ..modules.model.card import Card
+from ..modules.registry.baselines import baseline, rivals
 from ..modules.registry.workspace import Workspace
 from ..modules.support import files
 from . import artifacts
@@ -19,34 +18,28 @@ from .step import Step
 
 
 class EvaluatorExecutor(Executor):
-    baseline: Baseline | None = None
-
     def cache_key(self) -> CacheKey:
-        releases, self.model = (
-            Workspace(self.config).releases,
+        workspace, self.model = (
+            Workspace(self.config),
             artifacts.saved_model(self.inputs["model"].uri),
         )
-        release = releases.baseline_for(Card.of(self.model).digest)
+        releases = workspace.releases
+        versions = rivals(workspace, Card.of(self.model).digest, self.config.evaluation.tolerance)
         if given := self.inputs.get("baseline_model"):  # Only a release knows its rows.
-            pushed = map(releases.release, releases.versions())
-            if not (release := next((r for r in pushed if r.model_id == given.id), None)):
+            versions = [v for v in releases.versions() if releases.release(v).model_id == given.id]
+            if not versions:
                 raise InputError(f"baseline_model must be a version in {releases.serving}.")
-        if not release:
-            return CacheKey()
-        version, rows = release.version, releases.records(release.version) / FINGERPRINTS
-        self.baseline = Baseline(
-            version,
-            str(releases.model(version)),
-            releases.table(version),
-            str(rows) if rows.exists() else None,
+        self.baselines = [baseline(releases, version) for version in versions]
+        found = list(map(releases.release, versions))
+        return CacheKey(
+            [f"{r.version} {r.digest}" for r in found], baseline=found[0] if found else None
         )
-        return CacheKey([str(version), release.digest], baseline=release)
 
     def run(self) -> None:
         examples, blessing = self.inputs["examples"].uri, self.outputs["blessing"]
         paths, folder = artifacts.parquet_files(examples, "test"), self.outputs["evaluation"].uri
         result = evaluate(
-            paths, artifacts.table(examples), self.model, self.baseline, self.config, self.beam
+            paths, artifacts.table(examples), self.model, self.baselines, self.config, self.beam
         )
         if self.stock:  # Its thresholds are more rules, and TFMA's files are then its own.
             self.run_stock()

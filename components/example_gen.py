@@ -10,11 +10,12 @@ from tfx.proto import example_gen_pb2, range_config_pb2
 from ..modules import reading
 from ..modules.dataset import storage
 from ..modules.dataset.examples import write_examples
-from ..modules.dataset.fingerprints import FINGERPRINTS
+from ..modules.dataset.file_sample import FILE_SAMPLE
 from ..modules.dataset.ingest import ingest
 from ..modules.dataset.sources import Sources
-from ..modules.dataset.table import SPLITS, TABLE
+from ..modules.dataset.table import FINGERPRINTS, SPLITS, TABLE
 from ..modules.errors import InputError
+from ..modules.registry.baselines import origins
 from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
 from ..modules.settings.rows import SplitSettings
@@ -32,9 +33,10 @@ class ExampleGenExecutor(Executor):
         """The stock driver goes by size and time, and misses a quick edit."""
         config, workspace = self.config, Workspace(self.config)
         workspace.require_fit(config)
-        self.sources = Sources([config.data or ""], config.input)
+        self.sources = Sources([config.data or ""], config.input, config.test_data)
         self.origin = files.digest(self.sources.digest, self.settings, self.code)
         self.contract = workspace.contract_for(self.origin, config)
+        self.origins = origins(workspace.releases, self.sources)
         return CacheKey(
             [self.origin, self.contract.model_dump_json()], {"sources": self.sources.as_json()}
         )
@@ -43,7 +45,11 @@ class ExampleGenExecutor(Executor):
         config, examples, sources = self.config, self.outputs["examples"], self.sources
         with sources.unchanged():
             ingested = ingest(
-                reading.plan(sources.paths, config.input), config, self.contract, self.beam
+                reading.plan(sources.paths, config.input),
+                config,
+                self.contract,
+                self.beam,
+                origins=self.origins,
             )
         folder = tfrecords.parquet_folder(examples, config.examples_format)
         table = write_examples(ingested, config, folder, self.beam)
@@ -52,6 +58,7 @@ class ExampleGenExecutor(Executor):
         table.sources, table.origin = sources.files, self.origin
         table.notes += sources.notes
         files.save(self.file("examples", TABLE), table)
+        storage.write(str(self.file("examples", FILE_SAMPLE)), ingested.sample.rows)
         if train := artifacts.parquet_files(examples.uri, "train"):
             most = min(max(SAMPLE_CELLS // len(table.columns), 2000), 10_000)
             sample = storage.sample(train, table.rows["train"], most)
@@ -67,7 +74,7 @@ class CsvExampleGen(Step, component.CsvExampleGen):
     EXECUTOR = ExampleGenExecutor
     SETTINGS = (
         *("data", "input", "label", "task", "positive_class", "drop", "replace", "cleaning"),
-        *("split", "examples_format", "workspace", "schema_file"),
+        *("test_data", "split", "examples_format", "workspace", "schema_file"),
     )
 
     def __init__(

@@ -7,8 +7,10 @@ from tfx.types import Artifact, artifact_utils
 from tfx.types.standard_artifacts import Examples
 
 from ..modules.dataset import storage
+from ..modules.dataset.file_sample import FILE_SAMPLE, load_sample
 from ..modules.dataset.table import SPLITS
 from ..modules.errors import DataRefused
+from ..modules.registry.checking import with_collapse
 from ..modules.registry.references import reference, set_pending
 from ..modules.registry.workspace import Workspace
 from ..modules.support import files
@@ -45,11 +47,11 @@ class ValidatorExecutor(Executor):
         skipped = ["train", *(json.loads(self.properties.get("exclude_splits") or "[]") or [])]
         splits = artifact_utils.decode_split_names(statistics.split_names)
         others = [artifacts.statistics(statistics.uri, s) for s in splits if s not in skipped]
-        data = Described(self.table(), artifacts.statistics(statistics.uri, "train"))
-        sample = (path := self.given(artifacts.SAMPLE)) and storage.joined(
-            list(storage.read(str(path)))
-        )
-        found = check_training_data(data, others, sample, schema, self.reference, self.config)
+        train, sample = artifacts.statistics(statistics.uri, "train"), self.given(artifacts.SAMPLE)
+        data = Described(self.table(), train, load_sample(self.given(FILE_SAMPLE)))
+        rows = sample and storage.load([str(sample)])
+        found = check_training_data(data, others, rows, schema, self.reference, self.config)
+        found = with_collapse(found, data, self.reference, self.config)
 
         self.hand_on("anomalies")
         files.write(self.file("anomalies", STATISTICS), data.statistics.SerializeToString())

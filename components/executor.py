@@ -14,7 +14,7 @@ from tfx.types.standard_artifacts import Examples
 from ..modules.dataset.table import TABLE, Table
 from ..modules.errors import InputError
 from ..modules.registry.releases import Release
-from ..modules.settings.config import Config
+from ..modules.settings.config import PATHS, Config
 from ..modules.support import files
 from ..modules.support.code import code_version, source_of
 from ..modules.support.logs import quiet
@@ -51,9 +51,7 @@ class Executor:
         sources = [inspect.getfile(type(self)), *map(source_of, config.plugins())]
         self.code = code_version(map(files.Path, sources))
         # Paths stay out of the key. What a step finds under them is in `cache.parts`.
-        self.settings = config.part(
-            *Config.model_fields.keys() - {"data", "workspace", "schema_file"}
-        )
+        self.settings = config.part(*Config.model_fields.keys() - set(PATHS))
         self.cache = cache = self.cache_key()
         ids = [
             f"{k}={item.id}" for k, item in sorted(self.inputs.items()) if k not in cache.without

@@ -56,7 +56,11 @@ class PusherExecutor(Executor):
                 "Pusher needs the blessing of tabrail's Evaluator, which takes your eval_config."
             )
         exported = Path(artifacts.saved_model(model.uri))
+        evaluation = artifacts.evaluation(blessing.uri)
         release = Release(
+            compared_with=evaluation.compared_with,
+            best=evaluation.best_version,
+            tolerance=evaluation.tolerance,
             version=0,
             digest=Card.of(exported).digest,
             run_id=self.context.pipeline_run_id or "",

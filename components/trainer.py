@@ -61,6 +61,7 @@ def _card(trained: Trained, plan: Plan, table: Table) -> Card:
         other_columns=[name for name in table.kinds if name not in plan.kinds],
         label=table.target,
         threshold=trained.threshold,
+        class_weights=trained.class_weights,
         input=table.input,
         spellings={name: table.spellings[name] for name in plan.kinds},
     )

@@ -12,6 +12,7 @@ from ..modules.dataset import storage
 from ..modules.dataset.canonical import floats
 from ..modules.dataset.labels import targets
 from ..modules.dataset.table import Label, Table
+from ..modules.dataset.trend import trend_of, with_trend
 from ..modules.errors import InputError
 from ..modules.learning.job import Job
 from ..modules.learning.rows import Block, Rows
@@ -50,6 +51,9 @@ def training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Enc
     encoding = (
         files.load(published, Encoding) if published.exists() else _guess(paths["train"], table)
     )
+    if encoding.plan.time and table.target.task == "regression":
+        sample = storage.load([str(step.given(artifacts.SAMPLE))])
+        table.label = with_trend(table.target, encoding.plan.time, sample)
     label = table.target
     with tempfile.TemporaryDirectory(prefix="tabrail-") as folder:
 
@@ -81,11 +85,11 @@ def training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Enc
 
 def _block(batch: pa.RecordBatch, encoding: Encoding, label: Label) -> Block:
     weights = np.ones(len(batch))
-    for name in encoding.plan.carry[1:]:
+    if name := encoding.plan.weight:
         weights = floats(batch[name])
         if not (weights >= 0).all():
             raise InputError(f'weight: "{name}" has missing or negative cells.')
-    y = (targets(batch[label.name], label) - label.mean) / label.deviation
+    y = (targets(batch[label.name], label) - trend_of(batch, label) - label.mean) / label.deviation
     return Block(
         as_matrix(batch, encoding.features), y.astype("float32"), weights.astype("float32")
     )

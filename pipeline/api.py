@@ -63,10 +63,14 @@ def run(
         data, config = None, data
     if data is None and config is None and not {"data", "label"} & set(settings):
         settings = EXAMPLE | settings
+    test_data = settings.pop("test_data", None)
     config = amended((config.model_dump(exclude_unset=True) if config else {}) | settings)
-    if data is not None:
-        path = os.fspath(data) if isinstance(data, str | os.PathLike) else _stored(data, config)
-        config = config.model_copy(update={"data": path})
+    for key, given in ("data", data), ("test_data", test_data):
+        if given is not None:
+            path = (
+                os.fspath(given) if isinstance(given, str | os.PathLike) else _stored(given, config)
+            )
+            config = config.model_copy(update={key: path})
     config, run_id = checked(config), new_run_id()
 
     workspace = Workspace(config)

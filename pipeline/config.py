@@ -11,7 +11,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from ..modules.errors import InputError, did_you_mean
-from ..modules.settings.config import Config
+from ..modules.settings.config import PATHS, Config
 
 DEFAULT_FILE = "tabrail.yaml"
 EXAMPLE_DATA = str(Path(__file__).parent.parent / "data" / "adult.csv.gz")
@@ -58,7 +58,7 @@ def load_config(
         tree, folder = _parse(path.read_bytes(), str(file)) or {}, str(path.parent)
         if not isinstance(tree, dict):
             raise InputError(f"{file} must hold `key: value` lines.")
-        for key in "data", "workspace", "schema_file":
+        for key in PATHS:
             if isinstance(value := tree.get(key), str) and "://" not in value:
                 tree[key] = os.path.join(folder, os.path.expanduser(value))
         tree.setdefault("workspace", os.path.join(folder, Config().workspace))

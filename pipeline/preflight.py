@@ -22,6 +22,8 @@ def completed(config: Config) -> Config:
 def checked(config: Config) -> Config:
     """The completed config, with the label spelled as the data spells it."""
     names = reading.plan_data(config.data, config.input)[0].names
+    if config.test_data:
+        reading.plan_data(config.test_data, config.input)
     config = completed(config)
     if not config.label:
         raise InputError(f"Name the column to predict with --label.{did_you_mean('', names)}")

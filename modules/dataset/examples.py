@@ -14,13 +14,14 @@ from ..support import files
 from ..support.parallel import Beam, add
 from . import cleaning, split, storage
 from .canonical import floats, mix, row_hashes
-from .fingerprints import FINGERPRINTS, fingerprints, write_fingerprints
+from .file_sample import OF_NEW
+from .fingerprints import fingerprints, write_fingerprints
 from .ingest import Ingested, Part
 from .labels import class_indices
 from .rereading import without_originals
 from .roles import DROPPED
 from .sketches import DistinctSketch, QuantileSketch
-from .table import SPLITS, SplitRule, Table
+from .table import FINGERPRINTS, SPLITS, SplitRule, Table
 
 FILE_ROWS = 150_000
 FILE_BYTES = 64 << 20
@@ -32,6 +33,10 @@ class _Job:
     rule: SplitRule
     folder: str
     drop_duplicates: bool
+    test_groups: list[list[str]] = field(
+        default_factory=list
+    )  # The parts of the user's test files.
+    test_rows: np.ndarray | None = None  # Their hashes.
     fences: dict[str, tuple[float, float]] = field(default_factory=dict)
     lines: dict[str, tuple[str, np.ndarray]] = field(default_factory=dict)
 
@@ -43,7 +48,11 @@ class _Job:
 
 def write_examples(ingested: Ingested, config: Config, folder: str, beam: Beam) -> Table:
     """Writes `Split-<name>/*.parquet` and the rows' fingerprints, and completes the table."""
-    table, parts, sketches = ingested
+    table, parts, sketches, sample = ingested
+    own_test = [part for part in parts if part.is_test]
+    parts = [part for part in parts if not part.is_test]
+    if not parts:
+        raise InputError("No rows are left to train on: all are those of test_data.")
     fixed, asked, label = table.contract.split, config.cleaning, table.label
 
     def numeric(name: str, setting: str) -> str:
@@ -61,6 +70,12 @@ def write_examples(ingested: Ingested, config: Config, folder: str, beam: Beam) 
         table.split = rule
         job = _Job(table, rule, folder, asked.drop_duplicates)
         groups = _grouped(parts, job, beam)
+        if own_test:
+            job = replace(job, test_groups=[[part.path] for part in own_test])
+            if rule.by != "copies":  # Where most rows have copies, equal ones are not the same row.
+                found = beam.reduce("TestRows", job.test_groups, partial(_hashes, job=job), add)
+                job = replace(job, test_rows=np.unique(np.concatenate(found)))
+            groups += job.test_groups
         if reaches:
             train = beam.reduce("Fences", groups, partial(_sketch, job=job, names=reaches), add)
             job = replace(job, fences={n: cleaning.fences(n, train[n], reaches[n]) for n in train})
@@ -70,7 +85,7 @@ def write_examples(ingested: Ingested, config: Config, folder: str, beam: Beam) 
             job = replace(job, lines=lines)
         return beam.reduce("Split", list(enumerate(groups)), partial(_write, job=job), add)
 
-    rule = split.choose_rule(table, config.split, fixed, sketches)
+    rule = split.choose_rule(table, config.split, sketches, sample.part(OF_NEW), bool(own_test))
     table.rows, cleaned, distinct, labels = write(rule)
     settled = fixed and fixed.columns == rule.columns
     if not settled and split.is_unfair(rule, table.rows, distinct):
@@ -97,12 +112,8 @@ def _grouped(parts: list[Part], job: _Job, beam: Beam) -> list[list[str]]:
     return [sorted(buckets[bucket]) for bucket in sorted(buckets)]
 
 
-def _load(paths: list[str]) -> pa.RecordBatch:
-    return storage.joined([batch for path in paths for batch in storage.read(path)])
-
-
 def _deal(paths: list[str], job: _Job, buckets: int) -> dict[int, list[str]]:
-    rows = _load(paths)
+    rows = storage.load(paths)
     names = list(job.rule.columns) if job.rule.by == "copies" else job.undropped
     dealt = row_hashes(rows, names) % np.uint64(buckets)
     written = {int(bucket): [f"{paths[0]}-bucket-{bucket}"] for bucket in np.unique(dealt)}
@@ -111,9 +122,13 @@ def _deal(paths: list[str], job: _Job, buckets: int) -> dict[int, list[str]]:
     return written
 
 
+def _hashes(paths: list[str], job: _Job) -> list[np.ndarray]:
+    return [row_hashes(storage.load(paths), job.table.usable)]
+
+
 def _divide(paths: list[str], job: _Job) -> tuple[pa.RecordBatch, np.ndarray, np.ndarray, dict]:
-    """The rows, their sides (-1 for an outlier) and split keys, and counts of what was left out."""
-    rows, label, counts = _load(paths), job.table.label, {}
+    """The rows, their sides (-1 for none) and split keys, and counts of what was left out."""
+    rows, label, counts = storage.load(paths), job.table.label, {}
     if label and label.strays:
         kept = rows.filter(class_indices(rows[label.name], label) >= 0)
         counts["rows of a third class"], rows = len(rows) - len(kept), kept
@@ -121,9 +136,13 @@ def _divide(paths: list[str], job: _Job) -> tuple[pa.RecordBatch, np.ndarray, np
         kept = rows.take(np.unique(row_hashes(rows, job.undropped), return_index=True)[1])
         counts["duplicate rows"], rows = len(rows) - len(kept), kept
     keys = split.keys(rows, job.rule, label.name if label else None)
-    sides = split.sides(rows, job.rule, keys)
-    sides[cleaning.outliers(rows, job.fences) & (sides == 0)] = -1
-    return rows, sides, keys, counts | {"outliers in train": int((sides < 0).sum())}
+    sides = np.full(len(rows), 2) if paths in job.test_groups else split.sides(rows, job.rule, keys)
+    if job.test_rows is not None:
+        tested = np.isin(row_hashes(rows, job.table.usable), job.test_rows) & (sides < 2)
+        counts["training rows that are also in test_data"], sides[tested] = int(tested.sum()), -1
+    outside = cleaning.outliers(rows, job.fences) & (sides == 0)
+    counts["outliers in train"], sides[outside] = int(outside.sum()), -1
+    return rows, sides, keys, counts
 
 
 def _train(paths: list[str], job: _Job) -> pa.RecordBatch:

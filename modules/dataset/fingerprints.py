@@ -4,15 +4,18 @@ A fingerprint is 43 bits of the hash of a row's `Table.identity`, a bit that say
 was fitted on the row, and 8 bits of the hash of its label. Parquet stores them sorted, as deltas.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..support import files
+from ..support.parallel import once_per_process
 from .canonical import hashes, row_hashes
 from .table import Table
 
-FINGERPRINTS = "fingerprints"
+MOST_REPEATS = 0.25
 _FITTED = 1 << 8
 
 
@@ -30,16 +33,37 @@ def write_fingerprints(path: str, prints: np.ndarray, fitted: np.ndarray) -> Non
         pq.write_table(column, file, use_dictionary=False, column_encoding="DELTA_BINARY_PACKED")
 
 
+@dataclass(frozen=True)
 class RowRecord:
-    def __init__(self, folder: str) -> None:
-        parts = [
-            pq.ParquetFile(files.open_arrow(path)).read() for path in files.Path(folder).iterdir()
-        ]
-        self._sorted = np.sort(pa.concat_tables(parts)[0].to_numpy())
+    """Workers get only its folder, and load the fingerprints once in each process."""
 
-    def fitted_on(self, prints: np.ndarray) -> np.ndarray:
+    table: Table
+    folder: str
+
+    def fitted_on(self, rows: pa.RecordBatch) -> np.ndarray:
         """Whether each row was in `train` or `eval`, whatever its label is now."""
-        return self._holds(prints & ~255 | _FITTED, 256)
+        return self._holds(fingerprints(rows, self.table) & ~255 | _FITTED, 256)
+
+    def has_seen(self, rows: pa.RecordBatch) -> np.ndarray:
+        """Whether each row was in the data, with this label.
+
+        Where rows often repeat, a new one cannot be told from an old one, and all count as new.
+        """
+        if _load(self.folder, self.table.origin)[1] > MOST_REPEATS:
+            return np.zeros(len(rows), bool)
+        prints = fingerprints(rows, self.table)
+        return self._holds(prints, 1) | self._holds(prints | _FITTED, 1)
 
     def _holds(self, starts: np.ndarray, width: int) -> np.ndarray:
-        return self._sorted.searchsorted(starts + width) > self._sorted.searchsorted(starts)
+        known, order = _load(self.folder, self.table.origin)[0], np.argsort(starts)
+        found = np.empty(len(starts), bool)  # A search in order stays in the processor's cache.
+        found[order] = known.searchsorted(starts[order] + width) > known.searchsorted(starts[order])
+        return found
+
+
+@once_per_process
+def _load(folder: str, origin: str) -> tuple[np.ndarray, float]:
+    """The fingerprints in order, and the share of the rows that repeat another."""
+    parts = [pq.ParquetFile(files.open_arrow(path)).read() for path in files.Path(folder).iterdir()]
+    known = np.sort(pa.concat_tables(parts)[0].to_numpy())
+    return known, float(np.mean(np.diff(known >> 9, prepend=-1) == 0))

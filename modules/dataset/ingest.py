@@ -1,8 +1,9 @@
 """Reads files into canonical rows, and describes them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,27 +17,43 @@ from ..settings.config import Config
 from ..settings.rows import Condition
 from ..support.parallel import Beam, add
 from . import storage
-from .canonical import canonical
+from .canonical import canonical, floats
 from .cleaning import meets
-from .labels import ClassCounts, count_classes, describe_label, dtype_of
-from .profile import Profile, profile
-from .rereading import with_originals
+from .file_sample import FileSample, Sizes
+from .fingerprints import RowRecord
+from .labels import ClassCounts, count_classes, describe_label, dtype_of, require_known_classes
+from .odd_labels import total_in, wild_in
+from .profile import profile
+from .rereading import as_read_for, unreadable_for, with_originals
 from .roles import DROPPED, NOT_IN_SCHEMA, reason_to_leave_out
 from .sketches import QuantileSketch
 from .spelling import Spelling, knowing, spelling_of
-from .table import Contract, Table
+from .table import Contract, OddLabel, Table
+
+MOST_ODD_LABELS = 5
 
 
 class Part(NamedTuple):
     path: str
     rows: int
     size: int
+    is_test: bool  # From the user's own test files.
 
 
 class Ingested(NamedTuple):
     table: Table
     parts: list[Part]
     sketches: dict[str, QuantileSketch]
+    sample: FileSample
+
+
+@dataclass(frozen=True)
+class Origins:
+    """What is known of the files, by path. Without it, all are new and none is for testing."""
+
+    test: Collection[str] = ()
+    unchanged: Collection[str] = ()  # The served model was made from these very bytes.
+    seen: RowRecord | None = None  # Its rows, to tell the new ones in the other files.
 
 
 @dataclass(frozen=True)
@@ -48,7 +65,9 @@ class _Recipe:
     spellings: dict[str, Spelling]
     reread: list[str]
     keep_if: dict[str, Condition]
-    folder: str
+    folder: str = ""
+    files: dict[str, int] = field(default_factory=dict)
+    origins: Origins = Origins()
 
 
 def survey(
@@ -65,6 +84,7 @@ def ingest(
     contract: Contract,
     beam: Beam,
     label_optional: bool = False,
+    origins: Origins = Origins(),
 ) -> Ingested:
     """With `label_optional`, a label column that is wholly empty is as good as none."""
     dropped = {name_key(name) for name in config.drop}
@@ -74,14 +94,18 @@ def ingest(
     texts = {name: "text" for name in chunks[0].names if name_key(name) in unread}
     settings = config.input.model_copy(update={"types": {**texts, **config.input.types}})
     found = survey(chunks, settings, contract.columns, beam)
-    recipe = _recipe(found, config, contract, settings, f"{beam.scratch}/rows")
+    paths = list(dict.fromkeys(piece.path for chunk in chunks for piece in chunk.pieces))
+    recipe = _recipe(found, config, contract, settings)
+    numbers = {path: number for number, path in enumerate(paths)}
+    recipe = replace(recipe, folder=f"{beam.scratch}/rows", files=numbers, origins=origins)
     if label_optional and recipe.label and found.missing[recipe.label] == found.rows:
         others = [column for column in recipe.columns if column.name != recipe.label]
         recipe = replace(recipe, label=None, columns=others)
 
     work = partial(_keep_rows, recipe=recipe)
-    parts, profiles, classes, cleaned = beam.reduce("Read", list(enumerate(chunks)), work, add)
-    if not parts:
+    kept = beam.reduce("Read", chunks, work, add)
+    profiles, cleaned = kept.get("profiles"), kept["cleaned"]
+    if not profiles:
         why = " and ".join(f"{count:,} {what}" for what, count in cleaned.items() if count)
         raise InputError(f"No rows are left: the data has {why}.")
     table = Table(
@@ -95,7 +119,11 @@ def ingest(
         contract=contract,
     )
     table.spellings = dict(recipe.spellings)
-    _assign_roles(table, recipe.label, classes, config)
+    _assign_roles(table, recipe.label, add(list(kept["classes"].values()) or [{}]), config)
+    if table.label and table.label.classes and len(kept["classes"]) == 2:
+        require_known_classes(table.label, kept["classes"][False], kept["classes"][True])
+    if table.label and table.label.task == "regression" and "labels" in kept:
+        table.odd_labels = _odd_labels(chunks, kept["labels"], recipe, beam)
     if table.label and table.label.classes:
         table.label.dtype = dtype_of(table.label, chunks[0])
     for name in {*table.usable, recipe.label} & profiles.keys():
@@ -104,11 +132,11 @@ def ingest(
     sketches = {
         name: p.counted for name, p in profiles.items() if isinstance(p.counted, QuantileSketch)
     }
-    return Ingested(table, sorted(parts), sketches)
+    return Ingested(table, sorted(kept["parts"]), sketches, kept["sample"])
 
 
 def _recipe(
-    found: InferredTypes, config: Config, contract: Contract, settings: InputSettings, folder: str
+    found: InferredTypes, config: Config, contract: Contract, settings: InputSettings
 ) -> _Recipe:
     kinds = {column.name: column.kind for column in found.columns}
     here = {name_key(name): name for name in kinds}
@@ -134,18 +162,21 @@ def _recipe(
         },
         [name for name in contract.reread if name in kinds],
         {find_column(n, kinds, "cleaning.keep_if"): c for n, c in config.cleaning.keep_if.items()},
-        folder,
     )
 
 
-def _keep_rows(
-    numbered: tuple[int, Chunk], recipe: _Recipe
-) -> tuple[list[Part], dict[str, Profile], ClassCounts, dict[str, int]]:
-    place, chunk = numbered
+def _keep_rows(chunk: Chunk, recipe: _Recipe) -> dict[str, Any]:
     label, kinds = recipe.label, {column.name: column.kind for column in recipe.columns}
-    result: tuple = ([], {}, {}, {})
-    for number, cells in enumerate(reading.cells(chunk)):
-        rows = canonical(reading.convert(cells, recipe.columns, recipe.input), recipe.spellings)
+    paths, origins, rng = (
+        [p.path for p in chunk.pieces],
+        recipe.origins,
+        np.random.default_rng(chunk.index),
+    )
+    changed = len(recipe.files) - len(origins.unchanged)
+    sizes = Sizes.within_budget(len(kinds), len(recipe.files), changed)
+    total: dict[str, Any] = {"cleaned": {}}
+    for number, (cells, pieces) in enumerate(reading.cells_and_pieces(chunk)):
+        rows = _canonical(cells, recipe)
         keep = np.array(rows[label].is_valid()) if label else np.ones(len(rows), bool)
         labelled = int(keep.sum())
         for name, condition in recipe.keep_if.items():
@@ -154,16 +185,91 @@ def _keep_rows(
             "rows without a label": len(rows) - labelled,
             "rows that fail keep_if": labelled - int(keep.sum()),
         }
+        total["cleaned"] = add([total["cleaned"], counts])
         if not keep.all():
-            rows, cells = rows.filter(keep), cells.filter(keep)
+            rows, cells, pieces = rows.filter(keep), cells.filter(keep), pieces[keep]
+        if not len(rows):
+            continue
         _refuse_huge_numbers(rows, cells, chunk)
-        parts: list[Part] = []
-        if len(rows):
-            parts = [Part(f"{recipe.folder}/{place:06}-{number:06}", len(rows), rows.nbytes)]
-            storage.write(parts[0].path, with_originals(rows, cells, recipe.reread))
-        classes = count_classes(rows[label], _texts(cells, label)) if label else {}
-        result = add([result, (parts, profile(rows), classes, counts)])
-    return result
+        whole = with_originals(rows, cells, recipe.reread)
+        files = np.array([recipe.files[path] for path in paths])[pieces]
+        new = np.array([path not in origins.unchanged for path in paths])[pieces]
+        if (
+            origins.seen
+            and new.any()
+            and not unreadable_for(
+                origins.seen.table, kinds, recipe.reread, origins.seen.table.identity
+            )
+        ):
+            new &= ~origins.seen.has_seen(as_read_for(origins.seen.table, whole))
+        found: dict[str, Any] = {
+            "profiles": profile(rows),
+            "sample": FileSample.of(whole, files, new, rng.random(len(rows)), sizes),
+            "parts": [],
+            "classes": {},
+        }
+        is_test = np.array([path in origins.test for path in paths])[pieces]
+        for side in np.unique(is_test).tolist():
+            own = is_test == side
+            part = whole if own.all() else whole.filter(own)
+            path = f"{recipe.folder}/{chunk.index:06}-{number:06}-{side}"
+            storage.write(path, part)
+            found["parts"].append(Part(path, len(part), part.nbytes, side))
+            if label:
+                found["classes"][side] = count_classes(
+                    part[label], _texts(cells, label).filter(own)
+                )
+        if label and kinds[label] == "number":
+            values = np.split(floats(rows[label]), starts := np.flatnonzero(np.diff(files)) + 1)
+            found["labels"] = dict(
+                zip(files[np.r_[0, starts]].tolist(), map(QuantileSketch.of, values), strict=True)
+            )
+        total = add([total, found])
+    return total
+
+
+def _canonical(cells: pa.RecordBatch, recipe: _Recipe) -> pa.RecordBatch:
+    return canonical(reading.convert(cells, recipe.columns, recipe.input), recipe.spellings)
+
+
+def _odd_labels(
+    chunks: list[Chunk], by_file: dict[int, QuantileSketch], recipe: _Recipe, beam: Beam
+) -> list[OddLabel]:
+    """Reads the files again only if there are any, to name their lines."""
+    totals = {file: total for file, labels in by_file.items() if (total := total_in(labels))}
+    wild = wild_in(add(list(by_file.values())))
+    if not (totals or wild):
+        return []
+    label = [column for column in recipe.columns if column.name == recipe.label]
+    work = partial(_locate, recipe=replace(recipe, columns=label), totals=totals, wild=wild)
+    found = sorted(
+        beam.reduce("Locate", chunks, work, add), key=lambda item: (-abs(item.value), item.place)
+    )
+    return found[:MOST_ODD_LABELS]
+
+
+def _locate(
+    chunk: Chunk, recipe: _Recipe, totals: dict[int, float], wild: list[float]
+) -> list[OddLabel]:
+    found: list[OddLabel] = []
+    name = recipe.columns[0].name
+    for piece in chunk.pieces:
+        alone, total = replace(chunk, pieces=[piece]), totals.get(recipe.files[piece.path])
+        for cells in reading.cells(alone):
+            values = floats(_canonical(cells, recipe)[0])
+            for row in np.flatnonzero(np.isin(values, [*wild, total or np.nan]))[
+                : MOST_ODD_LABELS - len(found)
+            ]:
+                place = alone.place(name, _texts(cells[row : row + 1], name)[0].as_py())
+                found.append(
+                    OddLabel(
+                        value=values[row],
+                        file=piece.path,
+                        place=place,
+                        is_total=values[row] == total,
+                    )
+                )
+    return found
 
 
 def _texts(cells: pa.RecordBatch, name: str) -> pa.Array:

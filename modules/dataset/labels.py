@@ -86,6 +86,18 @@ def _classes(counts: ClassCounts, pairs: Mapping[str, str | None]) -> list[Class
     return [found[value] for value in sorted(found)]
 
 
+def require_known_classes(label: Label, training: ClassCounts, test: ClassCounts) -> None:
+    """A model cannot be scored on classes that only the user's test files have."""
+    known = {value for value, _ in training}
+    unknown = {pair: rows for pair, rows in test.items() if pair[0] not in known}
+    if sum(unknown.values()) > 0.01 * sum(test.values()):
+        raise InputError(
+            f'test_data: "{label.name}" holds {quoted(sorted(name for _, name in unknown))}, but '
+            f"the training data has {quoted(c.name for c in label.classes if c.value in known)}. "
+            "If they are the same classes, map them with `replace` in the config."
+        )
+
+
 def dtype_of(label: Label, chunk: Chunk) -> str:
     """The type that the classes have in a typed table, or else the one that pandas would read."""
     if isinstance(chunk.pieces[0], TypedPiece):

@@ -3,6 +3,7 @@
 Where settings differ, the examples keep a column's original cells beside its canonical values.
 """
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -53,3 +54,12 @@ def as_read_for(table: Table, rows: pa.RecordBatch) -> pa.RecordBatch:
             typed = reading.convert(original, [wanted], table.input, lenient=True)
             columns[column.name] = canonical(typed, table.spellings)[0]
     return pa.record_batch(columns)
+
+
+def unreadable_for(
+    table: Table, kinds: Mapping[str, str], reread: Sequence[str], needed: Iterable[str]
+) -> list[str]:
+    """Those of a release's `needed` columns that are now gone, or have another type."""
+    return sorted(
+        n for n in needed if n not in kinds or (kinds[n] != table.kinds[n] and n not in reread)
+    )

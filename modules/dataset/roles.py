@@ -3,7 +3,7 @@
 from ..reading import Column
 from .table import Summary
 
-DROPPED, NOT_IN_SCHEMA = "dropped", "not in the schema"
+DROPPED, NOT_IN_SCHEMA, ID_LIKE = "dropped", "not in the schema", "id-like"
 
 
 def is_prose(summary: Summary) -> bool:
@@ -15,13 +15,13 @@ def reason_to_leave_out(column: Column, summary: Summary) -> str | None:
         return "empty"
     if summary.distinct == 1 and not summary.missing:
         return "constant"
-    return "id-like" if _is_id(column, summary) else None
+    return ID_LIKE if _is_id(column, summary) else None
 
 
 def _is_id(column: Column, summary: Summary) -> bool:
     if column.kind == "text":
         return summary.present >= 20 and summary.repeats < 0.1 and not is_prose(summary)
-    if not column.integer or _could_be_times(summary.percentiles):
+    if not column.integer or could_be_times(summary.percentiles):
         return False
     # By the birthday paradox, measurements this close together would repeat. Ids never do.
     spread = 2 * (summary.percentiles[75] - summary.percentiles[25]) + 1
@@ -29,7 +29,7 @@ def _is_id(column: Column, summary: Summary) -> bool:
     return expected * summary.present >= 10 and summary.repeats <= min(expected / 10, 0.05)
 
 
-def _could_be_times(percentiles: list[float]) -> bool:
+def could_be_times(percentiles: list[float]) -> bool:
     """Seconds or milliseconds since 1970, or dates written as 20240131."""
     low, high = percentiles[0], percentiles[-1]
     if any(3e8 * unit < low and high < 4e9 * unit for unit in (1, 1000)):

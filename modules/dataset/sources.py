@@ -10,20 +10,30 @@ from ..errors import InputError, quoted
 from ..reading import InputSettings, find_files
 from ..reading.listing import explained
 from ..support import files
-from .table import Source
+from .table import Source, Table
 
 
 class Sources:
-    def __init__(self, data: Sequence[str], settings: InputSettings) -> None:
+    def __init__(
+        self, data: Sequence[str], settings: InputSettings, test_data: str | None = None
+    ) -> None:
         listings = [find_files(path, settings) for path in data]
-        self.paths = [path for listing in listings for path in listing.files]
+        self.test = find_files(test_data, settings).files if test_data else []
+        self.paths = [p for item in listings for p in item.files if p not in self.test] + self.test
         self.span, skipped = listings[0].span, [p for item in listings for p in item.skipped]
         self.notes = [f"Skipped, as they are not data: {quoted(skipped, most=20)}."] * bool(skipped)
         self._stamps = list(map(files.stamp, self.paths))
         self.files = [Source(path=path, sha256=sha256(path)) for path in self.paths]
         # Without their folders, so that data that has only moved is found in the cache.
         names = map(os.path.basename, [*self.paths, *skipped])
-        self.digest = files.digest(str(self.span), *names, *(item.sha256 for item in self.files))
+        self.digest = files.digest(
+            str([self.span, len(self.test)]), *names, *(item.sha256 for item in self.files)
+        )
+
+    def among(self, table: Table) -> set[str]:
+        """The files whose very content is among those of another table."""
+        known = {source.sha256 for source in table.sources}
+        return {source.path for source in self.files if source.sha256 in known}
 
     def as_json(self) -> str:
         return json.dumps({"files": [source.model_dump() for source in self.files]})

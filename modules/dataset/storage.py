@@ -34,6 +34,10 @@ def joined(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
     return pa.record_batch(columns, schema=batches[0].schema)
 
 
+def load(paths: Sequence[str]) -> pa.RecordBatch:
+    return joined([batch for path in paths for batch in read(path)])
+
+
 def sample(paths: Sequence[str], rows: int, most: int) -> pa.RecordBatch:
     """About `most` random rows out of `rows`, from files that are each in random order."""
     chosen = np.random.default_rng(0).permutation(len(paths))[:32]

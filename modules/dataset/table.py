@@ -12,7 +12,7 @@ from .canonical import canonical_value
 from .spelling import Spelling
 
 SPLITS = ("train", "eval", "test")
-TABLE = "table.json"
+TABLE, FINGERPRINTS = "table.json", "fingerprints"
 
 
 class Summary(BaseModel):
@@ -46,6 +46,14 @@ class Class(BaseModel):
     rows: int
 
 
+class Trend(BaseModel):
+    """A straight line in time, which the model's answer is added to."""
+
+    column: str
+    end: float  # The last time in `train`, where the line is zero.
+    slope: float
+
+
 class Label(BaseModel):
     """For a binary task, the second class is the positive one."""
 
@@ -55,6 +63,7 @@ class Label(BaseModel):
     strays: list[Class] = []  # Beyond the two of a binary workspace. Their rows are left out.
     mean: float = 0  # Of `train`, as is the deviation.
     deviation: float = 1
+    trend: Trend | None = None  # With one, the mean and deviation are of what it leaves.
     dtype: str = "string"  # Arrow's name for the type of the classes in a DataFrame.
 
     @property
@@ -68,11 +77,26 @@ class SplitRule(BaseModel):
     by: Literal["hash", "group", "time", "copies"]
     columns: dict[str, str]  # Name and kind, in hashing order.
     cuts: tuple[float, float]  # Where `eval` and `test` start: shares, or times.
+    eval_periods: list[float] = []  # By time: the starts and ends of `eval`, if it lies in `train`.
+    measured: bool = False  # Chosen by `split.by: auto`.
+
+    @property
+    def column(self) -> str | None:
+        return next(iter(self.columns)) if self.by in ("group", "time") else None
 
 
 class Source(BaseModel):
     path: str
     sha256: str
+
+
+class OddLabel(BaseModel):
+    """A label far beyond all others, or the total of its file's other labels."""
+
+    value: float
+    file: str
+    place: str
+    is_total: bool
 
 
 class Contract(BaseModel):
@@ -85,6 +109,7 @@ class Contract(BaseModel):
     split: SplitRule | None = None
     spellings: dict[str, Spelling] = {}  # With the values that the last release knew.
     reread: list[str] = []  # Columns that some release reads by other settings.
+    served: str = ""  # The digest of the release by which rows are new or not.
 
 
 class Table(BaseModel):
@@ -99,6 +124,7 @@ class Table(BaseModel):
     replace: dict[str, dict[str, str | None]] = {}
     spellings: dict[str, Spelling] = {}
     conflicts: list[Conflict] = []
+    odd_labels: list[OddLabel] = []
     notes: list[str] = []
     sources: list[Source] = []
     contract: Contract = Contract()  # What it was read under.

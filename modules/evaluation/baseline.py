@@ -6,21 +6,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..dataset.fingerprints import RowRecord, fingerprints
+from ..dataset.fingerprints import RowRecord
 from ..dataset.labels import targets
-from ..dataset.rereading import as_read_for
+from ..dataset.rereading import as_read_for, unreadable_for
 from ..dataset.split import held_out_by
 from ..dataset.table import Table
 from ..errors import quoted
 from ..model.card import Card
 from ..model.predictor import load_predictor
-from ..support.parallel import once_per_process
 from . import rules
 from .metrics import curves, metrics
 from .result import Comparison, Rule
 from .sums import losses, moments, sums
-
-_load_record = once_per_process(lambda folder, digest: RowRecord(folder))
 
 
 @dataclass(frozen=True)
@@ -34,10 +31,7 @@ class Baseline:
         """Why the release cannot score the new data, after an accepted change."""
         old, new = self.table, table.target
         needed = {*old.identity, *(column.name for column in Card.of(self.model).inputs)}
-        kinds = table.kinds | {
-            n: old.kinds.get(n) for n in table.contract.reread if n in table.kinds
-        }
-        if changed := sorted(name for name in needed if kinds.get(name) != old.kinds[name]):
+        if changed := unreadable_for(old, table.kinds, table.contract.reread, needed):
             return (
                 f"it cannot score the new data, where {quoted(changed)} is gone or has another type"
             )
@@ -51,8 +45,7 @@ class Baseline:
         assert self.table.split
         if not self.fingerprints or self.table.split.by == "copies":  # Copies look all the same.
             return held_out_by(self.table.split, rows, table)
-        record = _load_record(self.fingerprints, Card.of(self.model).digest)
-        return ~record.fitted_on(fingerprints(rows, self.table))
+        return ~RowRecord(self.table, self.fingerprints).fitted_on(rows)
 
     def compare(self, batch: pa.RecordBatch, table: Table, scores: np.ndarray, card: Card) -> dict:
         """Sums for the candidate, whose `scores` are given, and for the release."""
@@ -67,7 +60,7 @@ class Baseline:
         ]
         new, old = (losses(y, p, c.label) for y, p, c in sides)
         totals = (sums(y, p, c.decide(p), c.label, whole=True) for y, p, c in sides)
-        return {"shared": (*totals, moments(new - old))}
+        return {self.version: (*totals, moments(new - old))}
 
     def verdict(
         self, shared: Any, table: Table, tolerance: float
@@ -83,6 +76,7 @@ class Baseline:
             return None, Rule(name="not_worse", passed=bool(obstacle), message=message)
         (new, old, differences), label, old_label = shared, table.target, self.table.target
         comparison = Comparison(
+            rise=differences[1] / (old["loss"][1] or 1),
             rows=differences[0],
             candidate=metrics(new, label),
             baseline=metrics(old, old_label),

@@ -18,7 +18,7 @@ from . import rules
 from .baseline import Baseline
 from .metrics import curves, metrics
 from .permutations import SAMPLE_ROWS, permute
-from .result import Evaluation, Scored
+from .result import Evaluation, Rule, Scored
 from .sums import sums
 
 
@@ -26,10 +26,11 @@ def evaluate(
     paths: Sequence[str],
     table: Table,
     model: str,
-    baseline: Baseline | None,
+    baselines: Sequence[Baseline],
     config: Config,
     beam: Beam,
 ) -> Evaluation:
+    """The first of `baselines` is the model in service."""
     card, settings = Card.of(model), config.evaluation
     label, protected = card.label, [table.find(name, "protected") for name in config.protected]
     asked = [
@@ -41,7 +42,7 @@ def evaluate(
         _score,
         table=table,
         model=model,
-        baseline=None if baseline and baseline.obstacle(table) else baseline,
+        baselines=[baseline for baseline in baselines if not baseline.obstacle(table)],
         slices=[axes(spec, table) for spec in asked],
     )
     total = beam.reduce("Score", paths, work, add)
@@ -55,7 +56,9 @@ def evaluate(
         label=label,
         threshold=card.threshold,
         slices=scored or [Scored(key=(), rows=0, metrics={})],
-        baseline_version=baseline.version if baseline else None,
+        baseline_version=baselines[0].version if baselines else None,
+        compared_with=[baseline.version for baseline in baselines],
+        tolerance=settings.tolerance,
         rules=[rules.finite(total["bad"], total["rows"])],
     )
     if total["bad"]:
@@ -67,9 +70,21 @@ def evaluate(
         permuted.damage,
     )
     result.rules.append(rules.beats_constant(sliced[()], label, permuted.p_value))
-    if baseline:
-        result.comparison, rule = baseline.verdict(total.get("shared"), table, settings.tolerance)
-        result.rules.append(rule)
+    rises = {}
+    for baseline in baselines:
+        shared = total.get("shared", {}).get(baseline.version)
+        comparison, rule = baseline.verdict(shared, table, settings.tolerance)
+        if baseline is baselines[0]:
+            result.comparison = comparison
+            result.rules.append(rule)
+        elif comparison:
+            message = f"{rule.message} That is the best release since the last accepted change."
+            result.rules.append(
+                Rule(name="not_worse_than_best", passed=rule.passed, message=message)
+            )
+        if comparison and comparison.rise > 0:
+            rises[baseline.version] = comparison.rise
+    result.best_version = max(rises, key=rises.__getitem__, default=None)
     result.gaps = list(rules.gaps(sliced, protected, label, settings.min_slice_rows))
     result.rules += [
         *rules.thresholds(result, table, settings),
@@ -79,7 +94,7 @@ def evaluate(
 
 
 def _score(
-    path: str, table: Table, model: str, baseline: Baseline | None, slices: list[tuple[Axis, ...]]
+    path: str, table: Table, model: str, baselines: list[Baseline], slices: list[tuple[Axis, ...]]
 ) -> dict[str, Any]:
     predictor, total = load_predictor(model), dict[str, Any]()
     card, label = predictor.card, predictor.card.label
@@ -95,7 +110,6 @@ def _score(
                 key: sums(truth[rows], scores[rows], chosen[rows], label, whole=not key)
                 for key, rows in [((), np.arange(len(batch))), *slice_rows(batch, slices)]
             }
-            if baseline:
-                found |= baseline.compare(batch, table, scores, card)
+            found["shared"] = add([{}, *(b.compare(batch, table, scores, card) for b in baselines)])
         total = add([total, found])
     return total

@@ -36,6 +36,7 @@ class Comparison(BaseModel):
     """Both models on the rows that neither trained on."""
 
     rows: int
+    rise: float = 0  # Of the loss, as a share of the baseline's.
     candidate: dict[str, Value]
     baseline: dict[str, Value]
     curves: dict[str, Any]  # The baseline's.
@@ -48,6 +49,9 @@ class Evaluation(BaseModel):
     curves: dict[str, Any] = {}
     baseline_version: int | None = None
     comparison: Comparison | None = None
+    compared_with: list[int] = []  # The version in service, and the best one if that is another.
+    best_version: int | None = None  # Of those, the best that this model does not match.
+    tolerance: float = 0
     gaps: list[Gap] = []
     importance: dict[str, float] = {}  # Rise in loss when a column is shuffled.
     damage: dict[str, float] = {}  # Loss on the sample: clean, blank and swap.

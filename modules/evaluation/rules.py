@@ -36,12 +36,12 @@ def beats_constant(sums: Sums, label: Label, p_value: float) -> Rule:
         shares = sums["actual"][sums["actual"] > 0] / sums["actual"].sum()
         constant = abs(shares @ np.log(shares))
     passed = bool(loss < constant * (1 - LEAST_GAIN) and p_value <= LUCK)
-    message = f"{_loss_name(label)} is {loss:.4g} against {constant:.4g} for a constant prediction"
-    if not passed:
-        message += (
-            f"; it must be {LEAST_GAIN:.1%} lower, with a chance of at most {LUCK:.0%} that this "
-            f"is luck, and that chance is {p_value:.1%} on {int(sums['loss'][0]):,} test rows"
-        )
+    message = _against(loss, constant, "a constant prediction", label)
+    if loss < constant * (1 - LEAST_GAIN) and not passed:
+        rows = int(sums["loss"][0])
+        message += f", but on {rows:,} test rows the chance that this is luck is {p_value:.0%}"
+    elif loss < constant and not passed:
+        message += ", which is too small a gain"
     return Rule(name="beats_constant", passed=passed, message=f"{message}.")
 
 
@@ -50,17 +50,25 @@ def not_worse(
 ) -> Rule:
     """`differences` are the moments of the candidate's loss less the baseline's, row by row."""
     (rise, error), old = mean_and_error(differences), mean_and_error(baseline["loss"])[0]
-    allowed = max(STANDARD_ERRORS * error, tolerance * old)
-    message = (
-        f"{_loss_name(label)} is {old + rise:.4g} against {old:.4g} for version {version}, on "
-        f"{int(differences[0]):,} rows that both held out: {rise:+.3g}, where noise "
-        f"allows +{allowed:.3g}."
-    )
-    return Rule(name="not_worse", passed=bool(rise <= allowed), message=message)
+    noise, rows = abs(rise) <= STANDARD_ERRORS * error, f"{int(differences[0]):,} rows"
+    passed = bool(rise <= 0 or noise or rise <= tolerance * old)
+    if noise:
+        why = f", which is within noise on the {rows} that both held out"
+    else:
+        why = f", on the {rows} that both held out" + ", which evaluation.tolerance allows" * (
+            passed and bool(rise > 0)
+        )
+    message = _against(old + rise, old, f"version {version}", label)
+    return Rule(name="not_worse", passed=passed, message=f"{message}{why}.")
 
 
-def _loss_name(label: Label) -> str:
-    return "Mean squared error" if label.task == "regression" else "Log loss"
+def _against(loss: float, other: float, name: str, label: Label) -> str:
+    metric, power = ("RMSE", 0.5) if label.task == "regression" else ("Log loss", 1)
+    loss, other = max(loss, 0) ** power, max(other, 0) ** power
+    change = loss / other - 1 if other else float(loss > 0)
+    size = f"{abs(change):.0%}" if abs(change) >= 0.095 else f"{abs(change):.1%}"
+    value = f"{loss:,.0f}" if loss >= 1000 else f"{loss:.4g}"
+    return f"{metric} is {value}: {size} {'worse' if change > 0 else 'better'} than for {name}"
 
 
 def thresholds(

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from .job import Job
-from .weighting import class_weights, weighted
 
 BLOCK_ROWS = 16_384
 CLEAN, EMPTIED, SWAPPED = range(CONDITIONS := 3)
@@ -18,15 +17,14 @@ def batches(job: Job, size: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.nd
     Rows that do not fill a batch open the next one, so none is left out.
     """
     rng, width = np.random.default_rng(job.seed), job.train.width
-    weights = class_weights(job)
-    mean_weight = weighted(job.train.sample(BLOCK_ROWS), weights).weight.mean() or 1
+    mean_weight = job.train.sample(BLOCK_ROWS).weight.mean() or 1
     left = np.empty((0, 2 * width + 3), "float32")
     while True:
         for block in job.train.blocks(BLOCK_ROWS, rng):
             x, conditions = _noised(job, block.x, rng)
             changed = x != block.x
             conditions[~changed.any(axis=1)] = CLEAN
-            weight = weighted(block, weights).weight / mean_weight
+            weight = block.weight / mean_weight
             table = rng.permutation(np.column_stack([x, block.y, conditions, changed, weight]))
             left = np.concatenate([left, table], dtype="float32")
             while len(left) >= size:

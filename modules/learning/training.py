@@ -17,7 +17,7 @@ from .network import build_network
 from .plan import planned
 from .prediction import BlendedNetwork
 from .rows import Block
-from .weighting import class_weights, weighted
+from .weighting import class_weights
 from .worker import fit_anywhere
 
 __all__ = ["Job", "Trained", "train"]
@@ -30,6 +30,7 @@ EVAL_CELLS = 100_000
 class Trained:
     model: keras.Model
     threshold: float | None
+    class_weights: list[float] | None  # For more than two classes.
     history: list[dict[str, float]]
     best_epoch: int
     summary: dict[str, Any]
@@ -45,7 +46,7 @@ class _Checkpoint(NamedTuple):
 def train(job: Job, on_epoch: Callable[[int, int, float, float], None] | None = None) -> Trained:
     """`on_epoch` gets the epoch (from 1), the number of epochs, and the train and eval losses."""
     job = planned(job)
-    rows = weighted(job.eval.sample(EVAL_ROWS), class_weights(job))
+    rows, weights = job.eval.sample(EVAL_ROWS), class_weights(job)
     # A twin of the network in training: always float32, on TensorFlow and outside any strategy.
     network = build_network(job)
     forward = tf.function(network, input_signature=[tf.TensorSpec([None, job.train.width])])
@@ -83,7 +84,9 @@ def train(job: Job, on_epoch: Callable[[int, int, float, float], None] | None = 
     network.set_weights(kept.epoch.weights)
     model = BlendedNetwork(network, blend, job.task)
     threshold = None
-    if job.task == "binary":
+    if job.task == "binary" and weights is not None:
+        threshold, weights = float(weights[0] / weights.sum()), None
+    elif job.task == "binary":
         threshold = decision_threshold(_in_batches(model, rows.x)[:, 1], rows.weight)
     summary = {
         **job.model.model_dump(include={"kind", "width", "depth", "members", "embedding"}),
@@ -94,7 +97,14 @@ def train(job: Job, on_epoch: Callable[[int, int, float, float], None] | None = 
         "temperature": round(blend.temperature, 3),
         "eval_loss": float(np.average(blend.losses(kept.logits, rows.y), weights=rows.weight)),
     }
-    return Trained(model, threshold, history, kept.number, summary)
+    return Trained(
+        model,
+        threshold,
+        None if weights is None else weights.tolist(),
+        history,
+        kept.number,
+        summary,
+    )
 
 
 def _choose(checkpoints: list[_Checkpoint], rows: Block) -> tuple[_Checkpoint, Blend]:

@@ -1,10 +1,9 @@
-"""Class weights."""
+"""Class weights. They move the decision, and leave the probabilities true to the real rows."""
 
 import numpy as np
 
 from ..errors import InputError, did_you_mean, name_key
 from .job import Job
-from .rows import Block
 
 
 def class_weights(job: Job) -> np.ndarray | None:
@@ -27,9 +26,3 @@ def class_weights(job: Job) -> np.ndarray | None:
             raise InputError(f'training.class_weights: there is no class "{name}".{hint}')
         weights[places[name_key(name)]] = weight
     return weights
-
-
-def weighted(block: Block, weights: np.ndarray | None) -> Block:
-    if weights is None:
-        return block
-    return block._replace(weight=(block.weight * weights[block.y.astype(int)]).astype("float32"))

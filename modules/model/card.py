@@ -22,6 +22,7 @@ class Card(BaseModel):
     other_columns: list[str]  # Of the training data, but not taken by the model.
     label: Label
     threshold: float | None  # A binary model predicts the second class from this probability up.
+    class_weights: list[float] | None = None  # With more classes, they weigh the probabilities.
     input: InputSettings
     spellings: dict[str, Spelling] = {}
     digest: str = ""  # Of the card and the graph: equal for two models that give the same answers.
@@ -37,7 +38,9 @@ class Card(BaseModel):
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
         """Each row's class index."""
-        return scores.argmax(1) if self.threshold is None else (scores[:, 1] >= self.threshold) * 1
+        if self.threshold is None:
+            return (scores * (self.class_weights or 1)).argmax(1)
+        return (scores[:, 1] >= self.threshold) * 1
 
     def reader(self, given: InputSettings) -> InputSettings:
         """The release's reader settings, with those of `given` that say how a file is written.

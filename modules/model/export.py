@@ -47,7 +47,13 @@ def export(
         # As constants, the weights let TensorFlow fold all that does not depend on the rows.
         weights = (list(map(tf.constant, group)) for group in state)
         scores = tf.cast(network.stateless_call(*weights, x)[0], tf.float64)
-        return scores * np.float64(label.deviation) + np.float64(label.mean)
+        scores = scores * np.float64(label.deviation) + np.float64(label.mean)
+        if trend := label.trend:
+            ahead = cells[numbers.index(trend.column)][:, None] - np.float64(trend.end)
+            scores += tf.where(tf.math.is_nan(ahead), np.float64(0), ahead) * np.float64(
+                trend.slope
+            )
+        return scores
 
     def answer(scores: tf.Tensor) -> dict[str, tf.Tensor]:
         if label.task == "regression":
@@ -56,7 +62,7 @@ def export(
         chosen = (
             tf.cast(scores[:, 1] >= np.float64(card.threshold), tf.int64)
             if binary
-            else tf.argmax(scores, 1)
+            else tf.argmax(scores * np.array(card.class_weights or 1.0), 1)
         )
         return {
             "prediction": tf.gather(label.class_names, chosen),

@@ -74,7 +74,7 @@ def _encode(
 ) -> tuple[int, dict[str, Extent]]:
     split, place, copy, path = piece
     rng, encoded = np.random.default_rng([seed, place, copy]), []
-    for batch in storage.read(path, [*plan.kinds, *plan.carry]):
+    for batch in storage.read(path, list(dict.fromkeys([*plan.kinds, *plan.carry]))):
         cells = batch.select(list(plan.kinds))
         if copy:
             cells = canonical(augment_cells(cells, settings.transforms, settings, rng), {})

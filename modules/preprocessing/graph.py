@@ -131,7 +131,8 @@ class _Encoder:
         parts = numbers.time_parts(tf.stack([self.cells[name] for name in names]))
         for (part, size), values in zip(numbers.TIME_PARTS.items(), parts, strict=True):
             for name, place in zip(names, tf.unstack(values), strict=True):
-                self._add([name], part, place, kind="position", size=size, cyclic=True)
+                if name != self.plan.time or part not in self.plan.unlearnable_parts:
+                    self._add([name], part, place, kind="position", size=size, cyclic=True)
 
     def _add_number(self, name: str, row: int, values: tf.Tensor, place: tf.Tensor) -> None:
         options, analysis = self.plan.of(name), self.analysis

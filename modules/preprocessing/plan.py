@@ -2,13 +2,15 @@
 
 from pydantic import BaseModel
 
-from ..dataset.roles import DROPPED, is_prose
+from ..dataset.roles import DROPPED, ID_LIKE, is_prose
 from ..dataset.table import Table
 from ..errors import InputError, find_column
 from ..settings.config import Config
 from ..settings.preprocessing import OPTIONS, ColumnSettings, Cross
 
 MOST_ONE_HOT = 1000
+# Until a cycle has come round twice, its parts only name the days that `train` happens to hold.
+LEAST_DAYS = {"day": 730, "month": 730, "day_of_year": 730}
 
 
 class Plan(BaseModel):
@@ -18,6 +20,9 @@ class Plan(BaseModel):
     options: dict[str, ColumnSettings] = {}
     crosses: list[Cross] = []
     carry: list[str] = []
+    weight: str | None = None
+    time: str | None = None  # The column that the rows were split by in time.
+    unlearnable_parts: list[str] = []  # Of that column: cycles that `train` has too little of.
 
     def of(self, name: str) -> ColumnSettings:
         return self.options.get(name, _DEFAULTS)
@@ -39,7 +44,7 @@ def make_plan(table: Table, config: Config) -> Plan:
         if name in {*aside, table.target.name} or table.left_out.get(name) == DROPPED:
             raise InputError(f"columns.{name} has no effect: the model does not take this column.")
     # Options of its own bring back a column that only looked like an id.
-    wanted = {*table.usable, *(n for n in options if table.left_out.get(n) == "id-like")} - aside
+    wanted = {*table.usable, *(n for n in options if table.left_out.get(n) == ID_LIKE)} - aside
     kinds = {name: table.kinds[name] for name in sorted(wanted)}
     if not kinds:
         raise InputError("No column is left to learn from, once protected ones are kept out.")
@@ -50,8 +55,13 @@ def make_plan(table: Table, config: Config) -> Plan:
         )
         for cross in config.crosses
     ]
-    carry = [table.target.name, *filter(None, [weight])]
-    return Plan(kinds=kinds, options=options, crosses=crosses, carry=carry)
+    plan = Plan(kinds=kinds, options=options, crosses=crosses, weight=weight)
+    if (rule := table.split) and rule.by == "time" and rule.column in kinds:
+        first, *_, last = table.summaries[rule.column].percentiles
+        days, plan.time = (min(rule.cuts[1], last) - first) / 86_400, rule.column
+        plan.unlearnable_parts = [part for part, least in LEAST_DAYS.items() if days < least]
+    plan.carry = [table.target.name, *filter(None, [weight, plan.time])]
+    return plan
 
 
 def _fitted(name: str, given: ColumnSettings, table: Table) -> ColumnSettings:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -82,6 +83,22 @@ def plan_table(
 def cells(chunk: Chunk) -> Iterator[pa.RecordBatch]:
     """The rows as the file spells them. An empty cell may be null."""
     return gathered(batch for piece in chunk.pieces for batch in piece_cells(chunk, piece))
+
+
+def cells_and_pieces(chunk: Chunk) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
+    """`cells`, with the place in `chunk.pieces` that each row comes from."""
+    places: list[np.ndarray] = []
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for place, piece in enumerate(chunk.pieces):
+            for batch in piece_cells(chunk, piece):
+                places.append(np.full(len(batch), place))
+                yield batch
+
+    for batch in gathered(batches()):
+        own, places[0] = np.split(np.concatenate(places), [len(batch)])
+        del places[1:]
+        yield batch, own
 
 
 def piece_cells(chunk: Chunk, piece: _Piece) -> Iterator[pa.RecordBatch]:

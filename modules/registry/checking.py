@@ -4,12 +4,13 @@ import difflib
 
 import pyarrow as pa
 
-from ..dataset import storage
 from ..dataset.ingest import ingest
 from ..dataset.profile import profile
+from ..dataset.sources import Sources
 from ..dataset.table import Table
 from ..errors import InputError, name_key
-from ..reading import Chunk, Column
+from ..evaluation.collapse import collapses
+from ..reading import Column, plan
 from ..settings.config import Config
 from ..support.parallel import Beam
 from ..validation.described import Described
@@ -17,12 +18,24 @@ from ..validation.findings import Findings, graded
 from ..validation.gate import compare, needs_accepting
 from ..validation.schema_file import schema_text, write_schema
 from ..validation.schemas import amended
-from ..validation.statistics import compute_statistics
+from ..validation.statistics import compute_statistics, statistics_of
+from .baselines import baseline, origins
 from .references import accepted_folder, pending, reference, set_pending
 from .workspace import Workspace
 
 
-def check_files(chunks: list[Chunk], config: Config, beam: Beam) -> tuple[Table, Findings]:
+def with_collapse(
+    found: Findings, data: Described, known: Described | None, config: Config
+) -> Findings:
+    """Adds the served model's view of the new rows, if nothing has stopped them yet."""
+    releases = Workspace(config).releases
+    if found.blocking or not (known and (current := releases.current())):
+        return found
+    more = collapses(data, known, baseline(releases, current.version))
+    return graded([*found.findings, *more], config.validation)
+
+
+def check_files(sources: Sources, config: Config, beam: Beam) -> tuple[Table, Findings]:
     """The files are read as the training data was, unless `config` says otherwise."""
     workspace = Workspace(config)
     release, schema = workspace.releases.require_current(), workspace.schema()
@@ -32,7 +45,7 @@ def check_files(chunks: list[Chunk], config: Config, beam: Beam) -> tuple[Table,
             f"{workspace.schema_path} is missing. `tabrail run` writes it at the next push."
         )
     trained = workspace.releases.table(release.version)
-    label = trained.target.name
+    label, chunks = trained.target.name, plan(sources.paths, trained.input.overlaid(config.input))
     inherited = {
         "label": label if name_key(label) in map(name_key, chunks[0].names) else None,
         "drop": [*config.drop, *workspace.state().dropped],
@@ -40,8 +53,12 @@ def check_files(chunks: list[Chunk], config: Config, beam: Beam) -> tuple[Table,
         "input": trained.input.overlaid(config.input),
     }
     config = config.model_copy(update=inherited)
-    table, parts, _ = ingest(chunks, config, workspace.contract(), beam, label_optional=True)
-    data = _described(table, [part.path for part in parts], beam)
+    contract, news = workspace.contract(), origins(workspace.releases, sources)
+    with sources.unchanged():
+        table, parts, _, sample = ingest(chunks, config, contract, beam, True, news)
+    table.sources = sources.files
+    statistics = compute_statistics({"all": [part.path for part in parts]}, table, [], beam)["all"]
+    data = Described(table, statistics, sample)
     unused = set(trained.kinds) - {
         column.name for column in workspace.releases.card(release.version).inputs
     }
@@ -49,14 +66,13 @@ def check_files(chunks: list[Chunk], config: Config, beam: Beam) -> tuple[Table,
     found = graded(
         compare(data, schema, known, config.validation, not_needed=not_needed), config.validation
     )
+    found = with_collapse(found, data, known, config)
     if table.label and needs_accepting(found):
         set_pending(workspace, data)
     return table, found
 
 
-def check_sample(
-    sample: pa.RecordBatch, columns: list[Column], config: Config, beam: Beam
-) -> Findings:
+def check_sample(sample: pa.RecordBatch, columns: list[Column], config: Config) -> Findings:
     """Skew of the canonical rows that a model has scored."""
     workspace = Workspace(config)
     schema, known = workspace.schema(), reference(workspace)
@@ -64,16 +80,16 @@ def check_sample(
         return Findings(findings=[])
     summaries = {name: item.summary() for name, item in profile(sample).items()}
     table = Table(columns=columns, summaries=summaries, input=known.table.input)
-    storage.write(path := f"{beam.scratch}/sample", sample)
     unused = [feature.name for feature in schema.feature]
     found = compare(
-        _described(table, [path], beam), schema, known, config.validation, not_needed=unused
+        Described(table, statistics_of(sample, table)),
+        schema,
+        known,
+        config.validation,
+        not_needed=unused,
     )
-    return graded(found, config.validation)
-
-
-def _described(table: Table, paths: list[str], beam: Beam) -> Described:
-    return Described(table, compute_statistics({"all": paths}, table, [], beam)["all"])
+    odd_cells = max(1, len(sample) // 100)  # A few unseen categories are no skew.
+    return graded([f for f in found if f.cells is None or f.cells > odd_cells], config.validation)
 
 
 def accept(config: Config) -> list[str]:
@@ -93,6 +109,7 @@ def accept(config: Config) -> list[str]:
             ),
             settings,
         )
+        found = with_collapse(found, data, reference(workspace), config)
         new = amended(schema, data)
         write_schema(workspace.schema_path, new)
         about_label = {finding.check for finding in found.blocking if finding.column == label.name}

@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
-from ..dataset.fingerprints import FINGERPRINTS
-from ..dataset.table import TABLE, Table
+from ..dataset.file_sample import FILE_SAMPLE
+from ..dataset.table import FINGERPRINTS, TABLE, Table
 from ..errors import InputError
 from ..model.card import GRAPH, Card
 from ..support import files
@@ -19,6 +19,9 @@ class Release(BaseModel):
     run_id: str
     model_id: int  # In ML Metadata.
     model_uri: str
+    compared_with: list[int] | None = None
+    best: int | None = None  # The best release since the last accepted change, if it is another.
+    tolerance: float = 0  # That the model gate had.
 
 
 class Releases:
@@ -55,14 +58,11 @@ class Releases:
     def table(self, version: int) -> Table:
         return files.load(self.records(version) / TABLE, Table)
 
+    def fingerprints(self, version: int) -> str | None:
+        return str(folder) if (folder := self.records(version) / FINGERPRINTS).exists() else None
+
     def card(self, version: int) -> Card:
         return Card.of(self.model(version))
-
-    def baseline_for(self, digest: str) -> Release | None:
-        """The model in service. For that model itself, the one that it replaced."""
-        newest_first = map(self.release, reversed(self.versions()))
-        current = next(newest_first, None)
-        return next(newest_first, None) if current and current.digest == digest else current
 
     def withdrawn_as(self, digest: str) -> int | None:
         gone = self.versions(self.withdrawn)
@@ -81,7 +81,7 @@ class Releases:
         records, draft = self.records(release.version), self.root / ".pushing"
         for left_by_a_kill in records, draft:
             files.remove(left_by_a_kill)
-        for name in TABLE, STATISTICS, FINGERPRINTS:
+        for name in TABLE, STATISTICS, FINGERPRINTS, FILE_SAMPLE:
             files.copy(description / name, records / name)
         files.save(records / "release.json", release)
         files.copy(model, draft)

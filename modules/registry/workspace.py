@@ -127,6 +127,7 @@ class Workspace:
         for version in self.releases.versions()[-1:]:
             differing = read_differently(self.releases.table(version), config)
             contract.reread = sorted({*contract.reread, *differing})
+            contract.served = self.releases.release(version).digest
         return contract
 
     def require_fit(self, config: Config) -> None:

@@ -70,7 +70,7 @@ def predict_files(
     parts, samples = beam.reduce("Predict", chunks, partial(_predict, job=job), add)
     with files.replacing(path) as file, COMPRESSIONS.get(path.suffix, nullcontext)(file) as stream:
         (_join_parquet if parquet else _join_csv)(sorted(parts), stream)
-    return found.rows, check_sample(storage.joined(samples), columns, config, beam)
+    return found.rows, check_sample(storage.joined(samples), columns, config)
 
 
 def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch]]:

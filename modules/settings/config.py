@@ -19,6 +19,7 @@ from .reading import InputSettings
 from .rows import CleaningSettings, SplitSettings
 
 PASSWORD_VARIABLE = "TABRAIL_METADATA_PASSWORD"
+PATHS = ("data", "test_data", "workspace", "schema_file")
 
 
 class BeamSettings(Settings):
@@ -33,6 +34,8 @@ class Config(Settings):
 
     data: str | None = None
     """A file, a folder or a glob. `{SPAN}` in a path picks the latest spans."""
+    test_data: str | None = None
+    """Your own test rows, in place of a share of `data`."""
     label: str | None = None
     """The column to predict."""
     task: Literal["binary", "multiclass", "regression"] | None = None
@@ -81,7 +84,7 @@ class Config(Settings):
     beam: BeamSettings = Field(default_factory=BeamSettings)
     kubeflow: KubeflowSettings = Field(default_factory=KubeflowSettings)
 
-    @field_validator("data", "workspace", "schema_file", mode="before")
+    @field_validator(*PATHS, mode="before")
     @classmethod
     def _paths_as_text(cls, value: object) -> object:
         return str(value) if hasattr(value, "__fspath__") else value
@@ -120,7 +123,7 @@ class Config(Settings):
 
     def anchored(self, folder: str = "") -> Self:
         """With its paths made absolute, from `folder` or else from the working directory."""
-        paths = {name: getattr(self, name) for name in ("data", "workspace", "schema_file")}
+        paths = {name: getattr(self, name) for name in PATHS}
         local = {name: path for name, path in paths.items() if path and "://" not in path}
         joined = {name: os.path.join(folder, os.path.expanduser(p)) for name, p in local.items()}
         absolute = {name: os.path.abspath(path) for name, path in joined.items()}

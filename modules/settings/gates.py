@@ -19,10 +19,13 @@ Check = Literal[
     "gone_constant",
     "unknown_categories",
     "row_of_totals",
+    "wild_label",
+    "collapse",
     "schema",
     "new_column",
     "new_categories",
     "drift",
+    "odd_file",
     "label_leak",
     "likely_typo",
 ]
@@ -110,4 +113,4 @@ class EvaluationSettings(Settings):
     min_slice_rows: PositiveInt = 30
     """A slice or group with fewer `test` rows never blocks."""
     tolerance: NonNegativeFloat = 0.005
-    """Share by which the loss may exceed the served model's, even if that is beyond noise."""
+    """Share by which the loss may exceed an earlier release's, even if that is beyond noise."""

@@ -50,7 +50,7 @@ class TrainingSettings(Settings):
     gradient_clipping: PositiveFloat | None = None
     """Largest norm of all gradients together. No clipping if left out."""
     class_weights: Literal["balanced"] | dict[str, PositiveFloat] | None = None
-    """`balanced`, or a weight by class name. Classes that are not named weigh 1."""
+    """`balanced`, or a weight by class name (else 1). They move the decision, not the chances."""
     accelerator: Literal["auto", "cpu", "gpu", "tpu"] = "auto"
     """`auto` takes GPUs if there are any. A device that is named and absent is an error."""
     devices: PositiveInt | None = None

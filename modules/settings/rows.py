@@ -10,8 +10,11 @@ from .base import Settings
 class SplitSettings(Settings):
     """How rows are divided. The three shares are weights, so 8, 1, 1 is the same as the default."""
 
-    by: Literal["hash", "group", "time"] = "hash"
-    """`hash` the row's values, keep each `group` of `column` together, or cut by `time`."""
+    by: Literal["auto", "hash", "group", "time"] = "auto"
+    """`hash` the row's values, keep each `group` of `column` together, or cut by `time`.
+
+    `auto` keeps the workspace's rule or, in a new one, measures which of them the data needs.
+    """
     column: str | None = None
     """The group or time column."""
     train: PositiveFloat = 0.8
@@ -23,10 +26,8 @@ class SplitSettings(Settings):
 
     @model_validator(mode="after")
     def _column_fits(self) -> Self:
-        if (self.by == "hash") != (self.column is None):
-            raise ValueError(
-                "`by: group` and `by: time` need a `column`, and `by: hash` takes none"
-            )
+        if (self.by in ("auto", "hash")) != (self.column is None):
+            raise ValueError("`by: group` and `by: time` need a `column`, and the others take none")
         return self
 
 

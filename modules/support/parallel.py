@@ -121,8 +121,8 @@ def _save(result: Any, path: str) -> None:
 
 
 def once_per_process(load: Callable[..., Result]) -> Callable[..., Result]:
-    """Caches the last two results of a loader, which worker threads then share."""
-    cached, lock = functools.lru_cache(maxsize=2)(load), threading.Lock()
+    """Caches the last three results of a loader, which worker threads then share."""
+    cached, lock = functools.lru_cache(maxsize=3)(load), threading.Lock()
 
     @functools.wraps(load)
     def shared(*arguments: Any) -> Result:

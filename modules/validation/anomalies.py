@@ -1,15 +1,18 @@
 """TFDV's validation: the schema's own constraints, drift and skew."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 import tensorflow_data_validation as tfdv
 from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2, statistics_pb2
 
+from ..dataset.roles import could_be_times
 from ..dataset.spelling import fold
 from ..settings.gates import ValidationSettings
 from .described import Described, Statistics
-from .faults import allowance, distance, examples, rank_gap
+from .faults import examples
 from .findings import ACCEPT, Finding, settings_for
+from .history import Usual
+from .measures import allowance, excess_distance
 
 Anomaly = anomalies_pb2.AnomalyInfo
 COMPARATORS = (Anomaly.COMPARATOR_L_INFTY_HIGH, Anomaly.COMPARATOR_JENSEN_SHANNON_DIVERGENCE_HIGH)
@@ -55,6 +58,7 @@ def schema_faults(
     names: Collection[str],
     environment: str,
     settings: ValidationSettings,
+    usual: Callable[[str], Usual],
 ) -> Iterator[Finding]:
     """A comparator that a user wrote blocks. The default ones only report."""
     strict, statistics = comparable(schema, data, names)
@@ -90,12 +94,8 @@ def schema_faults(
             )
             if reason.type in COMPARATORS and reference and name in defaulted:
                 # One outlier can move TFDV's equal-width bins, so ranks must have moved as well.
-                old, new = reference.table.summaries[name], data.table.summaries[name]
-                if old.percentiles and new.percentiles:
-                    moved = rank_gap(old, new) > allowance(old.present, new.present)
-                else:
-                    moved = distance(old, new) > allowance(old.rows, new.rows)
-                if not moved:
+                moved = excess_distance(reference.table.summaries[name], data.table.summaries[name])
+                if moved <= 0 or moved <= 1.25 * usual(name).distance:
                     continue
                 measured = distances[name][0]
                 kind = "L-infinity" if reason.type == COMPARATORS[0] else "Jensen-Shannon"
@@ -119,6 +119,11 @@ def _compare_by_default(
     threshold = settings_for(name, settings).drift + allowance(old.present, new.present)
     feature.ClearField("drift_comparator")
     if name in reference.table.left_out or not (old.present and new.present):
+        return
+    dated = (
+        data.table.kinds[name] == "datetime" or old.percentiles and could_be_times(old.percentiles)
+    )
+    if dated and new.percentiles[50] >= old.percentiles[0]:  # Time passes.
         return
     if feature.type == schema_pb2.BYTES:
         feature.drift_comparator.infinity_norm.threshold = threshold

@@ -1,10 +1,12 @@
-"""Data as the gate sees it: its table and TFDV's statistics."""
+"""Data as the gate sees it: its table, TFDV's statistics and a sample of each file."""
 
 from dataclasses import dataclass
 from typing import Self
 
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList as Statistics
 
+from ..dataset import storage
+from ..dataset.file_sample import FILE_SAMPLE, FileSample, load_sample
 from ..dataset.roles import NOT_IN_SCHEMA
 from ..dataset.table import TABLE, Table
 from ..support import files
@@ -16,16 +18,20 @@ STATISTICS = "statistics.pb"
 class Described:
     table: Table
     statistics: Statistics
+    sample: FileSample | None = None
 
     @classmethod
     def load(cls, folder: files.Path) -> Self | None:
         if not (folder / TABLE).exists():
             return None
         statistics = Statistics.FromString((folder / STATISTICS).read_bytes())
-        return cls(files.load(folder / TABLE, Table), statistics)
+        return cls(files.load(folder / TABLE, Table), statistics, load_sample(folder / FILE_SAMPLE))
 
     def save(self, folder: files.Path) -> None:
         files.write(folder / STATISTICS, self.statistics.SerializeToString())
+        (folder / FILE_SAMPLE).unlink(missing_ok=True)
+        if self.sample:
+            storage.write(str(folder / FILE_SAMPLE), self.sample.rows)
         files.save(folder / TABLE, self.table)
 
     def as_normal(self) -> "Described":
@@ -34,4 +40,4 @@ class Described:
         table.left_out = {name: why for name, why in table.left_out.items() if why != NOT_IN_SCHEMA}
         label = table.target
         label.classes, label.strays = label.classes + label.strays, []
-        return Described(table, self.statistics)
+        return Described(table, self.statistics, self.sample)

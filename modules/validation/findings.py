@@ -1,12 +1,14 @@
 """What the data gate reports."""
 
+import os
+
 from pydantic import BaseModel, computed_field
 
 from ..errors import name_key, quoted
 from ..settings.gates import CheckSettings, Severity, ValidationSettings
 
 ACCEPT = "If this is the new normal, run `tabrail schema accept`."
-ONLY_REPORTED = {"new_column", "new_categories", "drift", "label_leak", "likely_typo"}
+ONLY_REPORTED = {"new_column", "new_categories", "drift", "odd_file", "label_leak", "likely_typo"}
 
 
 class Finding(BaseModel):
@@ -17,10 +19,13 @@ class Finding(BaseModel):
     examples: list[str] = []
     next_step: str = f"Mend the data at its source. {ACCEPT}"
     severity: Severity = "stop"
+    files: list[str] = []  # Those in which it was found.
+    cells: int | None = None  # How many hold a new category.
 
     @property
     def summary(self) -> str:
         subject = f'Column "{self.column}"' if self.column else "The data"
+        subject += f" in {quoted(map(os.path.basename, self.files), most=3)}" * bool(self.files)
         return f"{subject}: expected {self.expected}, found {self.found}."
 
     @computed_field  # type: ignore[prop-decorator]
@@ -36,6 +41,11 @@ class Findings(BaseModel):
     @property
     def blocking(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "stop"]
+
+    @property
+    def misleading(self) -> list[Finding]:
+        """Those that make predictions wrong without making the model any less sure of them."""
+        return [f for f in self.blocking if f.check in ("changed_unit", "swapped_columns")]
 
 
 def settings_for(column: str | None, settings: ValidationSettings) -> CheckSettings:

@@ -1,6 +1,6 @@
 """The one gate that `run`, `check` and `predict` all apply."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 from tensorflow_metadata.proto.v0 import schema_pb2
@@ -12,12 +12,14 @@ from ..settings.config import Config
 from ..settings.gates import ValidationSettings
 from . import learnable
 from .anomalies import domains, schema_faults
-from .classes import class_faults
 from .described import Described, Statistics
-from .faults import column_faults, examples
-from .findings import ACCEPT, Finding, Findings, graded, settings_for
+from .faults import examples
+from .findings import ACCEPT, ONLY_REPORTED, Finding, Findings, graded
+from .history import History, Usual
+from .new_rows import new_parts, odd_files, table_of, value_faults
 from .schema_file import active, column_of
 from .schemas import SERVING, TRAINING
+from .statistics import statistics_of
 
 
 def check_training_data(
@@ -29,15 +31,15 @@ def check_training_data(
     config: Config,
 ) -> Findings:
     """`data` has the statistics of `train`, and `sample` some of its rows."""
-    table, settings, findings = data.table, config.validation, []
-    if table.label:
-        findings += [*learnable.obstacles(table, settings), *learnable.totals(table)]
+    table, settings = data.table, config.validation
+    findings = list(learnable.obstacles(table, settings)) if table.label else []
     if all(table.rows.values()):
         findings += compare(
             data, schema, reference, settings, other_splits=other_splits, not_needed=config.drop
         )
     if table.label and not graded(findings, settings).blocking:
         findings += [*learnable.leaks(table, sample, settings), *learnable.typos(table)]
+        findings += [] if reference else odd_files(data, settings)
     return graded(findings, settings)
 
 
@@ -50,30 +52,71 @@ def compare(
     other_splits: Sequence[Statistics] = (),
     not_needed: Collection[str] = (),
 ) -> list[Finding]:
-    """Checks data against the schema and the reference. Without a label, it is serving data."""
-    table = data.table
-    environment = TRAINING if table.label else SERVING
-    findings = list(_shape_faults(table, schema, environment, set(map(name_key, not_needed))))
-    if reference:
-        findings += column_faults(reference.table, table, domains(schema), settings)
-        old, new = reference.table.target, table.label
-        if new and old.classes and reference.table.kinds[old.name] == table.kinds[new.name]:
-            findings += class_faults(old, new, settings_for(new.name, settings))
+    """Checks data against the schema and the reference: as a whole, and its new rows by themselves.
 
-    kinds = {feature.name: column_of(feature).kind for feature in active(schema)}
-    names = [n for n, kind in table.kinds.items() if kinds.get(n) == kind]
-    names = [name for name in names if table.left_out.get(name) != DROPPED]
-    explained = {item.column for item in findings if item.check != "new_categories"}
-    for finding in schema_faults(schema, data, reference, names, environment, settings):
-        if finding.check == "schema" or finding.column not in explained:
-            findings.append(finding)
+    Without a label, it is serving data.
+    """
+    table = data.table
+    findings = list(_shape_faults(table, schema, set(map(name_key, not_needed))))
+    findings += learnable.odd_labels(table, reference.table if reference else None)
+    whole = _judge(data, schema, reference, settings)
     for statistics in other_splits:
-        failed = {finding.column for finding in findings if finding.check == "schema"}
-        more = schema_faults(
-            schema, Described(table, statistics), None, names, environment, settings
-        )
-        findings += [finding for finding in more if finding.column not in {*failed, None}]
-    return findings
+        failed = {finding.column for finding in whole if finding.check == "schema"}
+        more = _judge(Described(table, statistics), schema, None, settings)
+        whole += [finding for finding in more if finding.column not in {*failed, None}]
+    parts = new_parts(data, reference) if reference else []
+    if not (reference and parts):
+        return findings + whole
+    (paths, rows), located = parts[0], dict[tuple, Finding]()
+    together = Described(own := table_of(rows, table), statistics_of(rows, table))
+    usual, known = History.like(reference, own.summaries).usual, domains(schema)
+    if len(parts) > 1:
+        usual = History.like(reference, table_of(parts[-1][1], table).summaries).usual
+    for (path,), rows in parts[1:]:
+        faults = value_faults(reference.table, table_of(rows, table), known, settings, usual)
+        for finding in graded(list(faults), settings).blocking:
+            located.setdefault((finding.check, finding.column), finding).files.append(path)
+    new = _judge(together, schema, reference, settings, usual)
+    for finding in [
+        f for f in new if f.check != "schema" or f.column and len(parts[0][1]) >= 200
+    ] + whole:
+        stopped = {
+            column for (_, column), item in located.items() if item.check not in ONLY_REPORTED
+        }
+        if finding.column not in stopped or finding.check != "drift":
+            located.setdefault(
+                (finding.check, finding.column), finding.model_copy(update={"files": paths})
+            )
+    return findings + list(located.values())
+
+
+def _judge(
+    data: Described,
+    schema: schema_pb2.Schema,
+    reference: Described | None,
+    settings: ValidationSettings,
+    usual: Callable[[str], Usual] | None = None,
+) -> list[Finding]:
+    table = data.table
+    usual = usual or History.like(reference, table.summaries).usual
+    findings = (
+        list(value_faults(reference.table, table, domains(schema), settings, usual))
+        if reference
+        else []
+    )
+    kinds = {feature.name: column_of(feature).kind for feature in active(schema)}
+    names = [
+        n
+        for n, kind in table.kinds.items()
+        if kinds.get(n) == kind and table.left_out.get(n) != DROPPED
+    ]
+    explained = {item.column for item in findings if item.check != "new_categories"}
+    found = schema_faults(schema, data, reference, names, _environment(table), settings, usual)
+    return findings + [f for f in found if f.check == "schema" or f.column not in explained]
+
+
+def _environment(table: Table) -> str:
+    return TRAINING if table.label else SERVING
 
 
 def needs_accepting(found: Findings) -> bool:
@@ -83,8 +126,9 @@ def needs_accepting(found: Findings) -> bool:
 
 
 def _shape_faults(
-    table: Table, schema: schema_pb2.Schema, environment: str, not_needed: set[str]
+    table: Table, schema: schema_pb2.Schema, not_needed: set[str]
 ) -> Iterator[Finding]:
+    environment = _environment(table)
     listed = {feature.name for feature in schema.feature}
     new = [n for n, why in table.left_out.items() if why == NOT_IN_SCHEMA and n not in listed]
     for feature in active(schema):

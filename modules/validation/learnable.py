@@ -10,11 +10,16 @@ import pyarrow as pa
 
 from ..dataset.canonical import floats, hashes
 from ..dataset.labels import targets
-from ..dataset.sketches import MOST_VALUES
 from ..dataset.table import Table
 from ..settings.gates import ValidationSettings
 from .faults import examples
 from .findings import Finding, settings_for
+
+KEYS = {
+    key: (row, place + row / 2)
+    for row, keys in enumerate(["qwertyuiop", "asdfghjkl", "zxcvbnm"])
+    for place, key in enumerate(keys)
+}
 
 
 def obstacles(table: Table, settings: ValidationSettings) -> Iterator[Finding]:
@@ -40,22 +45,33 @@ def obstacles(table: Table, settings: ValidationSettings) -> Iterator[Finding]:
         yield finding(None, "a column to learn from", found, "Add columns.")
 
 
-def totals(table: Table) -> Iterator[Finding]:
-    """A spreadsheet's row of totals, whose label would outweigh all others in a squared loss."""
-    name = table.target.name
-    summary = table.summaries[name]
-    if table.target.task != "regression" or summary.nonzero < 20:
-        return
-    largest = max(summary.percentiles, key=abs)
-    slack = 1e-2 if summary.distinct > MOST_VALUES else 1e-3  # Past that, the mean is rounded.
-    if math.isclose(summary.mean * summary.present, 2 * largest, rel_tol=slack):
-        yield Finding(
-            check="row_of_totals",
-            column=name,
-            expected="one case in each row",
-            found=f"that {largest:.15g} is the sum of all other rows",
-            next_step="Remove the row of totals.",
-        )
+def odd_labels(table: Table, reference: Table | None) -> Iterator[Finding]:
+    """Labels that would outweigh all others in a squared loss. Accepted ones are not wild."""
+    label = table.label.name if table.label else ""
+    known = (
+        reference.summaries[label].percentiles if reference and label in reference.summaries else []
+    )
+    for is_total, check in (True, "row_of_totals"), (False, "wild_label"):
+        found = [item for item in table.odd_labels if item.is_total == is_total]
+        if found := [item for item in found if not (known and known[0] <= item.value <= known[-1])]:
+            what = "the sum of its file's other rows" if is_total else "far beyond all other labels"
+            mend = (
+                "Remove the row of totals."
+                if is_total
+                else f"Mend it, or list it under input.missing_values. "
+                f"If it is true, set validation.severity.{check} to report."
+            )
+            yield Finding(
+                check=check,
+                column=label,
+                expected="one case in each row" if is_total else "labels of a like size",
+                found=f"that {found[0].value:.15g} is {what}, at {found[0].place}",
+                examples=[
+                    f"{item.value:.15g} at {item.place.rpartition('/')[2]}" for item in found[1:]
+                ],
+                next_step=mend,
+                files=list(dict.fromkeys(item.file for item in found)),
+            )
 
 
 def leaks(table: Table, sample: pa.RecordBatch, settings: ValidationSettings) -> Iterator[Finding]:
@@ -112,11 +128,7 @@ def typos(table: Table) -> Iterator[Finding]:
             digits = re.sub(r"\D", "", rare)
             common = [v for v, n in counts.items() if n >= 5 * count and rare != v]
             for close in difflib.get_close_matches(rare, common, n=1, cutoff=0.8):
-                same = sum(
-                    b.size for b in difflib.SequenceMatcher(None, rare, close).get_matching_blocks()
-                )
-                one_letter_off = same >= max(len(rare), len(close)) - 1
-                if one_letter_off and re.sub(r"\D", "", close) == digits:
+                if _is_a_slip(rare, close) and re.sub(r"\D", "", close) == digits:
                     pairs.append(f"{rare} beside {close}")
         if pairs:
             yield Finding(
@@ -127,3 +139,22 @@ def typos(table: Table) -> Iterator[Finding]:
                 examples=pairs[:5],
                 next_step="If they are typos, map them with `replace` in the config.",
             )
+
+
+def _is_a_slip(rare: str, common: str) -> bool:
+    """One letter lost, added or moved, or typed in place of a vowel, an accent or a near key."""
+    same = sum(
+        block.size for block in difflib.SequenceMatcher(None, rare, common).get_matching_blocks()
+    )
+    changed = [pair for pair in zip(rare, common, strict=False) if pair[0] != pair[1]]
+    if len(rare) != len(common) or len(changed) > 1:
+        return same >= max(len(rare), len(common)) - 1
+    (one, other), letters = changed[0], set(changed[0])
+    if (
+        not letters <= KEYS.keys()
+        or letters <= set("aeiouy")
+        or letters <= set("sz")
+        or letters <= set("ck")
+    ):
+        return True
+    return math.dist(KEYS[one], KEYS[other]) < 1.5

@@ -3,7 +3,7 @@
 import tensorflow_data_validation as tfdv
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from ..dataset.roles import DROPPED, is_prose, reason_to_leave_out
+from ..dataset.roles import DROPPED, ID_LIKE, is_prose, reason_to_leave_out
 from .anomalies import comparable
 from .described import Described
 from .schema_file import active, annotate, column_of
@@ -28,9 +28,10 @@ def infer_schema(data: Described) -> schema_pb2.Schema:
         annotate(feature, column)
         is_label = table.label and name == table.label.name
         reason = None if is_label else reason_to_leave_out(column, summary)
+        reason = ID_LIKE if table.left_out.get(name) == ID_LIKE else reason
         if is_label or reason:
             feature.not_in_environment.append(SERVING)
-        if name in domains and reason != "id-like" and not is_prose(summary):
+        if name in domains and reason != ID_LIKE and not is_prose(summary):
             schema.string_domain.append(domains[name])
             feature.domain = name
             feature.distribution_constraints.min_domain_mass = 0

@@ -1,6 +1,6 @@
 """TFDV's statistics, from whole Arrow batches."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -41,16 +41,24 @@ def compute_statistics(
     paths: Mapping[str, Sequence[str]], table: Table, slices: Sequence[tuple[Axis, ...]], beam: Beam
 ) -> dict[str, Statistics]:
     """For each split: all rows first, then each slice. Dropped columns are left out."""
-    names = [name for name in table.kinds if table.left_out.get(name) != DROPPED]
     pieces = [(split, path) for split in paths for path in paths[split]]
-    work = partial(_accumulate, names=names, slices=slices)
+    work = partial(_of_file, table=table, slices=slices)
     partials = beam.reduce("Statistics", pieces, work, _merge) if pieces else {}
-    result, generators = {split: Statistics() for split in paths}, _generators()
+    return _extract(partials, list(paths), bool(slices))
+
+
+def statistics_of(rows: pa.RecordBatch, table: Table) -> Statistics:
+    """Of a sample, in this process."""
+    return _extract(_accumulate("all", [rows], table, []), ["all"], False)["all"]
+
+
+def _extract(partials: Partial, splits: list[str], sliced: bool) -> dict[str, Statistics]:
+    result, generators = {split: Statistics() for split in splits}, _generators()
     for split, key in sorted(partials):
         with tfdv_histograms_by(equal_width):
             found = stats_impl.extract_statistics_output(partials[split, key], generators)
         (dataset,) = found.datasets
-        if slices:
+        if sliced:
             dataset.name = (
                 "_".join(part for pair in key for part in pair) or constants.DEFAULT_SLICE_KEY
             )
@@ -66,10 +74,14 @@ def _generators() -> list[Any]:
     return stats_impl.get_generators(StatsOptions(), in_memory=True)
 
 
+def _of_file(piece: tuple[str, str], table: Table, slices: Sequence[tuple[Axis, ...]]) -> Partial:
+    return _accumulate(piece[0], storage.read(piece[1]), table, slices)
+
+
 def _accumulate(
-    piece: tuple[str, str], names: list[str], slices: Sequence[tuple[Axis, ...]]
+    split: str, batches: Iterable[pa.RecordBatch], table: Table, slices: Sequence[tuple[Axis, ...]]
 ) -> Partial:
-    split, path = piece
+    names = [name for name in table.kinds if table.left_out.get(name) != DROPPED]
     generators, result = _generators(), Partial()
 
     def add(key: Key, rows: pa.RecordBatch) -> None:
@@ -77,7 +89,7 @@ def _accumulate(
         lists = as_lists(rows.select(names))
         result[split, key] = [g.add_input(s, lists) for g, s in zip(generators, sums, strict=True)]
 
-    for batch in storage.read(path):
+    for batch in batches:
         add((), batch)
         for key, rows in slice_rows(batch, slices):
             add(key, batch.take(rows))

@@ -56,20 +56,18 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Check new data against the schema and the training statistics. Trains nothing."""
-    from ...modules.reading import plan_data
+    from ...modules.dataset.sources import Sources
     from ...modules.registry.workspace import Workspace
     from ...modules.support.logs import quiet
     from ..api import scratch_beam
 
     given = existing(config, workspace, settings)
-    releases = Workspace(given).releases
-    chunks = plan_data(
-        data, releases.card(releases.require_current().version).input.overlaid(given.input)
-    )
+    Workspace(given).releases.require_current()
+    sources = Sources([data], given.input)
     with quiet(), scratch_beam(given) as beam:
         from ...modules.registry.checking import check_files
 
-        table, found = check_files(chunks, given, beam)
+        table, found = check_files(sources, given, beam)
     rows = next(iter(table.summaries.values())).rows
     content = {
         "status": "invalid_data" if found.blocking else "valid",

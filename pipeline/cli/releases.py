@@ -38,8 +38,10 @@ def predict(
 
         rows, skew = predict_files(chunks, str(releases.model(version)), output, given, beam)
     for finding in skew.findings:
-        print(f"Warning, skew: {finding.summary}", file=sys.stderr)
+        kind = "Error" if finding in skew.misleading else "Warning"
+        print(f"{kind}, skew: {finding.summary}", file=sys.stderr)
     print(f"Wrote {rows:,} predictions of version {version} to {output}.")
+    raise typer.Exit(3 if skew.misleading else 0)
 
 
 @app.command()

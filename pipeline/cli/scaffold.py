@@ -38,7 +38,7 @@ CONFIG = """# yaml-language-server: $schema={schema}
 #   types:
 {types}
 
-# split: {{by: hash, train: 0.8, eval: 0.1, test: 0.1}}   # or by group or time, with a `column`
+# split: {{by: auto, train: 0.8, eval: 0.1, test: 0.1}}   # or hash, or group or time of `column`
 # augmentation: {{enabled: true}}
 # training: {{epochs: 30, accelerator: auto}}
 # tuning: {{trials: 10}}

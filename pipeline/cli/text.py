@@ -40,6 +40,8 @@ def summary(run: "RunRecord") -> Iterator[str]:
         rows.append(
             ("Rows", ", ".join(f"{count:,} {split}" for split, count in table.rows.items()))
         )
+        if table.split and table.split.column:
+            rows.append(("Split", f'by {table.split.by} on "{table.split.column}"'))
         rows += [("Cleaned", f"{count:,} {what}") for what, count in table.cleaned.items()]
         used = run.used_columns
         rows.append(("Columns", f"{len(used)} used: {quoted(used, most=30)}"))
@@ -59,7 +61,7 @@ def summary(run: "RunRecord") -> Iterator[str]:
     if run.status == "not_blessed":
         yield from (f"Failed: {reason}" for reason in run.reasons)
     for rule in run.evaluation.rules if run.evaluation else []:
-        if rule.passed and rule.name == "not_worse":
+        if rule.passed and rule.name.startswith("not_worse"):
             yield rule.message
     yield run.verdict
 

@@ -35,6 +35,9 @@ def run(
     slices: Annotated[
         Columns, typer.Option("--slice", help="A column to report by.", metavar="COL")
     ] = None,
+    test_data: Annotated[
+        str | None, typer.Option(help="Your own test rows.", metavar="DATA")
+    ] = None,
     config: ConfigFile = None,
     settings: Settings = None,
     workspace: Workspace = None,
@@ -50,7 +53,7 @@ def run(
         data or config_file(config) or any(pair.startswith("data=") for pair in settings or [])
     ):
         flags |= {key: flags[key] or default for key, default in EXAMPLE.items()}
-    base = configure(config, settings, **flags)
+    base = configure(config, settings, test_data=test_data, **flags)
     more: dict = {"drop": [*base.drop, *(drop or [])], "slices": [*base.slices, *(slices or [])]}
     result = api.run(config=base, **more)
     show(as_json, as_json and result.as_json(), text.summary(result))

@@ -201,11 +201,13 @@ class RunRecord:
 
     def as_json(self) -> dict[str, Any]:
         table, evaluation = self.table, self.evaluation
+        rule = table and table.split
         return {
             "status": self.status,
             "run_id": self.run_id,
             "task": table and table.target.task,
             "rows": self.rows,
+            "split": rule and {"by": rule.by.replace("copies", "hash"), "column": rule.column},
             "cleaned": table and table.cleaned,
             "left_out": self.left_out,
             "notes": table and table.notes,

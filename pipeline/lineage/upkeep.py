@@ -83,7 +83,8 @@ def prune(config: Config, keep: int) -> int:
             for artifact in store.get_artifacts_by_uri(str(folder)):
                 artifact.state = Artifact.DELETED
                 store.put_artifacts([artifact])
-        folders += map(releases.model, releases.versions()[:-keep])
+        best = current and current.best  # The model gate still compares with it.
+        folders += [releases.model(v) for v in releases.versions()[:-keep] if v != best]
         for folder in folders:
             delete(folder)
     return len(folders)

@@ -4,7 +4,7 @@ import math
 import posixpath
 
 from ....modules.errors import InputError
-from ....modules.settings.config import Config
+from ....modules.settings.config import PATHS, Config
 
 MOST_CHIPS_ON_A_HOST = 8
 
@@ -24,7 +24,7 @@ def require_cluster_ready(config: Config) -> None:
         faults.append("metadata: pods cannot share SQLite. Give a mysql:// or postgresql:// URL.")
     if cluster.image is None:
         faults.append("kubeflow.image: name the image that you built from the Dockerfile.")
-    for key in "workspace", "data", "schema_file":
+    for key in PATHS:
         path = getattr(config, key)
         if path and not path.startswith("gs://") and not on_volume(path, config):
             faults.append(

@@ -5,7 +5,7 @@ from typing import Any
 
 from kfp import compiler, dsl, kubernetes
 
-from ....modules.settings.config import PASSWORD_VARIABLE, Config
+from ....modules.settings.config import PASSWORD_VARIABLE, PATHS, Config
 from ...graph import build_pipeline
 from .checks import on_volume, require_cluster_ready, tpu_chips
 from .tasks import BODIES, plain
@@ -78,7 +78,7 @@ def _place(task: Any, node: str, config: Config) -> None:
         cluster.memory
     )
     task.set_retry(cluster.retries)
-    if any(on_volume(path, config) for path in (config.workspace, config.data, config.schema_file)):
+    if any(on_volume(getattr(config, key), config) for key in PATHS):
         kubernetes.mount_pvc(task, cluster.volume_claim, cluster.mount_path)
     if cluster.password_secret:
         kubernetes.use_secret_as_env(task, cluster.password_secret, {"password": PASSWORD_VARIABLE})

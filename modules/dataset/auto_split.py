@@ -1,0 +1,170 @@
+"""Measures, on a sample, whether a date or a repeating id would make a random split optimistic.
+
+Optimism is the share of a small boosted model's squared error that a random split would hide.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .canonical import floats, hashes, row_hashes
+from .labels import targets
+from .roles import DROPPED, could_be_times, is_prose
+from .table import Table
+
+CLEAR = 0.15
+LEAST_ROWS = 200
+CELLS = 400_000
+TREES = {"num_leaves": 24, "learning_rate": 0.2, "min_data_in_leaf": 30, "max_bin": 127}
+QUIET = {"verbose": -1, "deterministic": True, "force_col_wise": True, "num_threads": 1}
+_WORD = "(?i)(?:^|[^a-z])(?:{})s?(?:$|[^a-z])"
+NAMES_AN_ID = re.compile(
+    _WORD.format("id|key|nbr|no|patient|subject|customer|user|account") + "|(?-i:[a-z]I[dD]$)"
+)
+NAMES_A_PLACE = re.compile(
+    _WORD.format("zip.*|post.*|region|state|city|country|county|area|district|tract")
+)
+NAMES_A_BIRTH = re.compile("(?i)birth|born|^dob$")
+
+
+class Choice(NamedTuple):
+    optimism: float
+    by: str
+    column: str
+
+
+def choose_split(table: Table, sample: pa.RecordBatch) -> Choice | None:
+    """The column that a random split is most optimistic about, if it clearly is about any."""
+    times = [name for name in table.usable if _is_a_time(name, table)][:3]
+    ids = [name for name in table.kinds if name not in times and _may_be_an_id(name, table)]
+    if not table.label or table.kinds[table.label.name] == "datetime" or not (times or ids):
+        return None
+    # A hash split keeps copies of a row together. This also puts the rows in hash order.
+    rows = sample.take(np.unique(row_hashes(sample, table.usable), return_index=True)[1])
+    rows = rows[: max(CELLS // len(table.kinds), 2000)]
+    y = targets(rows[table.label.name], table.label)
+    if table.label.classes:  # The commonest class against the others.
+        y = (y == np.bincount(y + 1).argmax() - 1).astype(float)
+    if len(rows) < LEAST_ROWS or not y.std():
+        return None
+    y = np.clip(y, *np.quantile(y, [0.001, 0.999])) if not table.label.classes else y
+    y = (y - y.mean()) / (y.std() or 1)
+    ids = [name for name in ids if _acts_as_an_id(name, table, rows[name], y)]
+    names = [n for n in table.usable if n not in ids and not is_prose(table.summaries[n])]
+    if not names or not (times or ids):
+        return None
+    x = np.column_stack(
+        [part for name in names for part in _features(rows[name], name in times, y)]
+    )
+    found = [Choice(_by_time(floats(rows[name]), x, y), "time", name) for name in times]
+    if ids:
+        residuals = y - _fit(x, y, min_data_in_leaf=max(30, len(y) // 25)).predict(x)
+        found += [Choice(_by_group(rows[n], residuals, _size(n, table)), "group", n) for n in ids]
+    return max(found) if max(found).optimism >= CLEAR else None
+
+
+def _is_a_time(name: str, table: Table) -> bool:
+    summary = table.summaries[name]
+    dated = table.kinds[name] == "datetime" or (
+        summary.percentiles and could_be_times(summary.percentiles)
+    )
+    spread = summary.distinct >= 10 and summary.top_share < 0.15 and summary.missing_share < 0.2
+    return bool(dated and spread and not NAMES_A_BIRTH.search(name))
+
+
+def _size(name: str, table: Table) -> float:
+    return table.summaries[name].present / max(table.summaries[name].distinct, 1)
+
+
+def _may_be_an_id(name: str, table: Table) -> bool:
+    column, summary = next(c for c in table.columns if c.name == name), table.summaries[name]
+    whole = column.kind == "text" and not is_prose(summary) or column.integer
+    repeating = summary.distinct >= 30 and _size(name, table) > 1.2 and summary.missing_share < 0.05
+    is_label = table.label and name == table.label.name
+    return whole and repeating and not is_label and not NAMES_A_PLACE.search(name)
+
+
+def _acts_as_an_id(name: str, table: Table, cells: pa.Array, y: np.ndarray) -> bool:
+    """An id has many values with few rows each. Unlike a measurement, near values are not alike."""
+    if table.left_out.get(name) == DROPPED:  # It was read as text, whatever it holds.
+        with suppress(pa.ArrowInvalid):
+            cells = cells.cast(pa.float64())
+    groups, distinct, is_text = (
+        _groups(cells),
+        table.summaries[name].distinct,
+        cells.type == pa.string(),
+    )
+    alike = _correlation(groups, y)
+    if not is_text:
+        means = np.bincount(groups, y) / np.bincount(groups)
+        smooth = np.mean(means[1:] * means[:-1]) > 0.3 * alike or (floats(cells) % 1 > 0).any()
+        if smooth and not NAMES_AN_ID.search(name):
+            return False
+    coded = (
+        not is_text or pc.mean(pc.match_substring_regex(cells, r"\d").cast(pa.int8())).as_py() > 0.9
+    )
+    fixes_label = alike > 0.95 and (coded or distinct >= 100)
+    small = coded and distinct >= 100 and _size(name, table) <= 50
+    return alike > 0.05 and bool(fixes_label or small or NAMES_AN_ID.search(name))
+
+
+def _groups(cells: pa.Array) -> np.ndarray:
+    """Numbers are grouped in their order."""
+    return np.unique(
+        hashes(cells) if cells.type == pa.string() else floats(cells), return_inverse=True
+    )[1]
+
+
+def _correlation(groups: np.ndarray, values: np.ndarray) -> float:
+    """Between two rows of one group, less three standard errors."""
+    others = np.bincount(groups)[groups] - 1
+    mean_of_others = (np.bincount(groups, values)[groups] - values) / np.maximum(others, 1)
+    if (paired := others > 0).sum() < 30:
+        return 0.0
+    products, squares = (values * mean_of_others)[paired], values[paired] ** 2
+    found = products.mean() / (squares.mean() or 1)
+    return found - 3 * max(1 - found**2, 0) * np.sqrt(2 / paired.sum())
+
+
+def _features(cells: pa.Array, is_time: bool, y: np.ndarray) -> Iterator[np.ndarray]:
+    if cells.type == pa.string():  # A category counts as its mean label, shrunk if it is rare.
+        groups = _groups(cells)
+        counts = np.bincount(groups)
+        yield np.where(counts >= 30, np.bincount(groups, y) / counts, 0)[groups]
+        return
+    yield (values := floats(cells))
+    if is_time:
+        yield from (values % 86_400, (values // 86_400 + 3) % 7, values // 86_400 % 365.25)
+
+
+def _fit(x: np.ndarray, y: np.ndarray, **settings: Any) -> Any:
+    import lightgbm
+
+    return lightgbm.train(TREES | QUIET | settings, lightgbm.Dataset(x, y), 60)
+
+
+def _by_time(times: np.ndarray, x: np.ndarray, y: np.ndarray) -> float:
+    """Half of the latest rows are scored by a model of the past, and by one that has the others."""
+    late = times > np.nanquantile(times, 0.8)
+    scored = late & (np.arange(len(y)) % 2 == 0)
+    if scored.sum() < 20:
+        return 0.0
+    past, mixed = (y - _fit(x[fitted], y[fitted]).predict(x) for fitted in (~late, ~scored))
+    gains = past[scored] ** 2 - mixed[scored] ** 2
+    gain = max(gains.mean() - 3 * gains.std() / np.sqrt(len(gains)), 0) / (
+        np.mean(past[scored] ** 2) or 1
+    )
+    # A larger model would also learn each row's error from its two neighbours in time.
+    near = max(_correlation(np.arange(len(y)) // 2, mixed[np.argsort(times, kind="stable")]), 0)
+    return 1 - (1 - gain) * (1 - 2 * near**2 / (1 + near**2))
+
+
+def _by_group(cells: pa.Array, residuals: np.ndarray, size: float) -> float:
+    """The share of a row's error that the other rows of its group in `train` would explain."""
+    alike, others = max(_correlation(_groups(cells), residuals), 0), 0.8 * (size - 1)
+    return alike**2 * others / (1 + max(others - 1, 0) * alike)

@@ -1,0 +1,44 @@
+"""Finds numeric labels that a squared loss cannot survive: rows of totals, and wild values."""
+
+import math
+
+import numpy as np
+
+from .sketches import QuantileSketch
+
+LEAST_ROWS = 20
+TAIL_ROWS = 100
+LEAST_GAP = 4.0
+SURPRISE = 9.0  # A gap this many times the tail's own comes by chance once in 8,000 tables.
+
+
+def total_in(labels: QuantileSketch) -> float | None:
+    """The label that is the sum of all the others, if there is one."""
+    if labels.counts[labels.values != 0].sum() < LEAST_ROWS:
+        return None
+    largest = float(max(labels.values[0], labels.high, key=abs))
+    slack = 1e-2 if labels.shift else 1e-3  # With a shift, the sketch has rounded its values.
+    return (
+        largest if math.isclose(labels.values @ labels.counts, 2 * largest, rel_tol=slack) else None
+    )
+
+
+def wild_in(labels: QuantileSketch) -> list[float]:
+    """A few labels that hold much of the variance, past a gap that their own tail cannot explain.
+
+    In a tail, k times the log of the ratio of the k-th largest distance from the median to the next
+    is exponentially distributed. Its mean, by Hill's estimator, is larger the longer the tail is.
+    """
+    distances = np.abs(labels.values - labels.quantiles(0.5))
+    order = np.argsort(-distances)[: np.count_nonzero(distances)]
+    distances, ranks = distances[order], labels.counts[order].cumsum()
+    variance = (distances**2 * labels.counts[order]).cumsum()
+    gaps, few = np.log(distances[:-1] / distances[1:]), max(5, labels.total // 100)
+    for last in np.flatnonzero((gaps > math.log(LEAST_GAP)) & (ranks[:-1] <= few))[::-1]:
+        rest = np.minimum(labels.counts[order[last + 1 :]][:TAIL_ROWS], TAIL_ROWS)
+        tail = np.repeat(distances[last + 1 :][:TAIL_ROWS], rest)
+        tail = np.log(tail[: min(TAIL_ROWS, max((ranks[-1] - ranks[last]) // 5, 10))])
+        surprising = ranks[last] * gaps[last] > SURPRISE * np.mean(tail - tail[-1])
+        if ranks[-1] >= LEAST_ROWS and surprising and variance[last] > 0.2 * variance[-1]:
+            return labels.values[order[: last + 1]].tolist()
+    return []

@@ -1,0 +1,127 @@
+"""What earlier files were like, so that the gate allows for seasons, regions and small files."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from ..dataset.canonical import floats
+from ..dataset.file_sample import OF_FILE
+from ..dataset.labels import class_indices
+from ..dataset.profile import Profile
+from ..dataset.table import Summary, Table
+from . import measures
+from .described import Described
+
+MOST_FILES = 60
+MOST_PERIODS = 36
+ENOUGH_FILES = 12
+
+
+class Usual(NamedTuple):
+    """How far one column has strayed from the whole in a part of the data, or at most in any."""
+
+    missing: float = 0.0
+    emptied: float = 0.0
+    constant: float = 0.0
+    factor: float = 1.0
+    flipped: float = 0.0
+    unknown: float = 0.0
+    distance: float = 0.0
+    lost_class: float = 0.0
+
+    @classmethod
+    def at_most(cls, parts: Sequence["Usual"]) -> Self:
+        return cls(*np.array([cls(), *parts], float).max(axis=0))
+
+
+class History:
+    def __init__(self, table: Table | None = None, parts: Sequence[pa.RecordBatch] = ()) -> None:
+        self.table, self.parts = table, parts
+        self.summaries, self.strayed = cache(self._summaries), cache(self._strayed)
+        self._parts_with = cache(lambda n: Counter(v for s in self.summaries(n) for v in s.values))
+
+    @classmethod
+    def like(cls, reference: Described | None, new: Mapping[str, Summary]) -> Self:
+        """The reference's files and, if they are few, its periods of the length of the `new` rows.
+
+        Rows that are a large part of the whole get no allowance: they should be like the whole.
+        """
+        if not (reference and reference.sample):
+            return cls()
+        table, files = reference.table, [rows for _, rows in reference.sample.by_file(OF_FILE)]
+        whole, rows = (max(item.rows for item in side.values()) for side in (table.summaries, new))
+        if len(files) > 2 and rows > 0.9 * whole:
+            return cls()
+        parts = files[:: -(1 + len(files) // MOST_FILES)] if len(files) > 1 else []
+        for name in [n for n in table.usable if table.kinds[n] == "datetime" and n in new][:1]:
+            if len(files) < ENOUGH_FILES and new[name].percentiles:
+                parts += _periods(
+                    reference.sample.part(OF_FILE), name, np.ptp(new[name].percentiles)
+                )
+        return cls(table, parts)
+
+    def usual(self, name: str) -> Usual:
+        return Usual.at_most(self.strayed(name))
+
+    def rest(self, name: str, part: int) -> Summary:
+        """The whole but one part. For numbers, the whole is near enough."""
+        assert self.table
+        whole, own = self.table.summaries[name], self.summaries(name)[part]
+        if not whole.values:
+            return whole
+        only = {
+            v for v in own.values if self._parts_with(name)[v] == 1 and whole.values.get(v, 0) > 1
+        }
+        # A value that is common in one part and in no other was new when that part came.
+        values = {v: n for v, n in whole.values.items() if v not in only or own.values[v] < 3}
+        present = whole.present - sum(whole.values.values()) + sum(values.values())
+        return whole.model_copy(update={"values": values, "present": present})
+
+    def _summaries(self, name: str) -> list[Summary]:
+        return [Profile.of(part[name]).summary() for part in self.parts]
+
+    def _strayed(self, name: str) -> list[Usual]:
+        if not (self.table and self.parts and name in self.table.kinds):
+            return []
+        whole, label, result = self.table.summaries[name], self.table.target, []
+        for place, own in enumerate(self.summaries(name)):
+            lost = 0.0
+            if name == label.name and label.classes:
+                counts = np.bincount(
+                    class_indices(self.parts[place][name], label) + 1,
+                    minlength=len(label.classes) + 1,
+                )
+                lost = any(
+                    not n and item.rows * own.rows > 5 * whole.rows
+                    for item, n in zip(label.classes, counts[1:], strict=True)
+                )
+            result.append(
+                Usual(
+                    missing=own.missing_share
+                    - whole.missing_share
+                    - measures.missing_noise(whole, own) / 2,
+                    emptied=not own.present and whole.missing_share**own.rows < 1e-3,
+                    constant=own.top_share >= 0.98 and whole.top_share ** (own.present - 1) < 1e-2,
+                    factor=measures.unit_factor(whole, own, 1),
+                    flipped=measures.is_flipped(whole, own),
+                    unknown=measures.unknown_excess(self.rest(name, place), own)
+                    if whole.values
+                    else 0,
+                    distance=measures.excess_distance(whole, own),
+                    lost_class=lost,
+                )
+            )
+        return result
+
+
+def _periods(rows: pa.RecordBatch, name: str, length: float) -> list[pa.RecordBatch]:
+    """Consecutive periods of at least a day, evenly picked, if the rows span three or more."""
+    times, length = floats(rows[name]), max(length, 86_400)
+    periods = np.floor((times - np.nanmin(times, initial=np.inf) // 86_400 * 86_400) / length)
+    found = np.unique(periods[np.isfinite(periods)])
+    chosen = found[:: 1 + len(found) // MOST_PERIODS]
+    return [rows.filter(periods == period) for period in chosen if len(found) > 2]

@@ -1,0 +1,100 @@
+"""Judges files by themselves, since history would dilute their faults."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from ..dataset.file_sample import FILE, NEW_IN_FILE, OF_FILE, OF_NEW
+from ..dataset.profile import Profile
+from ..dataset.table import Summary, Table
+from ..settings.gates import ValidationSettings
+from .classes import class_faults
+from .described import Described
+from .faults import column_faults, watched
+from .findings import Finding, graded, settings_for
+from .history import History, Usual
+
+LEAST_ROWS = 20
+
+
+def new_parts(data: Described, reference: Described) -> list[tuple[list[str], pa.RecordBatch]]:
+    """Samples of the rows that are new, with their files: all of them first, then file by file."""
+    if not data.sample:
+        return []
+    known, sources = {source.sha256 for source in reference.table.sources}, data.table.sources
+    each = {
+        n: rows for n, rows in data.sample.by_file(NEW_IN_FILE) if sources[n].sha256 not in known
+    }
+    parts = [([sources[number].path], rows) for number, rows in each.items()]
+    if len(parts) < 2:
+        return parts
+    together = data.sample.part(OF_NEW)
+    together = together.filter(np.isin(together[FILE], list(each)))
+    return [([paths[0] for paths, _ in parts], together)] * bool(len(together)) + parts
+
+
+def table_of(
+    rows: pa.RecordBatch, table: Table, summaries: dict[str, Summary] | None = None
+) -> Table:
+    """The table as some of its rows alone would describe it."""
+    summaries = summaries or {name: Profile.of(rows[name]).summary() for name in table.kinds}
+    label = table.label
+    if label and label.classes:
+        found = {
+            item["values"]: item["counts"] for item in rows[label.name].value_counts().to_pylist()
+        }
+        classes = [
+            c.model_copy(update={"rows": found[c.value]})
+            for c in label.classes + label.strays
+            if c.value in found
+        ]
+        label = label.model_copy(update={"classes": classes, "strays": []})
+    return table.model_copy(update={"summaries": summaries, "label": label, "conflicts": []})
+
+
+def value_faults(
+    old: Table,
+    new: Table,
+    domains: dict[str, set[str]],
+    settings: ValidationSettings,
+    usual: Callable[[str], Usual],
+) -> Iterator[Finding]:
+    """Faults of the columns and of the label's classes."""
+    yield from column_faults(old, new, domains, settings, usual)
+    label = old.target
+    if new.label and label.classes and old.kinds[label.name] == new.kinds[new.label.name]:
+        for finding in class_faults(label, new.label, settings_for(label.name, settings)):
+            if finding.check != "lost_class" or not usual(label.name).lost_class:
+                yield finding
+
+
+def odd_files(data: Described, settings: ValidationSettings) -> Iterator[Finding]:
+    """With no release to compare with, each of three or more files is compared with the others."""
+    table = data.table
+    files = {
+        n: rows
+        for n, rows in (data.sample.by_file(OF_FILE) if data.sample else [])
+        if len(rows) >= LEAST_ROWS
+    }
+    history, names = (
+        History(table, list(files.values())),
+        [*watched(table, table), table.target.name],
+    )
+    for place, (number, rows) in enumerate(files.items() if len(files) > 2 else []):
+        own = table_of(rows, table, {name: history.summaries(name)[place] for name in names})
+        rest = table.model_copy(
+            update={"summaries": {name: history.rest(name, place) for name in names}}
+        )
+        faults = value_faults(rest, own, {}, settings, partial(_among_others, history, place))
+        for finding in graded(list(faults), settings).blocking:
+            finding.check, finding.files = "odd_file", [table.sources[number].path]
+            finding.expected += ", as in the other files"
+            finding.next_step = "Check this file, which is unlike all the others."
+            yield finding
+
+
+def _among_others(history: History, place: int, name: str) -> Usual:
+    strayed = history.strayed(name)
+    return Usual.at_most(strayed[:place] + strayed[place + 1 :])
