@@ -72,7 +72,7 @@ def stops(config: Config) -> list[str]:
         result = run(config, extend="data_gate.extend", show_progress=False)
     except InputError as error:
         return [str(error)]
-    return [finding.summary for finding in result.findings if finding.severity == "stop"]
+    return [finding.message for finding in result.findings if finding.severity == "stop"]
 
 
 def main() -> None:

@@ -31,7 +31,7 @@ class Gate:
         self.schema = infer_schema(self.known)
 
     def describe(self, frame, contract, config):
-        table, parts, _ = ingest(
+        table, parts, *_ = ingest(
             reading.plan_table(frame, config.input), config, contract, self.beam
         )
         paths = {"all": [part.path for part in parts]}
@@ -264,11 +264,14 @@ def test_a_table_that_cannot_be_learned_from_is_refused(tmp_path, frame, words):
 @pytest.mark.parametrize(("rows", "sign"), [(60, 1), (2000, -1), (200_000, 1)])
 def test_a_row_of_totals_under_a_numeric_label_stops(tmp_path, rows, sign):
     frame = plain(rows).assign(y=sign * np.random.default_rng(0).lognormal(5, 2, rows))
-    assert not list(learnable.totals(examples(frame, tmp_path / "without", label="y")[0]))
+    assert not list(learnable.odd_labels(examples(frame, tmp_path / "without", label="y")[0], None))
     total = round(frame.y.sum())
     frame.loc[rows, ["c", "y"]] = "Gesamtbetrag", total
-    (finding,) = learnable.totals(examples(frame, tmp_path / "with", label="y")[0])
-    assert f"{total} is the sum of all other rows" in finding.message and finding.severity == "stop"
+    (finding,) = learnable.odd_labels(examples(frame, tmp_path / "with", label="y")[0], None)
+    assert (
+        f"{total} is the sum of its file's other rows" in finding.message
+        and finding.severity == "stop"
+    )
 
 
 def test_an_empty_split_is_refused(tmp_path):
@@ -297,8 +300,10 @@ def test_likely_typos_are_reported_and_not_merged(tmp_path):
         + ["Grade 2"] * 3
         + ["married"] * 90
         + ["unmarried"] * 5
+        + ["inland"] * 90
+        + ["island"] * 5
     )
-    table, _ = examples(plain(280).assign(c=jobs), tmp_path, label="y")
+    table, _ = examples(plain(375).assign(c=jobs), tmp_path, label="y")
     (finding,) = learnable.typos(table)
     assert finding.examples == ["supervisr beside supervisor"]
     assert table.summaries["c"].values["supervisr"] == 2

@@ -150,14 +150,15 @@ def test_the_builder_in_the_docs_learns(tmp_path, monkeypatch):
     assert accuracy(trained) > 0.95
 
 
-def test_a_users_builder_is_trained_with_class_weights(tmp_path):
+def test_a_users_builder_gets_its_threshold_from_the_class_weights(tmp_path):
     def rare(x):
         return np.arange(len(x)) % 10 == 0
 
     job = make_job(tmp_path, rare, class_weights={"YES": 27}, learning_rate=0.1)
     trained = train(replace(job, model=ModelSettings(builder=f"{__name__}:small_builder")))
     assert trained.summary["parameters"] == 4
-    assert np.mean(trained.model(draw(500, 2))[:, 1]) == pytest.approx(0.75, abs=0.05)
+    assert np.mean(trained.model(draw(500, 2))[:, 1]) == pytest.approx(0.1, abs=0.05)
+    assert trained.threshold == 1 / 28
 
 
 @pytest.mark.parametrize(

@@ -75,8 +75,7 @@ def test_a_row_takes_one_kind_of_damage(job, rates, emptied, swapped):
 
 def test_balanced_classes_weigh_the_same_in_total(job):
     job = replace(job, training=TrainingSettings(class_weights="balanced"))
-    _, targets, weights = next(batches(job, 1000))
-    assert np.bincount(targets[:, 0].astype(int), weights) == pytest.approx([500, 500])
+    assert class_weights(job) * [900, 100] == pytest.approx([500, 500])
 
 
 def test_class_weights_need_known_classes(job):

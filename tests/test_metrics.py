@@ -117,6 +117,15 @@ def test_a_model_is_worse_only_beyond_noise():
     noise = np.tile([0.2, -0.2], 200)
     assert rules.not_worse(moments(noise + 0.025), old, label, 1, 0.005).passed
     assert not rules.not_worse(moments(noise + 0.035), old, label, 1, 0.005).passed
+    said = [
+        rules.not_worse(moments(noise + rise), old, label, 1, 0.005).message
+        for rise in (0.025, 0.2)
+    ]
+    assert said == [
+        "Log loss is 0.525: 5.0% worse than for version 1, which is within noise on the "
+        "400 rows that both held out.",
+        "Log loss is 0.7: 40% worse than for version 1, on the 400 rows that both held out.",
+    ]
 
 
 def test_fairness_gaps_have_a_worked_answer_and_skip_tiny_groups():

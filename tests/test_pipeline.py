@@ -128,7 +128,7 @@ def test_predict_keeps_rows_in_order_and_warns_of_skew(pushed, tmp_path):
         "--workspace",
         pushed.config.workspace,
     )
-    assert done.returncode == 0 and "skew" in done.stderr and "Größe" in done.stderr
+    assert done.returncode == 3 and "skew" in done.stderr and "Größe" in done.stderr
     found = pd.read_csv(tmp_path / "out.csv.gz")
     assert list(found) == [
         *list(rows)[:-1],

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import tensorflow as tf
 from helpers import QUICK, QUICK_FLAGS, executed, plain, tabrail
 from ml_metadata.proto import Event
 from sklearn.metrics import log_loss
@@ -276,9 +277,9 @@ def test_a_moved_or_linked_workspace_keeps_its_cache_and_survives_pruning(config
 
 
 def test_a_file_that_changes_while_it_is_read_stops_the_run(config, monkeypatch):
-    def ingest_another(*arguments):
+    def ingest_another(*arguments, **more):
         plain(3000).to_csv(config.data, index=False)
-        return ingest(*arguments)
+        return ingest(*arguments, **more)
 
     plain(2100).to_csv(config.data, index=False)
     monkeypatch.setattr(example_gen, "ingest", ingest_another)
@@ -315,3 +316,43 @@ def test_ctrl_c_inside_beam_is_an_interruption(config, monkeypatch):
     finally:
         signal.signal(signal.SIGINT, before)
     assert find_run(config).status == "failed"
+
+
+def test_the_gate_cannot_be_ratcheted_down(tmp_path):
+    frame = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(3000, 4)).round(3), columns=list("abcd")
+    )
+    frame["y"] = frame.sum(axis=1) + np.random.default_rng(1).normal(0, 2, 3000)
+
+    def drop(names, tolerance=0.35):
+        given = {"drop": list(names), "evaluation": {"tolerance": tolerance}, **QUICK}
+        return run(frame, label="y", workspace=tmp_path, **given)
+
+    assert [drop("").version, drop("a").version] == [1, 2]
+    upkeep.prune(Config(workspace=tmp_path), keep=1)
+    refused = drop("ab")
+    assert [rule.name for rule in refused.evaluation.rules if not rule.passed] == [
+        "not_worse_than_best"
+    ]
+    assert "worse than for version 1" in refused.reasons[0]
+    assert drop("ab", tolerance=9).version == 3
+    assert run(frame, label="y", workspace=tmp_path, drop=["a", "b"], seed=1, **QUICK).version == 4
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_class_weights_move_the_decision_and_not_the_probabilities(tmp_path, classes):
+    frame = plain(3000).assign(y=lambda f: np.where(f.y & (f.a > 12), "rare", "usual"))
+    frame.loc[frame.index % 2 + 2 < classes, "y"] += "" if classes == 2 else "2"
+    frame["y"] = frame.y.replace("rare2", "rare")
+    given = QUICK | {"training": QUICK["training"] | {"class_weights": {"RARE": 20}}}
+    result = run(frame, label="y", workspace=tmp_path, **given)
+    found = result.predict(frame)
+    assert result.status == "pushed"
+    assert found.probability_rare.mean() == pytest.approx((frame.y == "rare").mean(), abs=0.03)
+    weighed = found.filter(like="probability").assign(probability_rare=found.probability_rare * 20)
+    assert (weighed.idxmax(axis=1) == "probability_" + found.prediction).all()
+    signature = tf.saved_model.load(result.model).signatures["serving_default"]
+    exported = signature(
+        a=tf.constant(frame.a), b=tf.constant(frame.b * 1.0), c=tf.constant(frame.c)
+    )
+    assert exported["prediction"].numpy().astype(str).tolist() == found.prediction.tolist()

@@ -122,12 +122,8 @@ def test_split_by_group_and_by_time_with_any_shares(tmp_path):
         frame, tmp_path / "2", label="y", split={"by": "time", "column": "at", **shares}
     )
     assert list(table.rows.values()) == [1800, 600, 600]
-    assert (
-        times["train"]["at"].max()
-        < times["eval"]["at"].min()
-        <= times["eval"]["at"].max()
-        < times["test"]["at"].min()
-    )
+    assert times["eval"]["at"].max() < times["train"]["at"].max() == times["test"]["at"].min() - 0.5
+    assert (times["eval"]["at"].sort_values().diff() > 0.5).sum() == 9  # Ten whole periods.
 
 
 def test_a_comparison_uses_only_rows_that_the_old_model_held_out(tmp_path):
@@ -215,7 +211,7 @@ def test_tallies_do_not_depend_on_batching(rows, pieces, offset):
 
 def test_fences_and_label_scaling_come_from_train_alone(tmp_path):
     frame = plain().assign(at=range(1000), y=lambda f: f.a)
-    frame.loc[500:, ["a", "y"]] += 1000
+    frame.loc[700:, ["a", "y"]] += 1000
     frame.loc[0, "a"] = 100
     asked = {"split": {"by": "time", "column": "at", "train": 4, "eval": 3, "test": 3}}
     table, splits = examples(

@@ -17,7 +17,7 @@ from .labels import targets
 from .roles import DROPPED, could_be_times, is_prose
 from .table import Table
 
-CLEAR = 0.15
+CLEAR = 0.1
 LEAST_ROWS = 200
 CELLS = 400_000
 TREES = {"num_leaves": 24, "learning_rate": 0.2, "min_data_in_leaf": 30, "max_bin": 127}

@@ -9,6 +9,8 @@ from ..settings.config import Config
 from ..settings.preprocessing import OPTIONS, ColumnSettings, Cross
 
 MOST_ONE_HOT = 1000
+# The last bucket stands for all later rows. A narrow one would carry a holiday into the future.
+TIME_BUCKETS = 6
 # Until a cycle has come round twice, its parts only name the days that `train` happens to hold.
 LEAST_DAYS = {"day": 730, "month": 730, "day_of_year": 730}
 
@@ -60,6 +62,8 @@ def make_plan(table: Table, config: Config) -> Plan:
         first, *_, last = table.summaries[rule.column].percentiles
         days, plan.time = (min(rule.cuts[1], last) - first) / 86_400, rule.column
         plan.unlearnable_parts = [part for part, least in LEAST_DAYS.items() if days < least]
+        if table.kinds[rule.column] == "datetime":
+            plan.options[rule.column] = ColumnSettings(buckets=TIME_BUCKETS)
     plan.carry = [table.target.name, *filter(None, [weight, plan.time])]
     return plan
 

@@ -116,7 +116,9 @@ def _categories(
     usual: Usual,
     domain: Collection[str] | None,
 ) -> Finding | None:
-    unknown = [value for value in new.values if value not in (domain or old.values)]
+    unknown = [
+        value for value in new.values if value not in old.values and value not in (domain or ())
+    ]
     excess = measures.unknown_excess(old, new, domain)
     broken = excess > limits.unknown_categories + usual.unknown
     if not (unknown and (broken or old.distinct <= len(old.values) and usual.unknown <= 0)):

@@ -61,7 +61,7 @@ def is_only_shifted(old: Summary, new: Summary) -> bool:
 
 
 def unknown_cells(old: Summary, new: Summary, domain: Collection[str] | None = None) -> int:
-    known = domain or old.values
+    known = {*(domain or ()), *old.values}
     return new.present - sum(count for value, count in new.values.items() if value in known)
 
 

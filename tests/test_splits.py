@@ -1,0 +1,122 @@
+"""Splits whose metrics forecast the next data."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from helpers import ADULT, QUICK, examples, plain, shop
+
+from tabrail.modules.dataset.table import Contract, Label
+from tabrail.modules.dataset.trend import with_trend
+from tabrail.modules.errors import InputError
+from tabrail.pipeline import run
+
+ROWS = 3000
+
+
+def visits(name, spell=str):
+    rng, patient = np.random.default_rng(0), np.arange(ROWS) % 400
+    codes, weight, ill = rng.permutation(9000)[:400], rng.normal(size=400), rng.normal(size=400)
+    pulse = (weight[patient] + rng.normal(0, 0.3, ROWS)).round(2)
+    return pd.DataFrame(
+        {name: list(map(spell, codes[patient])), "pulse": pulse, "y": (weight + ill > 0)[patient]}
+    )
+
+
+def hourly(label):
+    frame = plain(ROWS).assign(at=pd.date_range("2024", periods=ROWS, freq="h"))
+    return frame.assign(y=frame.a + label(frame, np.random.default_rng(0)))
+
+
+def by_region():
+    rng = np.random.default_rng(0)
+    region, size = rng.integers(0, 40, ROWS), rng.integers(0, 500, ROWS)
+    y = rng.normal(0, 3, 40)[region] + np.sin(size / 30)
+    return pd.DataFrame({"where": [f"R{n}" for n in region], "size": size, "y": y})
+
+
+@pytest.mark.parametrize(
+    "frame, settings, by, column",
+    [
+        (visits("who", "P{}".format), {}, "group", "who"),
+        (visits("who", int), {}, "group", "who"),
+        (visits("who", int), {"drop": ["who"]}, "group", "who"),
+        (hourly(lambda f, rng: rng.normal(size=ROWS).cumsum()), {}, "time", "at"),
+        (
+            hourly(lambda f, rng: np.sin(f["at"].dt.hour / 4) + rng.normal(size=ROWS)),
+            {},
+            "hash",
+            None,
+        ),
+        (by_region(), {}, "hash", None),
+        (
+            plain(ROWS).assign(y=lambda f: f.a > 10, tip=lambda f: f.a.round(1)),
+            {"drop": ["tip"]},
+            "hash",
+            None,
+        ),
+        (shop().rename(columns={"bought": "y"}), {}, "hash", None),
+        (
+            pd.read_csv(ADULT).rename(columns=lambda name: name.strip().replace("income", "y")),
+            {},
+            "hash",
+            None,
+        ),
+    ],
+    ids=range(9),
+)
+def test_auto_finds_what_makes_a_random_split_optimistic(tmp_path, frame, settings, by, column):
+    table, _ = examples(frame, tmp_path, label="y", **settings)
+    assert (table.split.by, table.split.column) == (by, column)
+    assert sum("set split.by to hash" in note for note in table.notes) == (by != "hash")
+    assert by != "group" or column not in table.usable
+
+
+def test_a_workspace_keeps_its_rule(tmp_path):
+    frame = visits("who")
+    for first in "hash", "auto":
+        table, _ = examples(frame, tmp_path / first, label="y", split={"by": first})
+        other = frame if first == "hash" else frame.assign(y=frame.pulse > 0)
+        again, _ = examples(other, tmp_path / first / "2", Contract(split=table.split), label="y")
+        assert (again.split, again.usable) == (table.split, table.usable)
+
+
+def test_a_trend_is_followed_past_the_end_of_the_data(tmp_path):
+    frame = hourly(lambda f, rng: np.arange(ROWS) / 2)
+    result = run(frame[:2000], label="y", workspace=tmp_path, **QUICK)
+    assert (
+        result.as_json()["split"] == {"by": "time", "column": "at"} and result.metrics["rmse"] < 2
+    )
+    assert np.abs(result.predict(frame[2000:]).prediction - frame.y[2000:]).mean() < 2
+    assert 800 < result.predict(frame[:1].assign(at=None)).prediction[0] < 1000
+
+
+@pytest.mark.parametrize(
+    "curve", [np.zeros_like, lambda t: np.sin(t * 9), lambda t: np.minimum(t, 0.5)]
+)
+def test_a_season_or_a_rise_that_has_ended_is_no_trend(curve):
+    times = np.linspace(0, 1, 1000)
+    rows = pa.record_batch(
+        {"t": times, "y": curve(times) + np.random.default_rng(0).normal(0, 0.1, 1000)}
+    )
+    assert with_trend(Label(name="y", task="regression"), "t", rows).trend is None
+
+
+def test_own_test_rows_are_the_test_and_never_trained_on(tmp_path):
+    (tmp_path / "in").mkdir()
+    plain(2000).to_csv(tmp_path / "in/train.csv", index=False)
+    test = pd.concat([plain(300, seed=1), plain(2000)[:50]])
+    test[list("ycba")].to_csv(tmp_path / "in/test.csv", index=False, sep=";")
+    given = {"label": "y", "workspace": tmp_path / "workspace", **QUICK}
+    result = run(tmp_path / "in", test_data=tmp_path / "in/test.csv", **given)
+    shared = len(plain(2000).merge(test.drop(columns="y").drop_duplicates()))
+    assert (
+        result.table.cleaned == {"training rows that are also in test_data": shared}
+        and shared >= 50
+    )
+    assert result.rows["test"] == 350 and result.rows["train"] == pytest.approx(
+        1950 * 8 / 9, abs=40
+    )
+    assert (result.predict(test).prediction == test.y).mean() == result.metrics["accuracy"]
+    with pytest.raises(InputError, match='test_data: "y" holds "2"'):
+        run(plain(2000), test_data=test.assign(y=2), **given)
