@@ -4,13 +4,22 @@ BIN := .venv/bin
 UV := .runtime/bootstrap/bin/uv
 READY := .venv/.ready
 
-.PHONY: run test lint setup notebook tfx-run bench schema lock wheel clean
+.PHONY: run test test-s3 test-cluster lint setup notebook tfx-run bench schema lock wheel clean
 
 run: $(READY)
 	$(BIN)/tabrail run
 
 test: $(READY)
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+# Starts an S3 server and the databases, which needs root.
+test-s3: $(READY) .runtime/s3/bin/weed
+	tools/with_s3 tools/with_databases $(BIN)/pytest tests/test_s3.py $(ARGS)
+
+# Runs real pipelines on the cluster that CONFIG names. See docs/kubeflow.md.
+CONFIG ?= tabrail.yaml
+test-cluster: $(READY)
+	$(BIN)/pytest tests/cluster --cluster-config="$(CONFIG)" -x --durations=0 $(ARGS)
 
 # mypy and import-linter cannot follow setup.py's mapping, so they get links in the package's shape.
 lint: $(READY)
@@ -20,7 +29,7 @@ lint: $(READY)
 	touch build/typing/tabrail/__init__.py
 	for folder in pipeline components modules; do ln -sfn ../../../$$folder build/typing/tabrail/; done
 	cd build/typing && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p tabrail
-	cd build/typing && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache --no-logo
+	cd build/typing && ../../$(BIN)/lint-imports --config=../../pyproject.toml --no-cache --no-logo
 
 setup: $(READY)
 
@@ -65,6 +74,10 @@ $(UV):
 	rm -rf .runtime/python .venv
 	.runtime/bootstrap/bin/python tools/make_runtime.py .runtime/python
 	touch $@
+
+.runtime/s3/bin/weed: | $(UV)
+	PYTHONPATH=tools .runtime/bootstrap/bin/python -c "import asyncio, make_runtime as m; \
+		asyncio.run(m.create('$(CURDIR)/.runtime/s3', ['seaweedfs=4.18']))"
 
 $(READY): requirements.lock pyproject.toml setup.py .runtime/python/.ready
 	$(UV) venv --quiet --allow-existing --python .runtime/python/bin/python3.11 .venv

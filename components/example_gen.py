@@ -22,7 +22,7 @@ from ..modules.settings.rows import SplitSettings
 from ..modules.support import files
 from . import artifacts, tfrecords
 from .executor import CacheKey, Executor
-from .properties import escaped
+from .properties import as_properties
 from .step import Step
 
 SAMPLE_CELLS = 400_000
@@ -96,7 +96,7 @@ class CsvExampleGen(Step, component.CsvExampleGen):
             data = data.replace("{SPAN}", str(range_config.static_range.end_span_number))
         if output_config:
             split = _shares(output_config.split_config)
-        self.FILLERS = {"input_base": escaped(data)}  # type: ignore[misc]
+        self.FILLERS = {"input_base": as_properties("data", data)["data"]}  # type: ignore[misc]
         super().__init__(config=config.model_copy(update={"data": data, "split": split}))
 
 

@@ -20,11 +20,14 @@ from ..modules.support.code import code_version, source_of
 from ..modules.support.logs import quiet
 from ..modules.support.parallel import Beam
 from . import artifacts
-from .properties import escaped, unescaped
+from .properties import as_properties, text_of
 from .tfrecords import as_tfrecords
 
-STOCK_BEAM_ARGS = ["--runner=FnApiRunner", "--sdk_container_image=unused"]
-"""Keep stock executors from downloading Prism, and from building an sdist of TFX."""
+
+def beam_arguments(given: Sequence[str]) -> list[str]:
+    """On this machine, stock executors must neither download Prism nor build an sdist of TFX."""
+    local = not any(argument.startswith("--runner") for argument in given)
+    return [*["--runner=FnApiRunner", "--sdk_container_image=unused"] * local, *given]
 
 
 @dataclass
@@ -47,7 +50,7 @@ class Executor:
     def __init__(self, inputs: dict[str, list[Artifact]], properties: dict[str, Any]) -> None:
         self.inputs = {key: items[0] for key, items in inputs.items() if items}
         self.properties, self.stock = properties, properties["stock"]
-        self.config = config = Config.model_validate_json(unescaped(properties["settings"]))
+        self.config = config = Config.model_validate_json(text_of("settings", properties.get))
         sources = [inspect.getfile(type(self)), *map(source_of, config.plugins())]
         self.code = code_version(map(files.Path, sources))
         # Paths stay out of the key. What a step finds under them is in `cache.parts`.
@@ -57,14 +60,16 @@ class Executor:
             f"{k}={item.id}" for k, item in sorted(self.inputs.items()) if k not in cache.without
         ]
         stock = [
-            f"{k}={v}" for k, v in sorted(properties.items()) if k not in ("settings", "input_base")
+            f"{k}={v}"
+            for k, v in sorted(properties.items())
+            if not k.startswith(("settings", "input_base"))
         ]
         if module := properties.get("module_file"):
             stock.append(files.Path(module).read_text())
         self.digest = files.digest(self.code, self.settings, *cache.parts, *ids, *stock)
-        self.properties = (
-            properties | {k: escaped(v) for k, v in cache.lineage.items()} | {"code": self.code}
-        )
+        self.properties = properties | {"code": self.code}
+        for name, text in cache.lineage.items():
+            self.properties |= as_properties(name, text)
 
     def cache_key(self) -> CacheKey:
         """The one place where a step looks at the workspace or the user's files."""
@@ -94,7 +99,7 @@ class Executor:
         )
         if isinstance(examples := self.inputs.get("examples"), Examples):
             inputs["examples"] = [as_tfrecords(examples, self.beam)]
-        self.context.beam_pipeline_args = [*STOCK_BEAM_ARGS, *self.beam.args]
+        self.context.beam_pipeline_args = beam_arguments(self.beam.args)
         pkgutil.resolve_name(self.stock)(self.context).Do(inputs, outputs, self.properties)
 
     def file(self, output: str, name: str) -> files.Path:

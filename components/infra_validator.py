@@ -8,7 +8,6 @@ from tfx.proto.infra_validator_pb2 import ServingSpec
 
 from ..modules.dataset import storage
 from ..modules.dataset.canonical import floats
-from ..modules.model.card import Card
 from ..modules.model.export import argument_names
 from ..modules.model.fresh_process import ask
 from ..modules.model.predictor import load_predictor
@@ -34,14 +33,20 @@ class InfraExecutor(Executor):
         )
 
     def _fault(self) -> str | None:
-        model = artifacts.saved_model(self.inputs["model"].uri)
-        card, rows = Card.of(model), next(storage.read(str(self.given(artifacts.SAMPLE))))[:ROWS]
+        predictor = load_predictor(artifacts.saved_model(self.inputs["model"].uri))
+        card, rows = predictor.card, next(storage.read(str(self.given(artifacts.SAMPLE))))[:ROWS]
         columns = {name: floats(rows[name]).tolist() for name in card.names(text=False)}
         columns |= {name: rows[name].fill_null("").to_pylist() for name in card.names(text=True)}
-        done = ask({"model": model, "columns": columns, "arguments": argument_names(list(columns))})
+        done = ask(
+            {
+                "model": predictor.folder,
+                "columns": columns,
+                "arguments": argument_names(list(columns)),
+            }
+        )
         if done.returncode:
             return f"The model fails in a fresh process: {done.stderr.strip()[-500:]}"
-        expected = load_predictor(model).scores(rows)
+        expected = predictor.scores(rows)
         for signature, answer in json.loads(done.stdout).items():
             if not np.allclose(
                 np.reshape(answer, expected.shape), expected, atol=1e-4 * card.label.deviation

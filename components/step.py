@@ -10,8 +10,13 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from ..modules.errors import InputError
 from ..modules.settings.config import Config
-from .properties import escaped
+from ..modules.support.cuda import preload_libraries
+from . import object_store
+from .properties import as_properties
 from .tfx_internals import Driver, PreparedExecutor, RespecifiedComponent
+
+object_store.register()
+preload_libraries()
 
 
 class Step(RespecifiedComponent):
@@ -72,8 +77,10 @@ class Step(RespecifiedComponent):
             **self.spec.inputs,
             **self.spec.outputs,
             **more,
-            settings=escaped(config.anchored().part(*self.SETTINGS)),
             stock=f"{executor.__module__}.{executor.__name__}" if stock else "",
+        )
+        self.exec_properties.update(
+            as_properties("settings", config.anchored().part(*self.SETTINGS))
         )
 
     def lost_by_stock(self, config: Config) -> list[str]:

@@ -12,8 +12,10 @@ from tfx_bsl.coders import example_coder
 
 from ..modules.dataset import storage
 from ..modules.dataset.rereading import without_originals
+from ..modules.support import files
 from ..modules.support.files import Path
-from ..modules.support.parallel import Beam, add
+from ..modules.support.merging import add
+from ..modules.support.parallel import Beam
 from ..modules.validation.statistics import as_lists
 from . import artifacts
 
@@ -64,8 +66,12 @@ def _write_all(source: str, target: str, splits: Sequence[str], beam: Beam) -> N
 
 
 def _write(piece: tuple[str, str]) -> int:
-    tf.io.gfile.makedirs(str(Path(piece[1]).parent))
-    with tf.io.TFRecordWriter(piece[1], "GZIP") as writer:
+    target = Path(piece[1])
+    files.create(target).close()
+    with (
+        files.uploading(target.parent) as local,
+        tf.io.TFRecordWriter(f"{local}/{target.name}", "GZIP") as writer,
+    ):
         for batch in map(without_originals, storage.read(piece[0])):
             narrow = [
                 f.with_type(pa.float32()) if f.type == pa.float64() else f for f in batch.schema

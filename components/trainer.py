@@ -28,7 +28,10 @@ class TrainerExecutor(Executor):
         self.hand_on("model")
 
     def _train(self) -> None:
-        with training_job(self, self.outputs["model_run"].uri) as (job, encoding, table):
+        with (
+            files.uploading(self.outputs["model_run"].uri) as logs,
+            training_job(self, logs) as (job, encoding, table),
+        ):
             if best := self.inputs.get("hyperparameters"):
                 job = tuned(
                     job, json.loads((files.Path(best.uri) / artifacts.HYPERPARAMETERS).read_text())

@@ -23,7 +23,7 @@ from ..modules.settings.augmentation import AugmentationSettings
 from ..modules.settings.config import Config
 from ..modules.settings.learning import NoiseRates
 from ..modules.support import files
-from ..modules.support.parallel import add
+from ..modules.support.merging import add
 from . import artifacts
 from .executor import Executor
 from .tfrecords import as_parquet

@@ -17,7 +17,7 @@ from ..modules.support import files
 from . import artifacts, tfrecords
 from .example_validator import has_passed, require_passed
 from .executor import CacheKey, Executor
-from .properties import escaped
+from .properties import as_properties
 from .step import Step
 
 SPLITS = ("train", "eval")  # `test` stays raw: the Evaluator scores the exported model.
@@ -42,9 +42,10 @@ class TransformExecutor(Executor):
         graph = self.outputs["transform_graph"].uri
         encoding = transform(paths, table, config, graph, folder, self.beam)
         files.save(self.file("transform_graph", artifacts.ENCODING), encoding)
-        self.outputs["transform_graph"].set_string_custom_property(
-            "augmentation", escaped(encoding.augmentation.model_dump_json())
-        )
+        for name, text in as_properties(
+            "augmentation", encoding.augmentation.model_dump_json()
+        ).items():
+            self.outputs["transform_graph"].set_string_custom_property(name, text)
         tfrecords.finish(output, SPLITS, config.examples_format, self.beam)
         rows = storage.sample(paths["train"][:1], table.rows["train"], 1000)
         files.save(self.file("transform_graph", artifacts.PREVIEW), _preview(rows, encoding))

@@ -5,6 +5,7 @@ kind: Service
 metadata:
   name: tabrail-metadata
 spec:
+  clusterIP: None
   selector:
     app: tabrail-metadata
   ports:
@@ -23,6 +24,8 @@ spec:
     metadata:
       labels:
         app: tabrail-metadata
+        # Tasks have no Istio sidecar, so they could not reach a database that had one.
+        sidecar.istio.io/inject: "false"
     spec:
       securityContext:
         runAsNonRoot: true

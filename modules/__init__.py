@@ -1,6 +1,12 @@
 """Plain ML code with no TFX in it: reading, augmentation, preprocessing, the model, metrics."""
 
+import os
+
 from .support.lazy import exports
+
+# Each process that touches TensorFlow or JAX would otherwise claim all of a GPU's memory.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 _HOMES = {
     "BaseRandomCellTransform": ".augmentation.base",

@@ -4,7 +4,7 @@ from tfx.dsl.components.base.base_node import BaseNode
 from tfx.orchestration.pipeline import Pipeline
 
 from .. import components as c
-from ..components.executor import STOCK_BEAM_ARGS
+from ..components.executor import beam_arguments
 from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
 from .extension import extended
@@ -50,5 +50,5 @@ def build_pipeline(config: Config, name: str) -> Pipeline:
         components=components(config),
         enable_cache=True,
         metadata_connection_config=connection_config(config),
-        beam_pipeline_args=[*STOCK_BEAM_ARGS, *config.beam.args],
+        beam_pipeline_args=beam_arguments(config.beam.args),
     )

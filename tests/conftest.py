@@ -11,10 +11,13 @@ def pytest_addoption(parser):
     parser.addoption(
         "--all", action="store_true", help="also run the tests that start other programs"
     )
+    parser.addoption("--cluster-config", help="the tabrail.yaml of a Kubeflow installation to test")
 
 
 def pytest_collection_modifyitems(config, items):
     for item in items:
+        if item.path.parent.name == "cluster" and not config.getoption("--cluster-config"):
+            item.add_marker(pytest.mark.skip("it needs a cluster: `make test-cluster` runs it"))
         if item.get_closest_marker("system") and not config.getoption("--all"):
             item.add_marker(pytest.mark.skip("a system test: .ci/run runs it, with --all"))
 
@@ -44,4 +47,4 @@ def database(request):
     server = os.environ.get(f"TABRAIL_TEST_{request.param.upper()}")
     if not server:
         pytest.skip(f"no {request.param} server: .ci/run starts one")
-    return f"{server}/test_{uuid.uuid4().hex[:12]}"
+    return f"{server}/test-{uuid.uuid4().hex[:12]}"

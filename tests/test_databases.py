@@ -2,7 +2,9 @@ import json
 import logging
 import os
 import subprocess
+import uuid
 
+import pandas as pd
 import pytest
 from helpers import QUICK, executed, plain, tabrail
 
@@ -16,8 +18,15 @@ from tabrail.pipeline.lineage import upkeep
 def test_a_database_server_holds_the_cache_and_the_lineage(database, tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "absl")
     frame = plain().rename(columns={"a": "Größe 😀 'a' \\"})
+    unused = {uuid.uuid4().hex: 1 for _ in range(300)}  # Too long for one indexed property.
+    frame = frame.join(pd.DataFrame(unused, frame.index))
     config = Config(
-        label="y", workspace=tmp_path, metadata=database, slices=["Größe 😀 'a' \\"], **QUICK
+        label="y",
+        workspace=tmp_path,
+        metadata=database,
+        slices=["Größe 😀 'a' \\"],
+        drop=list(unused),
+        **QUICK,
     )
     assert run(frame, config).status == "pushed"
     assert executed(run(frame, config)) == set()
@@ -31,7 +40,7 @@ def test_a_database_server_holds_the_cache_and_the_lineage(database, tmp_path, m
     password = os.environ[PASSWORD_VARIABLE]
     assert password not in caplog.text
     assert subprocess.run(["grep", "-rlF", password, tmp_path]).returncode == 1
-    monkeypatch.setenv(PASSWORD_VARIABLE, "wrong-secret")
+    monkeypatch.setenv(PASSWORD_VARIABLE, "wrong secret's")
     with pytest.raises(InputError, match=PASSWORD_VARIABLE) as refusal:
         run(frame, config)
-    assert "wrong-secret" not in str(refusal.value)
+    assert "secret" not in str(refusal.value)

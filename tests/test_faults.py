@@ -31,7 +31,7 @@ def do_then_die(self, *arguments):
 
 Executor.execute = do_then_die
 if victim == ".pushing":
-    files.write = lambda path, data: die() if path.parent.name == victim else write(path, data)
+    files.write = lambda path, data: die() if victim in path.parts else write(path, data)
 cli.main()
 """
 

@@ -49,6 +49,8 @@ def test_each_tfx_node_is_one_task_with_its_mount_secrets_and_resources(tmp_path
         "kubeflow.secrets.cloud.key=CLOUD_KEY",
         "kubeflow.retries=3",
         "kubeflow.memory=3Gi",
+        "kubeflow.env.AWS_ENDPOINT_URL=http://store",
+        "kubeflow.secret_mounts.keys=/keys",
     )
     tasks = spec["root"]["dag"]["tasks"]
     names = {key: task["taskInfo"]["name"] for key, task in tasks.items()}
@@ -81,6 +83,10 @@ def test_each_tfx_node_is_one_task_with_its_mount_secrets_and_resources(tmp_path
             PASSWORD_VARIABLE,
             "CLOUD_KEY",
         ]
+        assert not any("optional" in item for item in pods[key]["secretAsEnv"])
+        assert pods[key]["secretAsVolume"][0]["mountPath"] == "/keys"
+        assert containers[key]["env"] == [{"name": "AWS_ENDPOINT_URL", "value": "http://store"}]
+        assert task["retryPolicy"]["backoffMaxDuration"] == f"{30 * 24 * 3600}s"
     shown = spec["components"]["comp-evaluator"]["outputDefinitions"]["artifacts"].values()
     assert {item["artifactType"]["schemaTitle"] for item in shown} == {
         "system.Metrics",
@@ -120,7 +126,7 @@ def test_only_the_trainer_and_tuner_ask_for_the_device(
         "tuning.trials=2",
         "kubeflow.accelerator_image=big",
         "data=gs://b/in",
-        "workspace=gs://b/w",
+        "workspace=s3://b/w",
     )
     assert {key for key, item in containers.items() if "accelerator" in item["resources"]} == {
         "trainer",
@@ -153,6 +159,21 @@ def test_what_cannot_work_on_a_cluster_is_refused(tmp_path, setting, words):
         compiled(tmp_path, setting)
 
 
+def test_a_tpu_slice_of_two_hosts_is_refused(tmp_path):
+    tpu = "training.accelerator=tpu", "kubeflow.tpu_type=tpu-v5p-slice"
+    assert compiled(tmp_path, *tpu, "kubeflow.tpu_topology=2x2x1")
+    with pytest.raises(InputError, match="one host"):
+        compiled(tmp_path, *tpu, "kubeflow.tpu_topology=2x2x2")
+
+
+def test_a_run_without_an_id_of_its_own_fails(capsys):
+    from tabrail.pipeline.runners.kubeflow.step import run_step
+
+    with pytest.raises(SystemExit, match="2"):
+        run_step("Trainer", "{}", "{{$.pipeline_job_uuid}}", "d.csv", "y", 0, 0, [])
+    assert "2.5 or later" in capsys.readouterr().err
+
+
 def test_the_manifests_make_what_the_defaults_name():
     made = {
         item["kind"]: item
@@ -175,6 +196,11 @@ class StandIn(BaseHTTPRequestHandler):
         path, seen = urlsplit(self.path).path.removeprefix("/apis/v2beta1/"), self.server.seen
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         uploaded = [api.V2beta1Pipeline(pipeline_id="p1")] * ("pipelines/upload" in seen)
+        names = [json.loads(job)["display_name"] for job in seen.get("recurringruns", [])]
+        jobs = [
+            api.V2beta1RecurringRun(recurring_run_id=f"j{n}", display_name=name, status="ENABLED")
+            for n, name in enumerate(["made in the UI", *names])
+        ]
         models = {
             "GET healthz": api.V2beta1GetHealthzResponse(multi_user=False),
             "GET pipelines": api.V2beta1ListPipelinesResponse(pipelines=uploaded or None),
@@ -185,7 +211,9 @@ class StandIn(BaseHTTPRequestHandler):
             ),
             "POST experiments": api.V2beta1Experiment(experiment_id="e1"),
             "POST runs": api.V2beta1Run(run_id="r1"),
-            "POST recurringruns": api.V2beta1RecurringRun(recurring_run_id="j1"),
+            "POST recurringruns": api.V2beta1RecurringRun(recurring_run_id=f"j{len(jobs)}"),
+            "GET recurringruns": api.V2beta1ListRecurringRunsResponse(recurring_runs=jobs),
+            "POST recurringruns/j1:disable": {},
         }
         if self.command == "POST":
             seen.setdefault(path, []).append(body)
@@ -213,8 +241,9 @@ def test_submit_uploads_a_version_and_starts_or_schedules_it():
             ],
         )
         assert "run r1" in submit(config, None) and "run j1" in submit(config, "0 3 * * *")
+        assert submit(config, "0 4 * * *").endswith("It replaces j1.")
         server.shutdown()
-    assert len(seen["pipelines/upload"]) == 1 and len(seen["pipelines/upload_version"]) == 2
+    assert len(seen["pipelines/upload"]) == 1 and len(seen["pipelines/upload_version"]) == 3
     assert b"comp-csv-example-gen" in seen["pipelines/upload_version"][0]
     started, scheduled = json.loads(seen["runs"][0]), json.loads(seen["recurringruns"][0])
     for request in started, scheduled:

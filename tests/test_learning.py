@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from tabrail.modules.errors import InputError
 from tabrail.modules.features import Feature
+from tabrail.modules.learning import devices, fitting
 from tabrail.modules.learning.detector import watched
 from tabrail.modules.learning.rows import Block, Rows
 from tabrail.modules.learning.training import Job, train
@@ -189,28 +190,44 @@ def test_a_nan_loss_is_explained(tmp_path):
         train(replace(job, model=ModelSettings(builder=f"{__name__}:small_builder")))
 
 
-several_devices = pytest.mark.parametrize(("backend", "devices"), [("tensorflow", 2), ("jax", 4)])
+several_devices = pytest.mark.parametrize(("backend", "count"), [("tensorflow", 2), ("jax", 4)])
 
 
 @several_devices
-def test_several_devices_feel_the_whole_penalty(tmp_path, backend, devices):
+def test_several_devices_feel_the_whole_penalty(tmp_path, backend, count):
     """A linear model has one optimum, whose loss the penalty sets."""
 
     def loss(**settings):
         job = make_job(tmp_path, lambda x: x[:, 5] > 0, regularization=100, **settings)
         return train(replace(job, model=ModelSettings(kind="linear"))).history[-1]["eval_loss"]
 
-    assert loss(backend=backend, devices=devices) == pytest.approx(loss(), rel=0.02)
+    assert loss(backend=backend, devices=count) == pytest.approx(loss(), rel=0.02)
 
 
 @several_devices
-def test_several_devices_match_one(default, backend, devices):
+def test_several_devices_match_one(default, backend, count):
     job, single, _ = default
-    settings = TrainingSettings(**QUICK, backend=backend, devices=devices)
+    settings = TrainingSettings(**QUICK, backend=backend, devices=count)
     trained = train(replace(job, training=settings, log_dir=None))
-    assert trained.summary["device"] == f"{devices} x cpu ({backend})"
+    assert trained.summary["device"] == f"{count} x cpu ({backend})"
     assert accuracy(trained) > accuracy(single) - 0.02
     assert traced(trained)(draw(3, 0)).shape == (3, 2)
+
+
+def test_float16_scales_the_loss_and_learns(tmp_path, monkeypatch):
+    monkeypatch.setitem(devices.HALF_PRECISION, "cpu", "mixed_float16")
+    made, optimizer = [], fitting._optimizer
+    monkeypatch.setattr(fitting, "_optimizer", lambda *a: made.append(optimizer(*a)) or made[-1])
+    assert accuracy(train(make_job(tmp_path, mixed_precision=True))) > 0.93
+    assert isinstance(made[0], keras.optimizers.LossScaleOptimizer)
+
+
+def test_a_gpu_that_cannot_be_used_is_reported(monkeypatch):
+    said = []
+    monkeypatch.setattr(devices, "has_gpu", lambda: True)
+    monkeypatch.setattr(devices.progress, "warning", said.append)
+    assert devices._choose(TrainingSettings(), {"cpu": [0]}) == ("cpu", [0])
+    assert "tensorflow[and-cuda]" in said[0]
 
 
 @pytest.mark.parametrize("accelerator", ["gpu", "tpu"])

@@ -13,7 +13,7 @@ from tabrail.modules.learning.batches import CLEAN, EMPTIED, SWAPPED, batches
 from tabrail.modules.learning.calibration import Blend, decision_threshold
 from tabrail.modules.learning.embedding import FeatureEmbedding
 from tabrail.modules.learning.job import Job
-from tabrail.modules.learning.plan import BUDGET, multiply_adds, planned
+from tabrail.modules.learning.plan import BUDGET, batch_size, multiply_adds, planned
 from tabrail.modules.learning.rows import Block, Rows
 from tabrail.modules.learning.training import _Checkpoint, _choose
 from tabrail.modules.learning.weighting import class_weights
@@ -108,6 +108,13 @@ def test_an_earlier_epoch_is_kept_only_if_luck_cannot_explain_its_lead():
         return _choose(checkpoints, Block(None, np.zeros(rows), np.ones(rows)))[0].number
 
     assert (kept(30), kept(300)) == (1, 0)
+
+
+def test_more_devices_take_larger_batches_if_there_are_rows_enough(job):
+    def sizes(count):
+        return [batch_size(replace(job, train=Rows((), count, 1)), n) for n in (1, 3, 8)]
+
+    assert (sizes(10**6), sizes(5000)) == ([1024, 3072, 8192], [256, 258, 256])
 
 
 def test_the_plan_keeps_what_was_set(job):

@@ -9,7 +9,7 @@ from tabrail.modules.dataset.table import Class, Label
 from tabrail.modules.evaluation import rules
 from tabrail.modules.evaluation.metrics import curves, metrics
 from tabrail.modules.evaluation.sums import moments, sums
-from tabrail.modules.support.parallel import add
+from tabrail.modules.support.merging import add
 
 
 def scored(classes, rows, seed):

@@ -1,13 +1,16 @@
 import re
 import shutil
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib import metadata
 
 import httpx
 import pytest
-from helpers import BIN, shop
+from helpers import ROOT, shop
+from packaging.requirements import Requirement
 
 from tabrail.modules.registry.releases import Releases
 from tabrail.modules.support.files import Path
@@ -15,12 +18,30 @@ from tabrail.modules.support.files import Path
 MOST_REQUESTS = 5000
 
 
+def absent_from_the_serve_image():
+    """The installed packages that deploy/serving/requirements.txt does not bring."""
+    lines = (ROOT / "deploy/serving/requirements.txt").read_text().splitlines()
+    wanted, brought = [Requirement(line) for line in lines if line[0] != "#"], {"tabrail"}
+    for item in wanted:
+        if (name := metadata.distribution(item.name).name) not in brought or item.extras:
+            brought.add(name)
+            for need in map(Requirement, metadata.requires(name) or []):
+                extras = [{"extra": extra} for extra in ["", *item.extras]]
+                wanted += [need] * (not need.marker or any(map(need.marker.evaluate, extras)))
+    owners = metadata.packages_distributions()
+    return [module for module, names in owners.items() if not brought & set(names)]
+
+
 @pytest.fixture(scope="module")
 def server(pushed, tmp_path_factory):
     workspace = shutil.copytree(
         pushed.config.workspace, tmp_path_factory.mktemp("serve") / "workspace"
     )
-    command = [BIN / "tabrail", "serve", "--port", "0", "--workspace", workspace]
+    absent = absent_from_the_serve_image()
+    assert {"tfx", "apache_beam", "ml_metadata"} <= set(absent)
+    start = f"import sys; sys.modules |= dict.fromkeys({absent}); import tabrail.pipeline.cli as c"
+    options = "--port", "0", "--workspace", workspace
+    command = [sys.executable, "-c", f"{start}; c.main()", "serve", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             url = re.search(r"http://127\.0\.0\.1:\S+", process.stderr.readline())[0]

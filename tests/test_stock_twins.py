@@ -16,7 +16,7 @@ from tfx.types import artifact_utils, standard_artifacts
 
 from tabrail import components as ours
 from tabrail.components import artifacts, tfrecords
-from tabrail.components.executor import STOCK_BEAM_ARGS
+from tabrail.components.executor import beam_arguments
 from tabrail.modules.support.parallel import Beam
 from tabrail.pipeline import Config, create_pipeline
 from tabrail.pipeline.lineage.store import connection_config, open_store
@@ -29,7 +29,7 @@ def launch(config, nodes):
         f"{config.workspace}/artifacts",
         connection_config(config),
         nodes,
-        beam_pipeline_args=STOCK_BEAM_ARGS,
+        beam_pipeline_args=beam_arguments([]),
     )
     LocalDagRunner().run(pipeline)
     return lambda node, key: next(

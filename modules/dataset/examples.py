@@ -11,7 +11,8 @@ import pyarrow as pa
 from ..errors import InputError
 from ..settings.config import Config
 from ..support import files
-from ..support.parallel import Beam, add
+from ..support.merging import add
+from ..support.parallel import Beam
 from . import cleaning, split, storage
 from .canonical import floats, mix, row_hashes
 from .file_sample import OF_NEW

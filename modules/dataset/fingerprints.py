@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..support import files
-from ..support.parallel import once_per_process
+from ..support.merging import once_per_process
 from .canonical import hashes, row_hashes
 from .table import Table
 

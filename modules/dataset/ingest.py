@@ -15,7 +15,8 @@ from ..reading import Chunk, Column, InferredTypes, InputSettings
 from ..reading.limits import MAX_NUMBER
 from ..settings.config import Config
 from ..settings.rows import Condition
-from ..support.parallel import Beam, add
+from ..support.merging import add
+from ..support.parallel import Beam
 from . import storage
 from .canonical import canonical, floats
 from .cleaning import meets

@@ -13,7 +13,8 @@ from ..dataset.table import Table
 from ..model.card import Card
 from ..model.predictor import load_predictor
 from ..settings.config import Config
-from ..support.parallel import Beam, add
+from ..support.merging import add
+from ..support.parallel import Beam
 from . import rules
 from .baseline import Baseline
 from .metrics import curves, metrics

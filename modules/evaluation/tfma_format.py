@@ -80,6 +80,7 @@ def _plots(evaluation: Evaluation) -> Message:
 
 
 def _write(path: str, messages: Iterable[Message]) -> None:
-    with tf.io.TFRecordWriter(path) as writer:
+    folder, _, name = path.rpartition("/")
+    with files.uploading(folder) as local, tf.io.TFRecordWriter(f"{local}/{name}") as writer:
         for message in messages:
             writer.write(message.SerializeToString())

@@ -8,6 +8,10 @@ import keras
 
 from ..errors import InputError
 from ..settings.learning import TrainingSettings
+from ..support.cuda import has_gpu
+from ..support.logs import progress
+
+HALF_PRECISION = {"gpu": "mixed_float16"}
 
 
 @contextmanager
@@ -18,9 +22,10 @@ def claim(settings: TrainingSettings) -> Iterator[tuple[str, int]]:
     """
     backend = keras.backend.backend()
     kind, count, scope = (_jax if backend == "jax" else _tensorflow)(settings)
-    half = "mixed_float16" if kind == "gpu" else "mixed_bfloat16"
     before = keras.config.dtype_policy()
-    keras.config.set_dtype_policy(half if settings.mixed_precision else "float32")
+    keras.config.set_dtype_policy(
+        HALF_PRECISION.get(kind, "mixed_bfloat16") if settings.mixed_precision else "float32"
+    )
     try:
         with scope:
             yield f"{count} x {kind} ({backend})", count
@@ -52,6 +57,12 @@ def _choose(settings: TrainingSettings, found: dict[str, list[Any]]) -> tuple[st
     kind: str = settings.accelerator
     if kind == "auto":
         kind = "gpu" if found.get("gpu") else "cpu"
+        if kind == "cpu" and has_gpu():
+            extra = "jax[cuda12]" if keras.backend.backend() == "jax" else "tensorflow[and-cuda]"
+            progress.warning(
+                f"There is a GPU, but it cannot be used, so this trains on the CPU. "
+                f"Install {extra}, and check the driver."
+            )
     present = found.get(kind, [])
     wanted = settings.devices or (1 if kind == "cpu" else max(len(present), 1))
     if len(present) < wanted:

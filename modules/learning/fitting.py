@@ -14,6 +14,7 @@ from .devices import claim
 from .job import Job
 from .network import build_network
 from .objective import Objective
+from .plan import batch_size
 
 # Kernels take orthogonalised steps, and all other weights Adam's.
 MUON = {"exclude_layers": ["(?<!kernel)$"], "momentum": 0.9, "rms_rate": 0.12, "adam_beta_2": 0.98}
@@ -24,15 +25,16 @@ class Epoch(NamedTuple):
     loss: float
     weights: list[np.ndarray]
     device: str
+    batch_size: int
 
 
 def fit(job: Job, report: Callable[[Epoch], None]) -> None:
     """Fits a new network to a planned job, and reports its weights after each epoch."""
     keras.utils.set_random_seed(job.seed)
     settings, on_jax = job.training, keras.backend.backend() == "jax"
-    assert settings.batch_size and settings.epochs
+    assert settings.epochs
     with claim(settings) as (device, count):
-        size = math.ceil(settings.batch_size / count) * count
+        size = batch_size(job, count)
         steps = math.ceil(job.train.count / size)
         model = Objective(build_network(job), job.task == "regression")
         model.compile(
@@ -51,7 +53,7 @@ def fit(job: Job, report: Callable[[Epoch], None]) -> None:
             steps_per_epoch=steps,
             shuffle=False,
             verbose=0,
-            callbacks=[_Progress(job, report, device)],
+            callbacks=[_Progress(job, report, device, size)],
         )
 
 
@@ -71,9 +73,9 @@ def _dataset(stream: Iterator[tuple[np.ndarray, ...]]) -> tf.data.Dataset:
 
 
 class _Progress(keras.callbacks.Callback):
-    def __init__(self, job: Job, report: Callable[[Epoch], None], device: str) -> None:
+    def __init__(self, job: Job, report: Callable[[Epoch], None], device: str, size: int) -> None:
         super().__init__()
-        self.report, self.device = report, device
+        self.report, self.device, self.size = report, device, size
         # As with any prior, the penalty counts for less the more rows there are.
         self.strength = job.training.regularization / job.train.count
 
@@ -82,7 +84,9 @@ class _Progress(keras.callbacks.Callback):
         self.model.strength.assign(self.strength * min(1, 2 * (epoch + 1) / self.params["epochs"]))
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        self.report(Epoch(float(logs["plain"]), self.model.network.get_weights(), self.device))
+        self.report(
+            Epoch(float(logs["plain"]), self.model.network.get_weights(), self.device, self.size)
+        )
 
 
 class _Schedule(keras.optimizers.schedules.LearningRateSchedule):
@@ -108,4 +112,7 @@ def _optimizer(job: Job, steps: int) -> keras.optimizers.Optimizer:
         options["momentum"] = 0.9
     elif settings.optimizer == "muon":
         options |= MUON | {"adam_weight_decay": options["weight_decay"]}
-    return keras.optimizers.get({"class_name": settings.optimizer, "config": options})
+    optimizer = keras.optimizers.get({"class_name": settings.optimizer, "config": options})
+    # Keras scales the loss by itself only if the outer model is in float16, and ours is not.
+    half = keras.config.dtype_policy().compute_dtype == "float16"
+    return keras.optimizers.LossScaleOptimizer(optimizer) if half else optimizer

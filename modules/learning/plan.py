@@ -20,7 +20,7 @@ REGRESSION_ROWS_SEEN = 1_000_000
 
 
 def planned(job: Job) -> Job:
-    """The job with a value for every setting that was left to adapt."""
+    """The job with a value for every setting that was left to adapt, but the batch size."""
     rows = job.train.count
     # Each class needs units of its own.
     width = 32 * int(np.clip(round(2.4 * job.outputs ** (1 / 3)), 3, 8))
@@ -34,13 +34,20 @@ def planned(job: Job) -> Job:
     training = _fill(
         job.training,
         optimizer=optimizer,
-        batch_size=int(np.clip(2 ** round(math.log2(rows / 20)), 32, 512 if rows < 2e5 else 1024)),
         epochs=max(round(epochs), 1),
         # The built-in networks' penalty keeps a high rate steady. The user's have none.
         learning_rate=0.003 if job.model.builder else 0.03 if optimizer == "muon" else 0.025,
         weight_decay=decay if optimizer in ("muon", "adamw") else 0.0,
     )
     return replace(job, training=training)
+
+
+def batch_size(job: Job, devices: int) -> int:
+    """Over all devices. More of them take larger batches, while an epoch keeps twenty steps."""
+    rows = job.train.count
+    most = (512 if rows < 2e5 else 1024) * devices
+    size = job.training.batch_size or int(np.clip(2 ** round(math.log2(rows / 20)), 32, most))
+    return math.ceil(size / devices) * devices
 
 
 def multiply_adds(job: Job) -> int:

@@ -90,7 +90,8 @@ def train(job: Job, on_epoch: Callable[[int, int, float, float], None] | None = 
         threshold = decision_threshold(_in_batches(model, rows.x)[:, 1], rows.weight)
     summary = {
         **job.model.model_dump(include={"kind", "width", "depth", "members", "embedding"}),
-        **job.training.model_dump(include={"epochs", "batch_size", "learning_rate"}),
+        **job.training.model_dump(include={"epochs", "learning_rate"}),
+        "batch_size": kept.epoch.batch_size,
         "parameters": network.count_params(),
         "device": kept.epoch.device,
         "member_shares": blend.shares.round(3).tolist(),

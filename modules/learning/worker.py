@@ -9,6 +9,7 @@ from multiprocessing.connection import Connection
 
 from ..errors import InputError
 from ..settings.learning import TrainingSettings
+from ..support.cuda import preload_libraries
 from .fitting import Epoch, fit
 from .job import Job
 
@@ -48,6 +49,7 @@ def _cpus(settings: TrainingSettings) -> int:
 def _serve(parent: Connection) -> None:
     import tensorflow as tf
 
+    preload_libraries()
     job = parent.recv()
     parts = [tf.config.LogicalDeviceConfiguration()] * _cpus(job.training)
     tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], parts)

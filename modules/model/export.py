@@ -95,9 +95,10 @@ def export(
         "serve_examples": serve_examples,
     }
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(module, folder, signatures, options)
-    _restore_names(files.Path(folder) / GRAPH, {a: n for n, a in arguments.items() if a != n})
-    files.save(files.Path(folder) / CARD, card)
+    with files.uploading(folder) as local:
+        tf.saved_model.save(module, local, signatures, options)
+        _restore_names(files.Path(local) / GRAPH, {a: n for n, a in arguments.items() if a != n})
+        files.save(files.Path(local) / CARD, card)
 
 
 def _matrix(encoded: dict[str, tf.Tensor], features: Sequence[Feature]) -> tf.Tensor:

@@ -10,7 +10,8 @@ import tensorflow as tf
 
 from ..dataset.canonical import floats
 from ..preprocessing.tensors import cell_tensor
-from ..support.parallel import once_per_process
+from ..support.files import downloaded
+from ..support.merging import once_per_process
 from .card import Card
 
 STEP_CELLS = 100_000  # Small enough for the network's layers to stay in the processor's cache.
@@ -18,6 +19,7 @@ STEP_CELLS = 100_000  # Small enough for the network's layers to stay in the pro
 
 class Predictor:
     def __init__(self, folder: str) -> None:
+        self.folder = folder = downloaded(folder, self)
         self.card = Card.of(folder)
         self.columns = [replace(column, integer=False) for column in self.card.inputs]
         self._numbers, self._texts = self.card.names(text=False), self.card.names(text=True)

@@ -13,7 +13,8 @@ from ..dataset.table import Table
 from ..features import Feature
 from ..settings.augmentation import AugmentationSettings
 from ..settings.config import Config
-from ..support.parallel import Beam, add
+from ..support.merging import add
+from ..support.parallel import Beam
 from .encoded import Extent, extents, settled
 from .fitting import fit, load_graph
 from .noise import EncodedNoise, augment_cells, resolved

@@ -1,6 +1,8 @@
 """Runs tf.Transform's analysis, and applies the graph that it makes."""
 
+import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import apache_beam as beam
@@ -16,10 +18,11 @@ from tfx_bsl.tfxio.tensor_adapter import TensorAdapterConfig
 from ..dataset import storage
 from ..errors import InputError
 from ..features import Feature
-from ..support import plugins
+from ..support import files, plugins
 from ..support.files import Path
 from ..support.internals import load_transform
-from ..support.parallel import Beam, once_per_process
+from ..support.merging import once_per_process
+from ..support.parallel import Beam
 from .encoded import as_batch
 from .graph import encode
 from .plan import Plan
@@ -49,18 +52,24 @@ def fit(
         name: TensorRepresentation(dense_tensor={"column_name": name, "shape": {}})
         for name in types
     }
-    with (
-        runner.pipeline(len(paths)) as pipeline,
-        tft_beam.Context(temp_dir=f"{runner.scratch}/analysis"),
-    ):
-        batches = pipeline | beam.Create(paths) | beam.FlatMap(_dense_batches, schema)
-        graph = (batches, TensorAdapterConfig(schema, dense)) | tft_beam.AnalyzeDataset(traced)
-        _ = graph | tft_beam.WriteTransformFn(folder)
     specs = {
         n: tf.io.FixedLenFeature([], tf.string if k == "text" else tf.float32)
         for n, k in plan.kinds.items()
     }
-    metadata_io.write_metadata(tft.DatasetMetadata.from_feature_spec(specs), f"{folder}/metadata")
+    with ExitStack() as stack:
+        if runner.scratch.startswith("s3://"):  # tf.Transform's workers share files by TensorFlow.
+            runner = Beam([], stack.enter_context(tempfile.TemporaryDirectory(prefix="tabrail-")))
+            folder = stack.enter_context(files.uploading(folder))
+        with (
+            runner.pipeline(len(paths)) as pipeline,
+            tft_beam.Context(temp_dir=f"{runner.scratch}/analysis"),
+        ):
+            batches = pipeline | beam.Create(paths) | beam.FlatMap(_dense_batches, schema)
+            graph = (batches, TensorAdapterConfig(schema, dense)) | tft_beam.AnalyzeDataset(traced)
+            _ = graph | tft_beam.WriteTransformFn(folder)
+        metadata_io.write_metadata(
+            tft.DatasetMetadata.from_feature_spec(specs), f"{folder}/metadata"
+        )
     return declared
 
 
@@ -95,7 +104,9 @@ class Graph(tf.Module):
     def __init__(self, folder: str) -> None:
         super().__init__()
         # `tracked` is an attribute so that an export takes the graph's tables and assets along.
-        self._apply, expected, self.tracked = load_transform(f"{folder}/transform_fn")
+        self._apply, expected, self.tracked = load_transform(
+            files.downloaded(f"{folder}/transform_fn", self)
+        )
         self._expected = expected.get
 
     def __call__(self, cells: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:

@@ -18,8 +18,9 @@ def push(
 
     `baseline` is the version that it was compared with, or 0. `release` has no version yet.
     """
-    with workspace.lock("push"):
+    with workspace.lock("push") as confirm:
         releases = workspace.releases
+        releases.finish_pushes()
         current = releases.current()
         if current and current.digest == release.digest:
             return "up_to_date", current.version
@@ -31,5 +32,5 @@ def push(
             files.copy(description / SCHEMA, workspace.schema_path)
         workspace.remember(files.load(description / TABLE, Table))
         release.version = releases.next_version()
-        releases.publish(release, model, description)
+        releases.publish(release, model, description, confirm)
         return "pushed", release.version

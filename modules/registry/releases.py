@@ -1,5 +1,7 @@
 """Numbered model versions. The highest in `serving/` is in service, as in TensorFlow Serving."""
 
+from collections.abc import Callable
+
 from pydantic import BaseModel
 
 from ..dataset.file_sample import FILE_SAMPLE
@@ -53,7 +55,12 @@ class Releases:
         return self.root / "releases" / str(version)
 
     def model(self, version: int) -> Path:
-        return self.serving / str(version)
+        draft = self._draft(version)
+        return (
+            draft
+            if files.is_remote(draft) and (draft / GRAPH).exists()
+            else self.serving / str(version)
+        )
 
     def table(self, version: int) -> Table:
         return files.load(self.records(version) / TABLE, Table)
@@ -76,16 +83,48 @@ class Releases:
     def next_version(self) -> int:
         return max([0, *self.versions(), *self.versions(self.withdrawn)]) + 1
 
-    def publish(self, release: Release, model: Path, description: Path) -> None:
-        """The version appears whole or not at all, and after its records."""
-        records, draft = self.records(release.version), self.root / ".pushing"
-        for left_by_a_kill in records, draft:
-            files.remove(left_by_a_kill)
+    def publish(
+        self,
+        release: Release,
+        model: Path,
+        description: Path,
+        confirm: Callable[[], None] = lambda: None,
+    ) -> None:
+        """The version appears after its records, once `confirm` finds the lock still held."""
+        records = self.records(release.version)
+        files.remove(records)  # A killed push may have left some.
         for name in TABLE, STATISTICS, FINGERPRINTS, FILE_SAMPLE:
             files.copy(description / name, records / name)
         files.save(records / "release.json", release)
+        self._install(model, release.version, confirm)
+
+    def _install(self, model: Path, version: int, confirm: Callable[[], None]) -> None:
+        """An object store cannot rename a folder. There a version starts as its graph alone.
+
+        That holds the weights, so TensorFlow Serving can load it. Until the other files follow,
+        `model` gives the whole draft.
+        """
+        draft, target = self._draft(version), self.serving / str(version)
+        files.remove(draft)
         files.copy(model, draft)
-        _move(draft, self.model(release.version))
+        confirm()
+        if files.is_remote(target):
+            files.copy(draft / GRAPH, target / GRAPH)
+            self.finish_pushes()
+        else:
+            self.serving.mkdir(exist_ok=True)
+            draft.rename(target)
+
+    def finish_pushes(self) -> None:
+        """Completes a version that has only its graph in `serving/`. Needs the `push` lock."""
+        for version in set(self.versions(self.root / ".pushing")) & set(self.versions()):
+            if files.is_remote(draft := self._draft(version)):
+                files.copy(draft, self.serving / str(version))
+                (draft / GRAPH).unlink()
+                files.remove(draft)
+
+    def _draft(self, version: int) -> Path:
+        return self.root / ".pushing" / str(version)
 
     def roll_back(self, version: int | None) -> tuple[int, list[int]]:
         """Puts `version`, or the previous one, in service. Returns it and the withdrawn ones."""
@@ -98,24 +137,31 @@ class Releases:
         version = served[-2] if version is None else version
         if version not in served + gone:
             raise InputError(f"There is no version {version}. Choose from {sorted(served + gone)}.")
-        if version in gone:
-            _move(self.withdrawn / str(version), self.model(version))
+        self.finish_pushes()
+        if version in gone and version not in served:
+            self._install(self.withdrawn / str(version), version, lambda: None)
+        files.remove(self.withdrawn / str(version))
         later = [other for other in served if other > version]
         for other in later:  # From the lowest, so that none of them is served on the way.
-            _move(self.model(other), self.withdrawn / str(other))
+            if files.is_remote(self.root):
+                files.copy(self.model(other), self.withdrawn / str(other), last=GRAPH)
+                self.delete(other)
+            else:
+                self.withdrawn.mkdir(exist_ok=True)
+                files.remove(self.withdrawn / str(other))
+                self.model(other).rename(self.withdrawn / str(other))
         return version, later
 
-
-def delete(folder: Path) -> None:
-    """Without its graph, what is left of a model is no version."""
-    (folder / GRAPH).unlink(missing_ok=True)
-    files.remove(folder)
-
-
-def _move(source: Path, target: Path) -> None:
-    if files.is_remote(source):  # No atomic rename there.
-        files.copy(source, target, last=GRAPH)
-        delete(source)
-    else:
-        target.parent.mkdir(exist_ok=True)
-        source.rename(target)
+    def delete(self, version: int) -> None:
+        """Takes a version out of `serving/`, by the steps of `_install` in reverse."""
+        draft, folder = self._draft(version), self.serving / str(version)
+        if files.is_remote(folder):
+            files.copy(self.model(version), draft, last=GRAPH)
+            for part in (path for path in folder.iterdir() if path.name != GRAPH):
+                files.remove(part) if part.is_dir() else part.unlink()
+            files.remove(folder)
+        else:
+            files.remove(draft)
+            draft.parent.mkdir(exist_ok=True)
+            folder.rename(draft)
+        files.remove(draft)

@@ -1,9 +1,8 @@
 """The workspace folder, and the contract that it keeps."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
-import filelock
 from pydantic import BaseModel
 from tensorflow_metadata.proto.v0 import schema_pb2
 
@@ -13,6 +12,7 @@ from ..dataset.table import Contract, Table
 from ..errors import InputError, name_key
 from ..settings.config import Config
 from ..support import files
+from ..support.locks import is_locked, locked
 from ..support.logs import progress
 from ..validation.schema_file import active, column_of, read_schema
 from .releases import Releases
@@ -62,28 +62,12 @@ class Workspace:
         """Changes the state, and creates the workspace if there is none."""
         files.save(self._state_path, self.state().model_copy(update=changes))
 
-    @contextmanager
-    def lock(self, name: str = "run") -> Iterator[None]:
-        """Waits for another process that holds the lock. A killed process holds none."""
-        if files.is_remote(self.root):
-            yield
-            return
-        if self._is_locked(name):
-            progress.info(f"Waiting for another {name} in {self.root} to finish")
-        with filelock.FileLock(self.root / f".{name}.lock"):
-            yield
+    def lock(self, name: str = "run") -> AbstractContextManager[Callable[[], None]]:
+        message = f"Waiting for another {name} in {self.root} to finish"
+        return locked(self.root / f".{name}.lock", lambda: progress.info(message))
 
     def active_run(self) -> str | None:
-        return self.state().last_run if self._is_locked("run") else None
-
-    def _is_locked(self, name: str) -> bool:
-        if files.is_remote(self.root) or not self.root.exists():
-            return False
-        try:
-            with filelock.FileLock(self.root / f".{name}.lock", timeout=0):
-                return False
-        except filelock.Timeout:
-            return True
+        return self.state().last_run if is_locked(self.root / ".run.lock") else None
 
     def state(self) -> State:
         if not self.exists():

@@ -27,7 +27,8 @@ from ..reading import Chunk, Column, InputSettings
 from ..registry.checking import check_sample
 from ..settings.config import Config
 from ..support import files
-from ..support.parallel import Beam, add
+from ..support.merging import add
+from ..support.parallel import Beam
 from ..validation.findings import Findings
 
 SAMPLE_ROWS = 20_000

@@ -9,6 +9,7 @@ from ..model.card import GRAPH
 from ..model.predictor import Predictor
 from ..reading import convert_values
 from ..registry.releases import Releases
+from ..support.files import Path
 from ..support.logs import progress
 from .protocol import Query
 
@@ -44,8 +45,8 @@ class Service:
         self.served = self._load(releases.require_current().version)
 
     def _load(self, version: int) -> Served:
-        folder = self._releases.model(version)
-        served = Served(version, Predictor(str(folder)), (folder / GRAPH).read_bytes())
+        predictor = Predictor(str(self._releases.model(version)))
+        served = Served(version, predictor, Path(predictor.folder, GRAPH).read_bytes())
         served.score([Query({column.name: [None] for column in served.predictor.columns}, 1, True)])
         return served
 

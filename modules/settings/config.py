@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
@@ -99,6 +100,8 @@ class Config(Settings):
             parts.scheme in ("mysql", "postgresql") and parts.hostname and parts.path[1:]
         ):
             raise ValueError("write it as mysql:// or postgresql://user@host:port/database")
+        if url and not re.fullmatch(r"[\w.-]+", unquote(parts.path[1:]), re.ASCII):
+            raise ValueError("a database's name takes only letters, digits, `_`, `-` and `.`")
         return url
 
     @field_validator("replace")

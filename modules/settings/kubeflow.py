@@ -33,6 +33,10 @@ class KubeflowSettings(Settings):
     """The secret whose `password` key opens the metadata database."""
     secrets: dict[Name, dict[str, str]] = {}
     """More secrets: for each, its keys and the environment variables that they become."""
+    secret_mounts: dict[Name, str] = {}
+    """Secrets to mount as files, such as cloud credentials, each with its folder."""
+    env: dict[str, str] = {}
+    """Environment variables for every step, such as `AWS_ENDPOINT_URL`."""
     accelerator_selector: dict[str, str] = {}
     """Node labels for the steps that use a GPU or TPU."""
     tpu_type: str | None = None

@@ -1,10 +1,12 @@
-"""The one file-system layer: local paths, and the URIs that fsspec knows, such as gs://."""
+"""The one file-system layer: local paths, and the URIs that fsspec knows, such as s3:// and gs://."""
 
 import hashlib
 import os
 import pathlib
 import shutil
+import tempfile
 import uuid
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, TypeVar
@@ -58,8 +60,9 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def write(path: Path, content: str | bytes) -> None:
-    with replacing(path) as file:
-        file.write(content.encode() if isinstance(content, str) else content)
+    data = content.encode() if isinstance(content, str) else content
+    with create(path) if is_remote(path) else replacing(path) as file:  # An object appears whole.
+        file.write(data)
 
 
 def copy(source: Path, target: Path, last: str = "") -> None:
@@ -69,6 +72,27 @@ def copy(source: Path, target: Path, last: str = "") -> None:
     for path in sorted(source.iterdir(), key=lambda path: path.name == last):
         copy(path, target / path.name)
     return None
+
+
+@contextmanager
+def uploading(folder: object) -> Iterator[str]:
+    """A local folder whose files end up in `folder`. TensorFlow cannot write to S3."""
+    if not is_remote(folder):
+        yield str(folder)
+        return
+    with tempfile.TemporaryDirectory(prefix="tabrail-") as local:
+        yield local
+        copy(Path(local), Path(folder))
+
+
+def downloaded(folder: object, owner: object) -> str:
+    """The folder or, if it is remote, a local copy that lasts as long as `owner` does."""
+    if not is_remote(folder):
+        return str(folder)
+    local = tempfile.mkdtemp(prefix="tabrail-")
+    weakref.finalize(owner, shutil.rmtree, local, ignore_errors=True)
+    copy(Path(folder), Path(local))
+    return local
 
 
 def remove(folder: Path) -> None:

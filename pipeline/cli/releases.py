@@ -59,7 +59,7 @@ def serve(
 
     found = Workspace(existing(config, workspace))
     found.releases.require_current()
-    with quiet(found.root / "serve.log" if os.access(found.root, os.W_OK) else os.devnull):
+    with quiet(found.root / "serve.log" if os.access(str(found.root), os.W_OK) else os.devnull):
         from ...modules.serving.server import serve_forever
 
         serve_forever(found.releases, host, port)

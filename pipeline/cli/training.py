@@ -116,7 +116,7 @@ def report(
     import sys
     import webbrowser
 
-    from ...modules.support.files import Path
+    from ...modules.support.files import Path, is_remote
     from ..lineage.runs import find_run
 
     found = find_run(existing(config, workspace), run_id)
@@ -125,5 +125,5 @@ def report(
 
         write_report(found)
     print(found.report)
-    if sys.stdout.isatty():
+    if sys.stdout.isatty() and not is_remote(found.report):
         webbrowser.open(Path(found.report).as_uri())

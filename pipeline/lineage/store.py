@@ -4,6 +4,8 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from google.protobuf.text_encoding import CEscape
@@ -11,11 +13,16 @@ from ml_metadata import MetadataStore
 from ml_metadata.errors import StatusError
 from ml_metadata.proto import Artifact, ConnectionConfig, Execution
 
-from ...components.properties import unescaped
+from ...components.properties import text_of
 from ...modules.errors import InputError
 from ...modules.registry.workspace import Workspace
 from ...modules.settings.config import PASSWORD_VARIABLE, Config
 from ...modules.support import files
+
+NO_TLS = (
+    "ML Metadata's client has no TLS. Connect through a proxy on the same machine or pod that adds "
+    "it, such as PgBouncer or the Cloud SQL Auth Proxy, or let the server take plain connections."
+)
 
 
 def connection_config(config: Config) -> ConnectionConfig:
@@ -33,20 +40,30 @@ def connection_config(config: Config) -> ConnectionConfig:
         )
     url = urlsplit(config.metadata)
     login = {
-        "host": url.hostname,
+        "host": url.hostname or "",
         "user": unquote(url.username or ""),
         "password": os.environ.get(PASSWORD_VARIABLE, ""),
     }
     database = unquote(url.path[1:])
     if url.scheme == "mysql":
         return ConnectionConfig(mysql={**login, "port": url.port or 3306, "database": database})
-    return ConnectionConfig(postgresql={**login, "port": str(url.port or 5432), "dbname": database})
+    # ML Metadata joins these into libpq's connection string, without quoting them.
+    quoted = {key: _for_libpq(text) for key, text in login.items()}
+    return ConnectionConfig(
+        postgresql={**quoted, "port": str(url.port or 5432), "dbname": database}
+    )
+
+
+def _for_libpq(text: str) -> str:
+    return re.sub(r"([\s'\\])", r"\\\1", text)
 
 
 def _hide_password(text: str) -> str:
     """Also as a printed proto escapes it."""
     secret = os.environ.get(PASSWORD_VARIABLE, "")
-    for form in {secret, CEscape(secret.encode(), False), CEscape(secret, True)} - {""}:
+    given = {secret, _for_libpq(secret)}
+    forms = {form for s in given for form in (s, CEscape(s.encode(), False), CEscape(s, True))}
+    for form in sorted(forms - {""}, key=len, reverse=True):
         text = text.replace(form, "***")
     return text
 
@@ -74,16 +91,25 @@ def _name(root: str) -> str:
 
 
 def open_store(config: Config) -> MetadataStore:
+    connection = connection_config(config)
+    if not re.fullmatch(r"([a-z_]\w*)?", name := connection.postgresql.dbname, re.ASCII):
+        # Nor does it quote the name in CREATE DATABASE. This creates it, and then cannot connect.
+        creating = connection_config(config)
+        creating.postgresql.dbname = f'"{name}"'
+        with suppress(RuntimeError, StatusError):
+            MetadataStore(creating)
     try:
-        return MetadataStore(connection := connection_config(config))
+        return MetadataStore(connection)
     except (RuntimeError, StatusError) as error:
-        reason = _hide_password(str(error)).strip()
-        if config.metadata:
-            message = (
-                f"Cannot open {config.metadata}: {reason}. Its password is in {PASSWORD_VARIABLE}."
-            )
-            raise InputError(message) from None
-        raise OSError(f"Cannot open {connection.sqlite.filename_uri}: {reason}.") from None
+        reason = _hide_password(str(error)).strip().rstrip(".")
+    if not config.metadata:
+        raise OSError(f"Cannot open {connection.sqlite.filename_uri}: {reason}.")
+    hint = (
+        NO_TLS
+        if re.search("(?i)ssl|encrypt|secure_transport", reason)
+        else f"Its password is in {PASSWORD_VARIABLE}."
+    )
+    raise InputError(f"Cannot open {config.metadata}: {reason}. {hint}")
 
 
 def open_workspace(config: Config) -> MetadataStore:
@@ -110,13 +136,12 @@ def _is_copy(old: str, new: str) -> bool:
 
 def value(node: Artifact | Execution, name: str) -> str | int | None:
     """A property, whichever of TFX's two launchers wrote it."""
-    for properties in node.custom_properties, node.properties:
-        if name in properties:
-            found = getattr(
-                properties[name], properties[name].WhichOneof("value") or "string_value"
-            )
-            return unescaped(found) if isinstance(found, str) else found
-    return None
+
+    def raw(key: str) -> Any:
+        found = node.custom_properties.get(key) or node.properties.get(key)
+        return found and getattr(found, found.WhichOneof("value") or "string_value")
+
+    return text_of(name, raw) if isinstance(raw(name), str) else raw(name)
 
 
 def linked(

@@ -7,7 +7,6 @@ from ml_metadata import MetadataStore
 from ml_metadata.proto import Artifact, Event, Execution, ExecutionType
 
 from ...components.artifacts import released_model
-from ...modules.registry.releases import delete
 from ...modules.registry.workspace import Workspace
 from ...modules.settings.config import Config
 from ...modules.support import files
@@ -83,8 +82,9 @@ def prune(config: Config, keep: int) -> int:
             for artifact in store.get_artifacts_by_uri(str(folder)):
                 artifact.state = Artifact.DELETED
                 store.put_artifacts([artifact])
+            files.remove(folder)
         best = current and current.best  # The model gate still compares with it.
-        folders += [releases.model(v) for v in releases.versions()[:-keep] if v != best]
-        for folder in folders:
-            delete(folder)
-    return len(folders)
+        versions = [version for version in releases.versions()[:-keep] if version != best]
+        for version in versions:
+            releases.delete(version)
+    return len(folders) + len(versions)

@@ -6,7 +6,7 @@ from tfx.orchestration.experimental.interactive import visualizations
 from tfx.orchestration.experimental.interactive.interactive_context import InteractiveContext
 from tfx.types import Artifact, standard_artifacts
 
-from ...components.executor import STOCK_BEAM_ARGS
+from ...components.executor import beam_arguments
 from ...modules.registry.workspace import Workspace
 from ...modules.settings.config import Config
 from ..lineage.store import connection_config, open_workspace, pipeline_name
@@ -38,5 +38,5 @@ def interactive_context(config: Config) -> InteractiveContext:
         pipeline_name(config),
         str(Workspace(config).artifacts),
         connection_config(config),
-        [*STOCK_BEAM_ARGS, *config.beam.args],
+        beam_arguments(config.beam.args),
     )

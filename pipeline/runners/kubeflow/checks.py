@@ -6,7 +6,7 @@ import posixpath
 from ....modules.errors import InputError
 from ....modules.settings.config import PATHS, Config
 
-MOST_CHIPS_ON_A_HOST = 8
+MOST_CHIPS_ON_A_HOST = {2: 8, 3: 4}  # By the dimensions of the topology.
 
 
 def on_volume(path: str | None, config: Config) -> bool:
@@ -26,15 +26,15 @@ def require_cluster_ready(config: Config) -> None:
         faults.append("kubeflow.image: name the image that you built from the Dockerfile.")
     for key in PATHS:
         path = getattr(config, key)
-        if path and not path.startswith("gs://") and not on_volume(path, config):
+        if path and not path.startswith(("s3://", "gs://")) and not on_volume(path, config):
             faults.append(
-                f"{key}: pods cannot see {path}. Use gs://, or a path under {cluster.mount_path}."
+                f"{key}: pods cannot see {path}. Use s3://, gs:// or {cluster.mount_path}."
             )
     if config.training.accelerator == "tpu":
         chips = tpu_chips(config)
         if cluster.tpu_type is None:
             faults.append("kubeflow.tpu_type: name the TPU, such as tpu-v5-lite-podslice.")
-        if chips > MOST_CHIPS_ON_A_HOST:
+        if chips > MOST_CHIPS_ON_A_HOST[cluster.tpu_topology.count("x") + 1]:
             faults.append(
                 "kubeflow.tpu_topology: a step is one pod, so the slice must fit one host."
             )

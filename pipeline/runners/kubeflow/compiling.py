@@ -77,13 +77,22 @@ def _place(task: Any, node: str, config: Config) -> None:
     task.set_cpu_request(cluster.cpu).set_memory_request(cluster.memory).set_memory_limit(
         cluster.memory
     )
-    task.set_retry(cluster.retries)
+    # Argo retries no task that has run for longer than this, which is an hour by default.
+    task.set_retry(cluster.retries, backoff_max_duration="30d")
     if any(on_volume(getattr(config, key), config) for key in PATHS):
         kubernetes.mount_pvc(task, cluster.volume_claim, cluster.mount_path)
-    if cluster.password_secret:
-        kubernetes.use_secret_as_env(task, cluster.password_secret, {"password": PASSWORD_VARIABLE})
-    for name, variables in cluster.secrets.items():
-        kubernetes.use_secret_as_env(task, name, variables)
+    password = (
+        {cluster.password_secret: {"password": PASSWORD_VARIABLE}}
+        if cluster.password_secret
+        else {}
+    )
+    for name, variables in [*password.items(), *cluster.secrets.items()]:
+        # KFP before 2.15 refuses the field `optional`, which None leaves out.
+        kubernetes.use_secret_as_env(task, name, variables, optional=None)
+    for name, folder in cluster.secret_mounts.items():
+        kubernetes.use_secret_as_volume(task, name, folder)
+    for name, text in cluster.env.items():
+        task.set_env_variable(name, text)
     if cluster.image_pull_secrets:
         kubernetes.set_image_pull_secrets(task, cluster.image_pull_secrets)
     if resource := _accelerator(node, config):

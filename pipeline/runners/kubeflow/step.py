@@ -33,14 +33,21 @@ def run_step(
 ) -> None:
     """A task that is retried takes up its own execution, and does nothing if that has finished."""
     progress.handlers = [logging.StreamHandler()]
+    for name in "", "absl":  # KFP turns INFO on, at which TFX prints whole protos.
+        logging.getLogger(name).setLevel(logging.WARNING)
     run_id = CLUSTER_PREFIX + run_id
     try:
+        if "{{" in run_id:  # Every run would have this id, and find its steps done already.
+            raise InputError(
+                "The run has no id of its own. tabrail needs Kubeflow Pipelines 2.5 or later."
+            )
         chosen = _config(
             config, {"data": data, "label": label or None, "seed": seed}, epochs, settings
         )
         if node == "CsvExampleGen":
             checked(chosen)
             open_workspace(chosen)
+        progress.info(f"Running {node} of run {run_id} in {chosen.workspace}")
         launch_node(build_pipeline(completed(chosen), pipeline_name(chosen)), run_id, node)
     except (InputError, DataRefused) as error:
         print(error, file=sys.stderr)

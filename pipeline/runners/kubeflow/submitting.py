@@ -1,6 +1,7 @@
 """Uploads the pipeline as a new version, and starts or schedules a run of it."""
 
 import os
+import re
 import tempfile
 
 import kfp
@@ -48,5 +49,22 @@ def submit(config: Config, schedule: str | None) -> str:
     }
     if schedule:
         job = client.create_recurring_run(**target, cron_expression=schedule, no_catchup=True)
-        return f"Scheduled recurring run {job.recurring_run_id} of version {version_name}."
+        found = client.list_recurring_runs(
+            page_size=200, sort_by="created_at desc", experiment_id=target["experiment_id"]
+        )
+        earlier = [
+            other.recurring_run_id
+            for other in found.recurring_runs or []
+            if other.status == "ENABLED"
+            and other.recurring_run_id != job.recurring_run_id
+            and re.fullmatch(
+                rf"{re.escape(cluster.name)}-\d{{8}}-\d{{6}}-\w{{4}}", other.display_name
+            )
+        ]
+        for other in earlier:  # Those that `submit` made would go on running an old version.
+            client.disable_recurring_run(other)
+        replaced = f" It replaces {', '.join(earlier)}." * bool(earlier)
+        return (
+            f"Scheduled recurring run {job.recurring_run_id} of version {version_name}.{replaced}"
+        )
     return f"Started run {client.run_pipeline(**target).run_id} of version {version_name}."

@@ -1,0 +1,141 @@
+"""Data, workspace and predictions on a real S3 server. `make test-s3` starts one."""
+
+import multiprocessing
+import os
+import signal
+import uuid
+
+import pandas as pd
+import pytest
+from helpers import QUICK, executed, plain, tabrail
+
+from tabrail.modules.model.card import GRAPH
+from tabrail.modules.registry.pushing import push
+from tabrail.modules.registry.releases import Release
+from tabrail.modules.registry.workspace import Workspace
+from tabrail.modules.support import files, locks
+from tabrail.pipeline import Config, lineage, run
+from tabrail.pipeline.lineage import upkeep
+
+BUCKET = os.environ.get("TABRAIL_TEST_S3")
+pytestmark = pytest.mark.skipif(not BUCKET, reason="no S3 server: `make test-s3` starts one")
+SPAWN = multiprocessing.get_context("forkserver")
+SPAWN.set_forkserver_preload([__name__])
+
+
+@pytest.fixture
+def folder():
+    return files.Path(f"{BUCKET}/{uuid.uuid4().hex[:8]}")
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_runs_predictions_and_upkeep_need_no_local_folder(folder, database):
+    config = Config(
+        data=f"{folder}/in", label="y", workspace=f"{folder}/w", metadata=database, **QUICK
+    )
+    files.write(folder / "in/1.csv", plain(1000).to_csv(index=False))
+    first = run(config)
+    assert (first.status, executed(run(config))) == ("pushed", set())
+    files.write(folder / "in/2.csv", plain(2000, seed=1).to_csv(index=False))
+    assert run(config).evaluation.baseline_version == 1
+    assert [file["path"] for file in lineage(config)["files"]] == [
+        f"{folder}/in/{number}.csv" for number in (1, 2)
+    ]
+    assert upkeep.roll_back(config, None) == (1, [2])
+
+    where = "--workspace", config.workspace
+    done = tabrail("predict", f"{folder}/in/1.csv", "--output", f"{folder}/out.csv", *where)
+    assert done.returncode == 0, done.stderr
+    with (folder / "out.csv").open("rb") as written:
+        answers = pd.read_csv(written)
+    assert (answers.prediction == first.predict(plain(1000)).prediction).all()
+    files.write(folder / "in/3.csv", plain(500, seed=2).eval("a = a * 100").to_csv(index=False))
+    assert tabrail("check", f"{folder}/in/3.csv", *where).returncode == 3
+    assert run(config).status == "invalid_data"
+
+
+def pusher(root, source, name, baseline, writes=None, start=None):
+    """Pushes the first release of `source`. After `writes` objects, it is killed."""
+    locks.LEASE_SECONDS, write, left = 1.5, files.write, iter(range(writes or 10**6))
+
+    def write_or_die(path, content):
+        if next(left, None) is None:
+            os.kill(os.getpid(), signal.SIGKILL)
+        write(path, content)
+
+    files.write = write_or_die
+    release = Release(version=0, digest=name, run_id=name, model_id=0, model_uri="")
+    workspace = Workspace(Config(workspace=root))
+    if start:
+        start.wait()
+    outcome, _ = push(workspace, release, *map(files.Path, source), baseline)
+    write(files.Path(root) / "outcomes" / name, outcome)
+
+
+@pytest.fixture
+def source(pushed):
+    releases = Workspace(pushed.config).releases
+    card = files.Path(releases.model(1))
+    description = next(files.Path(pushed.config.workspace).glob("artifacts/Trainer/model/*"))
+    return str(card), str(next(description.rglob("table.json")).parent)
+
+
+def finished(*processes):
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+    return [process.exitcode for process in processes]
+
+
+def test_of_racing_pushers_with_one_baseline_only_one_pushes(folder, source):
+    for baseline in range(2):
+        start, names = SPAWN.Barrier(4), [f"{baseline}-{n}" for n in range(4)]
+        arguments = [(str(folder), source, name, baseline, None, start) for name in names]
+        assert finished(*(SPAWN.Process(target=pusher, args=a) for a in arguments)) == [0] * 4
+        outcomes = {name: (folder / "outcomes" / name).read_text() for name in names}
+        assert sorted(outcomes.values()) == ["overtaken"] * 3 + ["pushed"]
+        current = Workspace(Config(workspace=str(folder))).releases.current()
+        assert (current.version, outcomes[current.digest]) == (baseline + 1, "pushed")
+
+
+def test_a_killed_pusher_leaves_only_versions_that_load_and_a_lock_that_expires(
+    folder, source, pushed, tmp_path
+):
+    import tensorflow as tf
+
+    from tabrail.modules.model.predictor import Predictor
+
+    seen = set()
+    for writes in range(2, 100, 2):
+        root = f"{folder}/{writes}"
+        [code] = finished(SPAWN.Process(target=pusher, args=(root, source, "a", 0, writes)))
+        releases = Workspace(Config(workspace=root)).releases
+        if not releases.serving.exists():
+            seen.add("nothing")
+            continue
+        files.copy(releases.serving / "1", local := files.Path(tmp_path / str(writes)))
+        assert "serving_default" in tf.saved_model.load(str(local)).signatures
+        assert releases.card(1).label.name == "bought"
+        if code == 0:
+            break
+        seen.add("a part")
+        assert finished(SPAWN.Process(target=pusher, args=(root, source, "b", 1))) == [0]
+        assert releases.versions() == [1, 2] and not (releases.root / ".pushing").exists()
+    assert seen == {"nothing", "a part"}
+    assert (releases.serving / "1" / GRAPH).read_bytes() == (
+        files.Path(source[0]) / GRAPH
+    ).read_bytes()
+    assert Predictor(str(releases.model(1))).card == releases.card(1)
+
+
+def test_a_holder_that_stalls_past_its_lease_is_told(folder, monkeypatch):
+    with locks.locked(folder / "lock", lambda: None) as confirm:
+        confirm()
+        monkeypatch.setattr(locks, "LEASE_SECONDS", 0.5)  # The holder renews after five seconds.
+        with (
+            locks.locked(folder / "lock", lambda: None),
+            pytest.raises(RuntimeError, match="expired"),
+        ):
+            confirm()
+    assert not locks.is_locked(folder / "lock")
