@@ -1,5 +1,6 @@
 """Data, workspace and predictions on a real S3 server. `make test-s3` starts one."""
 
+import ctypes
 import multiprocessing
 import os
 import signal
@@ -75,9 +76,8 @@ def pusher(root, source, name, baseline, writes=None, start=None):
 @pytest.fixture
 def source(pushed):
     releases = Workspace(pushed.config).releases
-    card = files.Path(releases.model(1))
-    description = next(files.Path(pushed.config.workspace).glob("artifacts/Trainer/model/*"))
-    return str(card), str(next(description.rglob("table.json")).parent)
+    description = next(releases.root.glob("artifacts/Trainer/model/**/table.json")).parent
+    return str(releases.model(1)), str(description)
 
 
 def finished(*processes):
@@ -99,13 +99,29 @@ def test_of_racing_pushers_with_one_baseline_only_one_pushes(folder, source):
         assert (current.version, outcomes[current.digest]) == (baseline + 1, "pushed")
 
 
-def test_a_killed_pusher_leaves_only_versions_that_load_and_a_lock_that_expires(
-    folder, source, pushed, tmp_path
-):
+def loads_as_in_tensorflow_serving(folder):
+    """By the C++ loader that it uses."""
     import tensorflow as tf
 
+    c = ctypes.CDLL(f"{tf.sysconfig.get_lib()}/libtensorflow_cc.so.2")
+
+    def new(kind):
+        (make := c[f"TF_New{kind}"]).restype = ctypes.c_void_p
+        return ctypes.c_void_p(make())
+
+    tags, status = (ctypes.c_char_p * 1)(b"serve"), new("Status")
+    c.TF_LoadSessionFromSavedModel(
+        new("SessionOptions"), None, bytes(folder), tags, 1, new("Graph"), None, status
+    )
+    return c.TF_GetCode(status) == 0
+
+
+def test_a_killed_pusher_leaves_only_versions_that_load_and_a_lock_that_expires(
+    folder, source, tmp_path
+):
     from tabrail.modules.model.predictor import Predictor
 
+    assert not loads_as_in_tensorflow_serving(tmp_path)
     seen = set()
     for writes in range(2, 100, 2):
         root = f"{folder}/{writes}"
@@ -115,13 +131,13 @@ def test_a_killed_pusher_leaves_only_versions_that_load_and_a_lock_that_expires(
             seen.add("nothing")
             continue
         files.copy(releases.serving / "1", local := files.Path(tmp_path / str(writes)))
-        assert "serving_default" in tf.saved_model.load(str(local)).signatures
+        assert loads_as_in_tensorflow_serving(local)
         assert releases.card(1).label.name == "bought"
         if code == 0:
             break
         seen.add("a part")
         assert finished(SPAWN.Process(target=pusher, args=(root, source, "b", 1))) == [0]
-        assert releases.versions() == [1, 2] and not (releases.root / ".pushing").exists()
+        assert releases.versions() == [1, 2] and not releases.versions(releases.root / ".pushing")
     assert seen == {"nothing", "a part"}
     assert (releases.serving / "1" / GRAPH).read_bytes() == (
         files.Path(source[0]) / GRAPH

@@ -95,7 +95,7 @@ def schema_faults(
             if reason.type in COMPARATORS and reference and name in defaulted:
                 # One outlier can move TFDV's equal-width bins, so ranks must have moved as well.
                 moved = excess_distance(reference.table.summaries[name], data.table.summaries[name])
-                if moved <= 0 or moved <= 1.25 * usual(name).distance:
+                if moved <= 0 or moved <= 1.25 * usual(name).distance or usual(name).unknown > 0.5:
                     continue
                 measured = distances[name][0]
                 kind = "L-infinity" if reason.type == COMPARATORS[0] else "Jensen-Shannon"

@@ -1,6 +1,7 @@
 """The one gate that `run`, `check` and `predict` all apply."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from tensorflow_metadata.proto.v0 import schema_pb2
@@ -98,7 +99,8 @@ def _judge(
     usual: Callable[[str], Usual] | None = None,
 ) -> list[Finding]:
     table = data.table
-    usual = usual or History.like(reference, table.summaries).usual
+    rows = max(summary.rows for summary in table.summaries.values())
+    usual = usual or partial(History.like(reference, table.summaries).usual_for, rows)
     findings = (
         list(value_faults(reference.table, table, domains(schema), settings, usual))
         if reference

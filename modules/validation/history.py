@@ -39,47 +39,61 @@ class Usual(NamedTuple):
 
 
 class History:
-    def __init__(self, table: Table | None = None, parts: Sequence[pa.RecordBatch] = ()) -> None:
-        self.table, self.parts = table, parts
+    def __init__(
+        self,
+        table: Table | None = None,
+        files: Sequence[pa.RecordBatch] = (),
+        periods: Sequence[pa.RecordBatch] = (),
+    ) -> None:
+        self.table, self.parts, self.file_count = table, [*files, *periods], len(files)
         self.summaries, self.strayed = cache(self._summaries), cache(self._strayed)
-        self._parts_with = cache(lambda n: Counter(v for s in self.summaries(n) for v in s.values))
+        self._parts_with = cache(self._count_parts)
 
     @classmethod
     def like(cls, reference: Described | None, new: Mapping[str, Summary]) -> Self:
-        """The reference's files and, if they are few, its periods of the length of the `new` rows.
-
-        Rows that are a large part of the whole get no allowance: they should be like the whole.
-        """
+        """The reference's files and, if they are few, its periods as long as the `new` rows'."""
         if not (reference and reference.sample):
             return cls()
         table, files = reference.table, [rows for _, rows in reference.sample.by_file(OF_FILE)]
-        whole, rows = (max(item.rows for item in side.values()) for side in (table.summaries, new))
-        if len(files) > 2 and rows > 0.9 * whole:
-            return cls()
-        parts = files[:: -(1 + len(files) // MOST_FILES)] if len(files) > 1 else []
+        periods = []
         for name in [n for n in table.usable if table.kinds[n] == "datetime" and n in new][:1]:
             if len(files) < ENOUGH_FILES and new[name].percentiles:
-                parts += _periods(
-                    reference.sample.part(OF_FILE), name, np.ptp(new[name].percentiles)
-                )
-        return cls(table, parts)
+                length = np.ptp(new[name].percentiles)
+                periods = _periods(reference.sample.part(OF_FILE), name, length)
+        chosen = files[:: -(1 + len(files) // MOST_FILES)] if len(files) > 1 else []
+        return cls(table, chosen, periods)
+
+    def usual_for(self, rows: int, name: str) -> Usual:
+        """As many rows as the whole had should be like the whole, but for the values they add."""
+        whole = max(item.rows for item in self.table.summaries.values()) if self.table else 0
+        if self.file_count > 2 and rows > 0.9 * whole:
+            return Usual(unknown=self.usual(name).unknown)
+        return self.usual(name)
 
     def usual(self, name: str) -> Usual:
         return Usual.at_most(self.strayed(name))
 
     def rest(self, name: str, part: int) -> Summary:
-        """The whole but one part. For numbers, the whole is near enough."""
+        """The whole but one part. For numbers, the whole will do unless the part has moved."""
         assert self.table
         whole, own = self.table.summaries[name], self.summaries(name)[part]
+        if whole.percentiles and measures.unit_factor(whole, own, 1) > 1.25:
+            most = 1 + 5000 // len(self.parts)
+            others = [rows[name][:most] for n, rows in enumerate(self.parts) if n != part]
+            return Profile.of(pa.concat_arrays(others)).summary()
         if not whole.values:
             return whole
-        only = {
-            v for v in own.values if self._parts_with(name)[v] == 1 and whole.values.get(v, 0) > 1
-        }
+        parts_with = self._parts_with(name, part < self.file_count)
+        only = {v for v in own.values if parts_with[v] == 1 and whole.values.get(v, 0) > 1}
         # A value that is common in one part and in no other was new when that part came.
         values = {v: n for v, n in whole.values.items() if v not in only or own.values[v] < 3}
         present = whole.present - sum(whole.values.values()) + sum(values.values())
         return whole.model_copy(update={"values": values, "present": present})
+
+    def _count_parts(self, name: str, files: bool) -> Counter[str]:
+        """For each value, the number of files, or else of periods, that hold it."""
+        found, cut = self.summaries(name), self.file_count
+        return Counter(v for part in (found[:cut] if files else found[cut:]) for v in part.values)
 
     def _summaries(self, name: str) -> list[Summary]:
         return [Profile.of(part[name]).summary() for part in self.parts]

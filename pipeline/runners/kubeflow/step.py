@@ -1,7 +1,6 @@
 """Runs one TFX node inside a KFP task, and shows its results in the UI."""
 
 import json
-import logging
 import re
 import sys
 from pathlib import Path
@@ -32,9 +31,6 @@ def run_step(
     **outputs: Any,
 ) -> None:
     """A task that is retried takes up its own execution, and does nothing if that has finished."""
-    progress.handlers = [logging.StreamHandler()]
-    for name in "", "absl":  # KFP turns INFO on, at which TFX prints whole protos.
-        logging.getLogger(name).setLevel(logging.WARNING)
     run_id = CLUSTER_PREFIX + run_id
     try:
         if "{{" in run_id:  # Every run would have this id, and find its steps done already.

@@ -14,9 +14,9 @@ def plain(
     settings: list,
 ) -> None:
     arguments = dict(locals())
-    from tabrail.pipeline.runners.kubeflow.step import run_step
+    from tabrail.pipeline.runners.kubeflow.pod import main
 
-    run_step(**arguments)
+    main(**arguments)
 
 
 def gate(
@@ -32,9 +32,9 @@ def gate(
     report: Output[HTML],
 ) -> None:
     arguments = dict(locals())
-    from tabrail.pipeline.runners.kubeflow.step import run_step
+    from tabrail.pipeline.runners.kubeflow.pod import main
 
-    run_step(**arguments)
+    main(**arguments)
 
 
 def evaluator(
@@ -52,9 +52,9 @@ def evaluator(
     curves: Output[ClassificationMetrics],
 ) -> None:
     arguments = dict(locals())
-    from tabrail.pipeline.runners.kubeflow.step import run_step
+    from tabrail.pipeline.runners.kubeflow.pod import main
 
-    run_step(**arguments)
+    main(**arguments)
 
 
 BODIES = {"ExampleValidator": gate, "Evaluator": evaluator, "Pusher": gate}
