@@ -65,6 +65,8 @@ def _card(trained: Trained, plan: Plan, table: Table) -> Card:
         label=table.target,
         threshold=trained.threshold,
         class_weights=trained.class_weights,
+        never_negative=table.target.task == "regression"
+        and table.summaries[table.target.name].percentiles[0] >= 0,
         input=table.input,
         spellings={name: table.spellings[name] for name in plan.kinds},
     )

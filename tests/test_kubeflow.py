@@ -3,19 +3,19 @@ import os
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import pairwise
 from urllib.parse import urlsplit
 
 import kfp_server_api as api
 import pytest
 import yaml
-from helpers import BIN, QUICK, ROOT, plain
+from helpers import BIN, QUICK, ROOT, STEPS, plain
 from kfp import components, local
 
 from tabrail.modules.errors import InputError
 from tabrail.modules.settings.config import PASSWORD_VARIABLE
 from tabrail.pipeline import Config, lineage
 from tabrail.pipeline.config import amended
-from tabrail.pipeline.graph import build_pipeline
 from tabrail.pipeline.lineage.runs import find_run
 from tabrail.pipeline.runners.kubeflow.compiling import compile_pipeline
 from tabrail.pipeline.runners.kubeflow.submitting import submit
@@ -58,8 +58,14 @@ def test_each_tfx_node_is_one_task_with_its_mount_secrets_and_resources(tmp_path
         names[key]: {names[other] for other in task.get("dependentTasks", [])}
         for key, task in tasks.items()
     }
-    nodes = build_pipeline(amended({}, CLUSTER), "test").components
-    assert graph == {node.id: {other.id for other in node.upstream_nodes} for node in nodes}
+    chain = STEPS[:6]
+    assert graph == {
+        "CsvExampleGen": set(),
+        **{later: {earlier} for earlier, later in pairwise(chain)},
+        "Evaluator": {"Trainer"},
+        "InfraValidator": {"Trainer"},
+        "Pusher": {"Evaluator", "InfraValidator"},
+    }
     assert set(spec["root"]["inputDefinitions"]["parameters"]) == {
         "data",
         "label",

@@ -218,6 +218,12 @@ def test_multi_processing_gives_the_same_splits_statistics_and_metrics(pushed, t
         assert ours == theirs
 
 
+def test_a_label_that_is_never_negative_is_never_predicted_negative(tmp_path):
+    frame = plain().assign(y=lambda f: (f.a - 11).clip(lower=0))
+    predictions = run(frame, label="y", workspace=tmp_path, **QUICK).predict(frame).prediction
+    assert predictions.min() == 0 and predictions.max() > 3
+
+
 def test_regression_far_from_zero_with_tuning_and_row_weights(tmp_path):
     frame = plain().assign(y=lambda f: 1.7e9 + f.a / 10 + (f.c == "x"), w=lambda f: 1 + f.b % 2)
     result = run(frame, label="y", weight="w", workspace=tmp_path, tuning={"trials": 2}, **QUICK)

@@ -23,6 +23,7 @@ class Card(BaseModel):
     label: Label
     threshold: float | None  # A binary model predicts the second class from this probability up.
     class_weights: list[float] | None = None  # With more classes, they weigh the probabilities.
+    never_negative: bool = False  # No label was, so no prediction is.
     input: InputSettings
     spellings: dict[str, Spelling] = {}
     digest: str = ""  # Of the card and the graph: equal for two models that give the same answers.

@@ -53,7 +53,7 @@ def export(
             scores += tf.where(tf.math.is_nan(ahead), np.float64(0), ahead) * np.float64(
                 trend.slope
             )
-        return scores
+        return tf.where(scores < 0, np.float64(0), scores) if card.never_negative else scores
 
     def answer(scores: tf.Tensor) -> dict[str, tf.Tensor]:
         if label.task == "regression":

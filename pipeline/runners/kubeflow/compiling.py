@@ -38,6 +38,7 @@ def compile_pipeline(config: Config, output: str) -> None:
             settings: More of the config, as "key=value" strings.
         """
         tasks: dict[str, Any] = {}
+        ancestors: dict[str, set[str]] = {}
         for node in nodes:
             tasks[node.id] = task = _component(node.id, config)(
                 node=node.id,
@@ -49,7 +50,10 @@ def compile_pipeline(config: Config, output: str) -> None:
                 seed=seed,
                 settings=settings,
             )
-            task.after(*(tasks[name] for name in sorted(other.id for other in node.upstream_nodes)))
+            parents = {other.id for other in node.upstream_nodes}
+            implied = set().union(*(ancestors[name] for name in parents))
+            ancestors[node.id] = parents | implied
+            task.after(*(tasks[name] for name in sorted(parents - implied)))  # For a tidy graph.
             _place(task.set_display_name(node.id), node.id, config)
 
     compiler.Compiler().compile(pipeline, output)

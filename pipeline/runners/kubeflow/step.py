@@ -18,6 +18,11 @@ from ...preflight import checked, completed
 from ...report.page import write_report
 from .checks import require_cluster_ready
 
+LATER = (
+    '<p style="font-family: sans-serif">This step passed, so the report is on a later one: the '
+    "Pusher or, if it refuses the model, the Evaluator.</p>"
+)
+
 
 def run_step(
     node: str,
@@ -84,7 +89,7 @@ def _publish(
     title = run.verdict if ended else f"{node} passed."
     items = "".join(f"- {_literal(line)}\n" for line in lines) or "There are no findings.\n"
     Path(verdict.path).write_text(f"# {_literal(title)}\n\n{items}", encoding="utf-8")
-    page = write_report(run) if ended else "<p>The report is on the step where this run ends.</p>"
+    page = write_report(run) if ended else LATER
     Path(report.path).write_text(page, encoding="utf-8")
     if metrics is None or run.evaluation is None:
         return
