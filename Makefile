@@ -29,7 +29,7 @@ lint: $(READY)
 	touch build/typing/tabrail/__init__.py
 	for folder in pipeline components modules; do ln -sfn ../../../$$folder build/typing/tabrail/; done
 	cd build/typing && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p tabrail
-	cd build/typing && ../../$(BIN)/lint-imports --config=../../pyproject.toml --no-cache --no-logo
+	cd build/typing && ../../$(BIN)/lint-imports --no-cache --no-logo ../../pyproject.toml
 
 setup: $(READY)
 

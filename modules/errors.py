@@ -13,6 +13,19 @@ def name_key(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
+def paired(names: Iterable[str], columns: Iterable[str]) -> dict[str, str]:
+    """The column that each name means: its very spelling, or else the only one left that fits."""
+    names, free = list(names), dict.fromkeys(columns)
+    found = {name: name for name in names if name in free}
+    fitting: dict[str, list[str]] = {}
+    for column in (column for column in free if column not in found):
+        fitting.setdefault(name_key(column), []).append(column)
+    for name in (name for name in names if name not in free):
+        if len(fitting.get(name_key(name), [])) == 1:
+            found[name] = fitting[name_key(name)].pop()
+    return found
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence, with a leading space, that offers the closest known name or else lists some."""
     names = {name_key(candidate): candidate for candidate in known}
@@ -30,11 +43,11 @@ def quoted(values: Iterable[object], most: int = 5) -> str:
 
 def find_column(name: str, columns: Iterable[str], setting: str) -> str:
     """The column that a setting means, as the data spells it."""
-    names = {name_key(column): column for column in columns}
-    if name_key(name) not in names:
-        hint = did_you_mean(name, names.values())
-        raise InputError(f'{setting}: the data has no column "{name}".{hint}')
-    return names[name_key(name)]
+    if not (found := paired([name], columns := list(columns))):
+        raise InputError(
+            f'{setting}: the data has no column "{name}".{did_you_mean(name, columns)}'
+        )
+    return found[name]
 
 
 class DataRefused(Exception):

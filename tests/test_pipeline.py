@@ -224,6 +224,26 @@ def test_a_label_that_is_never_negative_is_never_predicted_negative(tmp_path):
     assert predictions.min() == 0 and predictions.max() > 3
 
 
+def test_a_saved_index_is_no_feature_and_spellings_outlive_the_first_file(tmp_path):
+    frame = plain().rename(columns={"b": "A"})
+    frame = frame.assign(
+        c=frame.c.replace("x", "\\N"),
+        at=[f"{n % 24}:30" for n in frame.A],
+        born=[f"4/25/{n + 40}" for n in frame.A],
+    )
+    frame.set_index(frame.index % 7).to_csv(tmp_path / "d.csv")
+    first = run(tmp_path / "d.csv", label="y", workspace=tmp_path / "w", **QUICK)
+    assert first.table.usable == ["a", "A", "c", "at", "born"] and first.metrics["auc"] > 0.9
+    assert first.table.summaries["c"].missing and first.table.summaries["born"].percentiles[0] < 0
+    plain_cells = frame.assign(
+        c=frame.c.replace("\\N", None), born=[f"19{n + 40}-04-25" for n in frame.A]
+    )
+    assert first.predict(frame).probability_1.equals(first.predict(plain_cells).probability_1)
+    frame.to_csv(tmp_path / "d.csv", index=False)
+    second = run(first.config)
+    assert not second.findings and second.table.columns == first.table.columns[1:]
+
+
 def test_regression_far_from_zero_with_tuning_and_row_weights(tmp_path):
     frame = plain().assign(y=lambda f: 1.7e9 + f.a / 10 + (f.c == "x"), w=lambda f: 1 + f.b % 2)
     result = run(frame, label="y", weight="w", workspace=tmp_path, tuning={"trials": 2}, **QUICK)

@@ -1,6 +1,8 @@
 """Files as people save them: layout, types, refusals and the saved schema."""
 
 import bz2
+import csv
+import gzip
 import json
 import subprocess
 import sys
@@ -23,6 +25,7 @@ from tabrail.modules.reading import (
     inspect,
     plan,
 )
+from tabrail.modules.reading.dates import last_year_for, read_date
 from tabrail.modules.reading.limits import MAX_CELL_BYTES, MAX_COLUMNS
 
 INPUTS = Path(__file__).parent / "inputs"
@@ -63,7 +66,8 @@ def test_sample_files(name):
     found = inspect(str(INPUTS / name), DEFAULTS)
     assert set(found["columns"]) == set(case["columns"])
     for column, (kind, values) in case["columns"].items():
-        assert (found["columns"][column]["type"], found["rows"]) == (kind, len(values))
+        assert found["columns"][column]["type"] == kind
+        assert found["rows"] == case.get("rows", len(values))
         if kind == "datetime":
             values = [datetime.fromisoformat(value).isoformat() for value in values]
         assert [row[column] for row in found["head"]] == values
@@ -84,6 +88,14 @@ def test_sample_files(name):
         ('n   s\n1   "é, b"\n2   c\n', {"separator": " "}),
         ("n,s\n1,'é, b'\n2,c\n", {"quote": "'"}),
         ('\ufeff1,"é, b"\n2,c\n', {"column_names": ["n", "s"]}),
+        ("'n','s'\n1,'é, b'\n2,'c'\n", {}),
+        (' n   s \n 1   "é, b"\n 2   c  \n', {}),
+        ('n,s\n1,"é, b"\n\ufeffn,s\n2,c\n', {}),
+        ('n,s\n1,"é, b"\n2,c\n\nFigures are rounded, it says, to "tens".\n* see above\n', {}),
+        ('n,s\n1,"é, b"\n2,c\n(2 rows affected)\n', {}),
+        ('{"n": 1, "s": "é, b"}\n\n{"s": "c", "n": 2.0}', {}),
+        (gzip.compress('{"n": 1, "s": "é, b"}\n{"n": "2", "s": "c"}\n'.encode()), {}),
+        (bz2.compress("n;s\n1;é, b\n2;c\n".encode(), 1), {}),
         ('by,us\n\nn,s\n1,"é, b"\n2,c\n', {"header_row": 3}),
     ],
 )
@@ -104,6 +116,15 @@ def test_layouts_read_like_the_clean_file(read, content, options):
         (["3 Apr 2024", "April 3rd, 2024", "03-APR-24", "03.04.2024", "2024/4/3"], [DAY] * 5),
         (["2024-04-03T02:00:00+02:00", "Tue, 2 Apr 2024 19:00 -0500"], [DAY] * 2),
         (["4/3/24 12:00 AM", "4/13/24 1:05 pm", "NA"], [DAY, datetime(2024, 4, 13, 13, 5), None]),
+        (["03APR2024", "03apr24:00:00:00", "Wed Apr  3 02:00:00 CEST 2024"], [DAY] * 3),
+        (["2024-04-02 20:00 EDT", "2024-04-03T09:00 Asia/Tokyo", "0000-00-00"], [DAY, DAY, None]),
+        (["2024-04", "2024M04", "Apr 2024", "04/2024", "2024-Q2"], [datetime(2024, 4, 1)] * 5),
+        (["14:30", "2:30 PM", "26:00:01.5", "NA"], [52_200, 52_200, 93_601.5, None]),
+        (["USD 450.00", "$3", "2 USD", "..", ":", "n.a."], [450, 3, 2, None, None, None]),
+        (["12,50 zł", "1 200,00 zł"], [12.5, 1200]),
+        (["USD 1", "EUR 2"], ["USD 1", "EUR 2"]),
+        (["PHP7", "PHP8"], ["PHP7", "PHP8"]),
+        (["a", "\\N", "NA", "b"], ["a", None, "NA", "b"]),
         (["", "?"], [None, None]),
         (["TRUE", "NA", "FALSE"], ["TRUE", None, "FALSE"]),
         (["1", "0"] * 20 + ["True", "False"], ["1", "0"] * 20 + ["True", "False"]),
@@ -120,6 +141,9 @@ def test_spellings(read, spelled, values):
         (["1,234", "2"], {"thousands": ""}, [1.234, 2]),
         (["03/04/2024"], {"date_order": "day_first"}, [DAY]),
         (["20240403", "2024-04-03"], {"date_formats": {"X": "%Y%m%d"}}, [DAY, DAY]),
+        (["24-04-03"], {"date_order": "year_first"}, [DAY]),
+        (["45385"], {"date_formats": {"x": "spreadsheet_days"}}, [DAY]),
+        (["1712102400000"], {"date_formats": {"x": "epoch_milliseconds"}}, [DAY]),
         (["007", "8"], {"types": {"x": "number"}}, [7, 8]),
         (["1.50", "NA"], {"types": {"x": "text"}}, ["1.50", "NA"]),
         (["-999.0", "1", "twelve"], {"missing_values": [-999, "twelve"]}, [None, 1, None]),
@@ -146,10 +170,14 @@ def test_settings_override_detection(read, spelled, options, values):
         ("x,y\na,b,c\nd,e,f\n", "line 2: .* 3 cells"),
         ("x,y,\n" + "1,a,\n" * 200 + "2,b,c\n", "line 202"),
         ("39,a,7\n50,b,8\n", "line 1: .* look like values"),
-        ("x,X \n1,2\n", "repeats"),
+        ("x,x \n1,2\n", "repeats"),
         ("", "is empty"),
         ('[{"x": 1}]', "JSON"),
-        (b"PK\x03\x04....", "workbook"),
+        (b"PK\x03\x04" + b"." * 99, "workbook"),
+        ('{"x": 1}\n{"x": [2]}\n', 'line 2: "x" holds a list'),
+        ('{"x": 1}\n\n{"x": 2}\n{"x": 3}\n{"x": "twelve"}\n', 'line 5: column "x"'),
+        ("x,y\n1,a\n2,b\n\n3\n", "line 5: .* 1 cell"),
+        (column_of("24-01-15", "23-12-28"), "the day or the year first"),
         (b"\x1f\x8b\x08\x00\x00\x00", "cannot be read"),
         ("x,y\n1,a\n".encode("utf-16-le"), "input.encoding"),
         (b"x,y\n" + (b"1," + b"a" * 998 + b"\n") * 2200 + b"2,\xe9\n", "line 2202: .*encoding"),
@@ -177,7 +205,13 @@ def test_refusals_name_the_place_and_cause(read, content, message):
         ("x,y,\n1,a,b\n", "column_3"),
         (",x\n0,a\n1,b\n", "column_1"),
         ("x,y\na,1\nb,2\nTotal,3\n", "totals"),
-        ("x,y\nété,1\n".encode("cp1252"), "Windows-1252"),
+        ("ville,y\nNîmes,1\nSète,2\n".encode("cp1252"), "Windows-1252"),
+        ("x,y\n1,a\nSource: us,\n", '"Source: us" below'),
+        ("x,y\n1,a\nx,y\n2,b\n", "header comes again"),
+        (column_of("4/25/55", "7/14/88"), "1933 to 2032"),
+        (column_of(20240131, 20240201, 20231224), '"%Y%m%d"'),
+        ("day,y\n45385,a\n45386,b\n45390,c\n", "spreadsheet_days"),
+        ("sent_at,y\n1712102400,a\n1712102401,b\n1712102402,c\n", "epoch_seconds"),
     ],
     ids=lambda value: ascii(value[:24]),
 )
@@ -196,6 +230,64 @@ def test_known_columns_decide_how_a_small_file_is_read(read):
     assert table == {"Zip": ["10115"], "Day": [DAY], "Fare": [1.234], "Age": [30.5], "Tip": [None]}
     assert reading.columns[-1] == known[-1]
     assert not reading.conflicts
+
+
+@pytest.mark.parametrize(
+    ("years", "first", "last"),
+    [
+        ([55, 62, 88], 1955, 1988),
+        ([35, 60, 80, 99, 5], 1935, 2005),
+        ([25, 40, 55], 2025, 2055),
+        ([98, 3, 24], 1998, 2024),
+        (range(100), 1928, 2027),
+    ],
+)
+def test_two_digit_years_lie_together_and_start_by_about_now(years, first, last):
+    limit = last_year_for(years, now=2027)
+    read = [read_date(f"1/13/{year:02}", "month_first", None, limit).year for year in years]
+    assert (min(read), max(read)) == (first, last)
+
+
+def test_a_saved_schema_keeps_the_meaning_of_its_cells(read):
+    known = [Column("a", "datetime", date_order="day_first"), Column("b", "text")]
+    known += [Column("c", "text"), Column("d", "number")]
+    table = read('a,b,c,d\n24-01-55,\\N,14:30,"1,2"\n', known)[1]
+    assert table == {"a": [datetime(2055, 1, 24)], "b": ["\\N"], "c": ["14:30"], "d": [1.2]}
+
+
+def test_a_setting_for_one_name_spares_another_that_differs_only_in_case(read):
+    table = read("AGE,Age\n1,2\n", types={"AGE": "text"}, missing_values={"AGE": ["2"]})[1]
+    assert table == {"AGE": ["1"], "Age": [2]}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", ["Rent £700", "Salary"]),
+        ("cp1252", ["Logroño", "Málaga", "A Coruña"]),
+        ("cp1252", ["Århus", "Køge", "Næstved"]),
+        ("cp1250", ["Łódź", "Kraków", "Poznań"]),
+        ("cp932", ["東京", "大阪"]),
+    ],
+)
+def test_windows_code_pages(read, encoding, words):
+    rows = "".join(f"2024-01-{n % 28 + 1:02},{word},{n}\n" for n, word in enumerate(words * 99))
+    assert read(f"date,place,n\n{rows}".encode(encoding))[1]["place"] == words * 99
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name\nAda Lovelace\nAlan Turing\nKurt Gödel\n",
+        "x,y\n'tis,a\n'twas,b\n",
+        'x,y\na,"C:\\dir\\"\nb,"D:\\"\n',
+        'x,y\na,b\nc,"one\n\nSource: the last line of a cell"\n',
+        "x,y\na,b\n\nNew York,\n",
+    ],
+)
+def test_what_only_resembles_a_dialect_or_a_note_stays_data(read, content):
+    names, *rows = filter(None, csv.reader(content.splitlines(keepends=True)))
+    assert read(content)[1] == {n: [row[i] or None for row in rows] for i, n in enumerate(names)}
 
 
 def test_a_file_saved_with_the_other_decimal_mark_reads_right(read):

@@ -1,6 +1,8 @@
 """Round trips, and that every shortcut agrees with the rule that it stands for."""
 
+import bz2
 import csv
+import gzip
 import io
 from datetime import datetime
 from itertools import accumulate
@@ -29,6 +31,10 @@ spellings = st.one_of(
     st.integers().map(str),
     times.map(datetime.isoformat),
     st.sampled_from(["V57", "E8", "5 kg", "5kg", "NA", "#REF!", "Apr 3, 2024", "2024-02-30", "$1"]),
+    st.sampled_from(
+        ["R$ 1,50", "5 EUR", "kr 3", "PHP7", "03APR24", "2024M04", "Apr2024", "2024Q2"]
+    ),
+    st.sampled_from(["2:30 PM", "14:30", "\\N", "n.a.", "4/25/55", "Wed Apr  3 02:00:00 CET 2024"]),
     awkward.map(tidy),
 )
 options = st.sampled_from(
@@ -64,6 +70,30 @@ def test_any_dialect_round_trips(tmp_path_factory, rows, separator, quoting, end
     )
     expected = [(n, a.strip() or None, b.strip() or None) for n, a, b in rows]
     assert load(tmp_path_factory.getbasetemp(), text.encode(encoding)) == expected
+
+
+@quick
+@given(
+    st.lists(st.tuples(st.integers(0, 999), awkward, awkward), min_size=4, max_size=8),
+    st.sampled_from(",;\t| "),
+    st.sampled_from([{}, {"quotechar": "'"}, {"doublequote": False, "escapechar": "\\"}]),
+    st.sampled_from(["", "Our shop\n", "Account{0}Main{0}EUR\nOwner{0}Us{0}Ltd\n\n"]),
+    st.sampled_from(["", "Source: our till\n", "\nAll figures are provisional.\n"]),
+    st.sampled_from([bytes, gzip.compress, bz2.compress]),
+)
+def test_quotes_margins_and_packing_round_trip(
+    tmp_path_factory, rows, separator, quotes, above, below, pack
+):
+    rows = [(n, f'{a}"', b.replace("\n", "")) for n, a, b in rows]
+    rows = (
+        [(n, a.replace('"', "’").replace("\n", ""), b.replace('"', "")) for n, a, b in rows]
+        if "quotechar" in quotes
+        else rows
+    )
+    table = as_csv([("n", "a", "b"), *rows], delimiter=separator, quoting=csv.QUOTE_ALL, **quotes)
+    text = table if separator == " " else above.format(separator) + table + below
+    expected = [(n, a.strip(), b.strip() or None) for n, a, b in rows]
+    assert load(tmp_path_factory.getbasetemp(), pack(text.encode())) == expected
 
 
 @quick

@@ -2,12 +2,15 @@
 
 import csv
 import pickle
+import zipfile
 from datetime import date
 from decimal import Decimal
 
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
+import xlsxwriter
 from pyarrow import feather, parquet
 
 from tabrail.modules.errors import InputError
@@ -165,3 +168,30 @@ def test_data_frames_with_an_index_and_mixed_objects():
         load(plan_table(pa.table({"x": [[1]]}), DEFAULTS))
     with pytest.raises(InputError, match="no rows"):
         load(plan_table(frame[:0], DEFAULTS))
+
+
+def test_workbooks_zips_and_polars_read_like_their_csv_twin(tmp_path):
+    frame = pl.DataFrame(
+        {
+            "n": [1.5, 2.0],
+            "code": pl.Series(["02134", "10115"], dtype=pl.Categorical),
+            "day": [date(1955, 4, 3), None],
+            "flag": [True, False],
+            "note": ['a, "b"', "c"],
+        }
+    )
+    frame.write_csv(tmp_path / "t.csv")
+    twin = load(plan([str(tmp_path / "t.csv")], DEFAULTS))
+    assert load(plan_table(frame, DEFAULTS)) == twin
+    with zipfile.ZipFile(tmp_path / "t.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(tmp_path / "t.csv", "export/t.csv")
+        archive.writestr("README.txt", "Hello")
+    assert load(plan([str(tmp_path / "t.zip")], DEFAULTS)) == twin
+
+    with xlsxwriter.Workbook(book := str(tmp_path / "t.xlsx")) as workbook:
+        workbook.add_worksheet("About").write("A1", "An export")
+        workbook.add_worksheet("Data").write("A1", "Sales in 2024")
+        frame.write_excel(workbook, "Data", position="B3")
+    with pytest.raises(InputError, match='"About", "Data". Name one in input.sheet'):
+        plan([book], DEFAULTS)
+    assert load(plan([book], InputSettings(sheet="data"))) == twin

@@ -1,6 +1,6 @@
 """Reads files into canonical rows, and describes them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import reading
-from ..errors import InputError, find_column, name_key, quoted
+from ..errors import InputError, find_column, paired, quoted
 from ..reading import Chunk, Column, InferredTypes, InputSettings
+from ..reading.columns import pinned
 from ..reading.limits import MAX_NUMBER
 from ..settings.config import Config
 from ..settings.rows import Condition
@@ -88,13 +89,14 @@ def ingest(
     origins: Origins = Origins(),
 ) -> Ingested:
     """With `label_optional`, a label column that is wholly empty is as good as none."""
-    dropped = {name_key(name) for name in config.drop}
     # Nothing in a dropped column may stop a run, but the split or the served model may need it.
     needed = [config.split.column or "", *(column.name for column in contract.columns)]
-    unread = dropped - set(map(name_key, needed))
-    texts = {name: "text" for name in chunks[0].names if name_key(name) in unread}
+    names, index = chunks[0].names, chunks[0].row_index
+    drop = [*config.drop, *[index or ""] * (index not in [*needed, config.label])]
+    texts = dict.fromkeys(_meant(drop, names) - _meant(needed, names), "text")
     settings = config.input.model_copy(update={"types": {**texts, **config.input.types}})
     found = survey(chunks, settings, contract.columns, beam)
+    dropped = _meant(drop, [column.name for column in found.columns])
     paths = list(dict.fromkeys(piece.path for chunk in chunks for piece in chunk.pieces))
     recipe = _recipe(found, config, contract, settings)
     numbers = {path: number for number, path in enumerate(paths)}
@@ -115,12 +117,13 @@ def ingest(
         cleaned=cleaned,
         input=config.input,
         replace=recipe.replace,
-        conflicts=[item for item in found.conflicts if name_key(item.column) not in dropped],
+        conflicts=[item for item in found.conflicts if item.column not in dropped],
         notes=found.notes,
         contract=contract,
     )
     table.spellings = dict(recipe.spellings)
-    _assign_roles(table, recipe.label, add(list(kept["classes"].values()) or [{}]), config)
+    classes = add(list(kept["classes"].values()) or [{}])
+    _assign_roles(table, recipe.label, dropped, classes, config)
     if table.label and table.label.classes and len(kept["classes"]) == 2:
         require_known_classes(table.label, kept["classes"][False], kept["classes"][True])
     if table.label and table.label.task == "regression" and "labels" in kept:
@@ -136,12 +139,16 @@ def ingest(
     return Ingested(table, sorted(kept["parts"]), sketches, kept["sample"])
 
 
+def _meant(given: Iterable[str], columns: Iterable[str]) -> set[str]:
+    return set(paired(given, columns).values())
+
+
 def _recipe(
     found: InferredTypes, config: Config, contract: Contract, settings: InputSettings
 ) -> _Recipe:
     kinds = {column.name: column.kind for column in found.columns}
-    here = {name_key(name): name for name in kinds}
-    maps = {here[key]: pairs for n, pairs in config.replace.items() if (key := name_key(n)) in here}
+    maps = {name: config.replace[given] for given, name in paired(config.replace, kinds).items()}
+    settings = pinned(settings, list(kinds))
     conflicts = {conflict.column for conflict in found.conflicts}
     for name in maps:
         if kinds[name] != "text" and name not in conflicts:
@@ -149,9 +156,9 @@ def _recipe(
                 f'replace: "{name}" is a {kinds[name]} column. List cells that mean missing under '
                 "input.missing_values, or make it text under input.types."
             )
-    filled, plain = set(map(name_key, config.cleaning.interpolate)), Spelling()
+    filled, plain = _meant(config.cleaning.interpolate, kinds), Spelling()
     return _Recipe(
-        [replace(c, integer=False) if name_key(c.name) in filled else c for c in found.columns],
+        [replace(c, integer=False) if c.name in filled else c for c in found.columns],
         settings,
         config.label and find_column(config.label, kinds, "label"),
         {name: pairs for name, pairs in maps.items() if kinds[name] == "text"},
@@ -290,14 +297,15 @@ def _refuse_huge_numbers(rows: pa.RecordBatch, cells: pa.RecordBatch, chunk: Chu
             )
 
 
-def _assign_roles(table: Table, label: str | None, classes: ClassCounts, config: Config) -> None:
-    dropped = set(map(name_key, config.drop))
+def _assign_roles(
+    table: Table, label: str | None, dropped: set[str], classes: ClassCounts, config: Config
+) -> None:
     agreed = {column.name for column in table.contract.columns}
     for column in table.columns:
         name, summary = column.name, table.summaries[column.name]
         if name == label:
             table.label = describe_label(column, summary, classes, config, table)
-        elif name_key(name) in dropped:
+        elif name in dropped:
             table.left_out[name], summary.values = DROPPED, {}
         elif agreed and name not in agreed:
             table.left_out[name] = NOT_IN_SCHEMA

@@ -95,7 +95,7 @@ def spelling_of(
     column: Column, settings: InputSettings, pairs: Mapping[str, str | None], earlier: Spelling
 ) -> Spelling:
     """`pairs` are the column's `replace`, and `earlier` has the values that are known."""
-    markers = sorted(rules_for(column.name, settings).missing - {"", "?"})
+    markers = sorted(rules_for(column.name, settings, column).missing - {"", "?"})
     if column.kind != "text":
         values = value_markers(column, settings, markers) if markers else []
         return Spelling(missing=sorted({value for value in values if value is not None}))

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from ..dataset.spelling import Spelling, value_markers
 from ..dataset.table import Label
-from ..errors import InputError, name_key, quoted
+from ..errors import InputError, paired, quoted
 from ..reading import Chunk, Column, InputSettings, plan_data
 from ..reading.columns import rules_for
 from ..support import files
@@ -64,8 +64,8 @@ class Card(BaseModel):
     def chunks(self, data: Any, given: InputSettings) -> list[Chunk]:
         """The rows to score. Refuses data that lacks one of the model's columns."""
         chunks = plan_data(data, self.input.overlaid(given))
-        here = set(map(name_key, chunks[0].names))
-        if lost := [column.name for column in self.inputs if name_key(column.name) not in here]:
+        here = paired([column.name for column in self.inputs], chunks[0].names)
+        if lost := [column.name for column in self.inputs if column.name not in here]:
             raise InputError(
                 f"{chunks[0].path} has no column {quoted(lost)}, which the model needs. Add it, "
                 "with empty cells where its values are unknown."

@@ -120,7 +120,7 @@ def _matrix(encoded: dict[str, tf.Tensor], features: Sequence[Feature]) -> tf.Te
 
 def _sanitized(name: str) -> str:
     """What TensorFlow makes of a keyword argument."""
-    plain = re.sub(r"\W", "_", name)
+    plain = re.sub(r"\W", "_", name.lower())
     return plain if plain[:1].isalpha() else f"arg_{plain}"
 
 

@@ -11,10 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import InputError, name_key, quoted
+from ..errors import InputError, paired, quoted
 from ..settings.reading import InputSettings
 from ..support.files import open_arrow
 from .arrays import from_strings
+from .containers import Container
 from .cutting import find_cuts
 from .delimited import TextPiece
 from .dialect import SAMPLE_BYTES, sniff
@@ -23,8 +24,6 @@ from .listing import explained, find_files
 from .text import SPACE, tidy
 from .typed import TypedPiece, feather_piece, parquet_pieces, table_pieces
 
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
-_ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ")
 _USUAL_PACKING = 8
 _Piece = TextPiece | TypedPiece
 
@@ -46,9 +45,16 @@ class Chunk:
     def path(self) -> str:
         return self.pieces[0].path
 
+    @property
+    def row_index(self) -> str | None:
+        """The column that holds an index without a name, as pandas and R save it."""
+        first = self.pieces[0]
+        unnamed = isinstance(first, TextPiece) and first.dialect.has_index
+        return self.names[0] if unnamed or self.names[0] == "Unnamed: 0" else None
+
     def place(self, name: str, value: str) -> str:
         """The file and line at which a column first holds a value."""
-        column = list(map(name_key, self.names)).index(name_key(name))
+        column = self.names.index(paired([name], self.names)[name])
         for piece in self.pieces:
             with explained(piece.path):
                 if found := piece.place(self.positions[column], value):
@@ -129,15 +135,13 @@ def _pieces(path: str, settings: InputSettings, piece_bytes: int) -> Sequence[_P
             return parquet_pieces(path, file, piece_bytes)
         if magic == b"ARROW1\0\0":
             return [feather_piece(path, file)]
-        if magic.startswith(_ARCHIVES):
-            raise InputError(f"{path} is a workbook or an archive. Save or unpack it as CSV.")
-        compression = next((c for m, c in _COMPRESSIONS.items() if magic.startswith(m)), None)
-        stream = pa.input_stream(file.get_stream(0, file.size()), compression)
-        dialect = sniff(path, stream.read(SAMPLE_BYTES), settings)
-        cuts = [] if compression else find_cuts(file, dialect, piece_bytes)
-        size = file.size() * (_USUAL_PACKING if compression else 1)
+        container = Container.of(path, file, settings)
+        with container.open() as stream:
+            dialect = sniff(path, stream.read(SAMPLE_BYTES), container.settings(settings))
+        cuts = find_cuts(file, dialect, piece_bytes) if container.is_plain else []
+        size = file.size() * (_USUAL_PACKING if container.packing else 1)
     return [
-        TextPiece(path, dialect, (stop or size) - start, compression, start, stop)
+        TextPiece(container, dialect, (stop or size) - start, start, stop)
         for start, stop in zip([0, *cuts], [*cuts, None], strict=True)
     ]
 
@@ -149,16 +153,16 @@ def _chunks(pieces: Iterable[_Piece], piece_bytes: int) -> list[Chunk]:
         own = [" ".join(tidy(name).split()) for name in piece.names]
         _check_names(piece.path, own)
         names = chunks[0].names if chunks else own
-        wanted, found = ({name_key(name): i for i, name in enumerate(row)} for row in (names, own))
-        if wanted.keys() != found.keys():
-            lacks = [names[i] for key, i in wanted.items() if key not in found]
-            adds = [own[i] for key, i in found.items() if key not in wanted]
+        found, places = paired(names, own), {name: i for i, name in enumerate(own)}
+        if not len(found) == len(names) == len(own):
+            lacks = [name for name in names if name not in found]
+            adds = [name for name in own if name not in found.values()]
             faults = [f"{v} {quoted(x)}" for v, x in (("lacks", lacks), ("adds", adds)) if x]
             raise InputError(
                 f"{piece.path} has other columns than {chunks[0].path}: it {' and '.join(faults)}. "
                 "Give all files the same columns, or select those that match with a glob."
             )
-        positions = [found[key] for key in wanted]
+        positions = [places[found[name]] for name in names]
         if piece.size > room or layout != (piece.separator, positions):
             chunks.append(Chunk(len(chunks), names, [], positions))
             room, layout = piece_bytes, (piece.separator, positions)
@@ -170,8 +174,7 @@ def _chunks(pieces: Iterable[_Piece], piece_bytes: int) -> list[Chunk]:
 def _check_names(path: str, names: list[str]) -> None:
     if not 0 < len(names) <= MAX_COLUMNS:
         raise InputError(f"{path} has {len(names):,} columns; 1 to {MAX_COLUMNS:,} are supported.")
-    counts = Counter(map(name_key, names))
-    if repeated := dict.fromkeys(name for name in names if counts[name_key(name)] > 1):
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
             f"{path}: the header repeats {quoted(repeated)}. Give each column its own name."
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from typing import Any
 
@@ -17,10 +18,11 @@ from .columns import (
     for_column,
     rules_for,
 )
+from .dates import LAST_YEAR, format_of_numbers, last_year_for
 from .shapes import Shape
 from .surveying import EXAMPLES, Count, Survey, add
 
-_MISSING = ("blank", "no_value", "infinite")
+_MISSING = ("blank", "no_value", "null", "infinite")
 _STRAY_SHARE = 0.05
 _FEW_WORDS = 3
 
@@ -43,10 +45,18 @@ class ColumnType:
         self.name, self.surveyed, self.known = name, surveyed, known
         self.shapes = surveyed.columns[name]
         self.rules = rules_for(name, settings, known)
+        kinds = {shape.kind for shape in self.shapes} - set(_MISSING)
+        self.unit = known.unit if known else "clock" if kinds == {"clock"} else None
+        if self.unit:
+            self.shapes = {
+                Shape("number", (), DECIMALS, "", ":") if shape.kind == "clock" else shape: count
+                for shape, count in self.shapes.items()
+            }
         self.notes: list[str] = []
         self.conflict: Conflict | None = None
         dated: Kind | None = "datetime" if for_column(settings.date_formats, name) else None
-        self.kind = self._kind(for_column(settings.types, name) or dated)
+        chosen = for_column(settings.types, name) or dated
+        self.is_inferred, self.kind = not (chosen or known), self._kind(chosen)
 
     def column(self, shown: set[str], changed: set[str]) -> Column:
         """Where its own cells leave the spelling open, a column follows the others.
@@ -67,25 +77,66 @@ class ColumnType:
         known = self.known if self.known and self.known.kind == self.kind else None
         boolean = known.boolean if known else self._boolean()
         column = Column(self.known.name if self.known else self.name, self.kind, boolean=boolean)
-        if self.kind == "text":
-            return column
+        if self.is_inferred and self.kind == "number" and (reason := self._doubt(shown)):
+            self._note_text(reason, "number")
+            column = replace(column, kind="text")
+        if column.kind == "text":
+            has_nulls = Shape("null") in self.shapes
+            return replace(column, null=known.null if known else "mysql" if has_nulls else None)
         if infinite := self._count(lambda shape: shape.kind == "infinite"):
             self._note(f"has {infinite:,} infinite values, which count as missing.")
         if self.kind == "datetime":
             order = self._date_order(known, shown.intersection(DATE_ORDERS))
-            return replace(column, date_order=order, date_format=self.rules.date_format)
+            column = replace(column, date_order=order, date_format=self.rules.date_format)
+            return replace(column, last_year=known.last_year if known else self._last_year(order))
+        if self.is_inferred:
+            self._suggest_date_format()
         decimal = self._decimal(known, changed if known else shown.intersection(DECIMALS))
-        if len(signs := sorted({shape.currency for shape in self.shapes} - {""})) > 1:
+        if len(signs := self._currencies()) > 1:
             self._note(f"mixes the currencies {quoted(signs)}. The amounts are not converted.")
         fractions = any(
             (shape.fits[0] if len(shape.fits) == 1 else decimal) in shape.fractional
             for shape in self.shapes
         )
         integer = not fractions and (known is None or known.integer)
-        return replace(column, integer=integer, decimal=decimal)
+        return replace(column, integer=integer, decimal=decimal, unit=self.unit)
+
+    def _currencies(self) -> list[str]:
+        return sorted({shape.currency for shape in self.shapes} - {""})
+
+    def _doubt(self, shown: set[str]) -> str | None:
+        """Why cells that could all be numbers are more likely text."""
+        if len(signs := self._currencies()) > 1:
+            return f"it mixes the currencies {quoted(signs)}"
+        commas = self._select(lambda shape: shape.fits == (",",))
+        if commas.cells and "." in shown - self.spellings and len(self.rules.decimals) > 1:
+            piece = self.surveyed.chunks[commas.examples[0].chunk].pieces[0]
+            if piece.separator == "," and not signs:
+                return f"beside decimal points, {quoted(_values(commas)[:1])} looks like a list"
+        return None
+
+    def _last_year(self, order: str | None) -> int:
+        years = {shape.short_year for shape in self.shapes if shape.short_year is not None}
+        if not years or order == "year_first":
+            return LAST_YEAR
+        if (last := last_year_for(years, date.today().year)) != LAST_YEAR:
+            self._note(f"has two-digit years, which are read as {last - 99} to {last}.")
+        return last
+
+    def _suggest_date_format(self) -> None:
+        values = _values(self._select_kind("number"))
+        if len(values) > 2 and (found := format_of_numbers(self.name, values)):
+            self._note(
+                "is read as numbers, but may hold dates. For calendar features, set "
+                f'input.date_formats.{self.name} to "{found}".'
+            )
 
     def missing(self, column: Column) -> int:
-        kinds = ["blank"] if column.kind == "text" and not column.boolean else _MISSING
+        kinds = (
+            _MISSING
+            if column.kind != "text" or column.boolean
+            else ["blank", column.null and "null"]
+        )
         return self._count(lambda shape: shape.kind in kinds)
 
     def _boolean(self) -> str | None:
@@ -172,8 +223,10 @@ class ColumnType:
             return self.rules.date_orders[0]
         saved = known.date_order if known else None
         ambiguous = self._select(lambda shape: len(shape.fits) > 1)
-        order = saved or _only(self.spellings or (shown if ambiguous.cells else set()))
-        if len(self.spellings) > 1 and not saved:
+        fits = [set(shape.fits) for shape in self.shapes if shape.kind == "datetime" and shape.fits]
+        possible = set.intersection(*fits) if fits else set()
+        order = saved or _only(possible) or _only(possible & shown)
+        if {"day_first", "month_first"} <= self.spellings and not saved:
             first = self._select(lambda shape: shape.fits == ("day_first",))
             second = self._select(lambda shape: shape.fits == ("month_first",))
             raise InputError(
@@ -181,9 +234,11 @@ class ColumnType:
                 f'"{first.examples[0].value}", with the day first. Write all dates one way.'
             )
         if ambiguous.cells and not order:
+            options = sorted(possible or set.union(*fits))
+            parts = " or the ".join(option.removesuffix("_first") for option in options)
             raise InputError(
-                f"{self._cite(ambiguous)}, which may have the day or the month first. "
-                "Set input.date_order to day_first or month_first."
+                f"{self._cite(ambiguous)}, which may have the {parts} first. "
+                f"Set input.date_order to {' or '.join(options)}."
             )
         if known and saved and ambiguous.cells and self.spellings - {saved}:
             turned = self._select(lambda shape: len(shape.fits) == 1 and saved not in shape.fits)

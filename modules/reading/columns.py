@@ -1,21 +1,26 @@
 """A column's type, and the rules by which its cells are read."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ..errors import name_key
+from ..errors import name_key, paired
 from ..settings.reading import DateOrder, Decimal, InputSettings, Kind
+from .dates import LAST_YEAR
 from .text import tidy
 
 _T = TypeVar("_T")
 
 DECIMALS: tuple[Decimal, ...] = (".", ",")
-DATE_ORDERS: tuple[DateOrder, ...] = ("day_first", "month_first")
+DATE_ORDERS: tuple[DateOrder, ...] = ("day_first", "month_first", "year_first")
+MYSQL_NULL = "\\N"
+BY_COLUMN = ("types", "date_formats", "missing_values")
 NOUNS = {"number": "a number", "datetime": "a date", "text": "text"}
 NO_VALUES = [
     *["na", "n/a", "<na>", "#n/a", "nat", "null", "none", "\\n"],
+    *["n.a.", "n.a", ".", "..", "...", ":", "0000-00-00", "0000-00-00 00:00:00"],
     *(sign + word for sign in ("", "+", "-") for word in ("nan", "inf", "infinity", "∞")),
     *["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#error!"],
 ]
@@ -49,6 +54,12 @@ class Column:
     date_format: str | None = None
     boolean: str | None = None
     """Such as `no/yes`: the two values that other spellings of false and true are read as."""
+    last_year: int = LAST_YEAR
+    """The latest year that two digits stand for."""
+    unit: str | None = None
+    """`clock` for numbers written as 14:30, which are read as seconds."""
+    null: str | None = None
+    """`mysql` for text in which a backslash and an N mean missing."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,10 @@ class Rules:
     date_orders: tuple[DateOrder, ...]
     date_format: str | None
 
+    def orders_for(self, text: str) -> tuple[DateOrder, ...]:
+        """Unless it is asked for, a year comes first only with dashes: 25/04/24 is in 2024."""
+        return self.date_orders if text[2:3] == "-" == text[5:6] else self.date_orders[:2]
+
 
 def rules_for(
     name: str, settings: InputSettings, known: Column | None = None, *, typed: bool = False
@@ -69,7 +84,7 @@ def rules_for(
     listed = settings.missing_values
     if isinstance(listed, dict):
         listed = for_column(listed, name) or []
-    markers = [tidy(value) for value in listed]
+    markers = [*map(tidy, listed), *[MYSQL_NULL] * bool(known and known.null)]
     for marker in markers.copy():  # -999 and -999.0 are the same marker
         if whole := re.fullmatch(r"(-?\d+)(\.0+)?", marker):
             markers += [whole[1] + zeros for zeros in ("", ".0", ".00", ",0", ",00")]
@@ -84,4 +99,22 @@ def rules_for(
 
 
 def for_column(by_column: Mapping[str, _T], name: str) -> _T | None:
+    if name in by_column:
+        return by_column[name]
     return next((by_column[key] for key in by_column if name_key(key) == name_key(name)), None)
+
+
+def pinned(settings: InputSettings, names: Sequence[str]) -> InputSettings:
+    """Where names differ only in case, a setting for one of them must not reach the others."""
+    counts = Counter(map(name_key, names))
+    twins = dict.fromkeys(name for name in names if counts[name_key(name)] > 1)
+    given = {key: getattr(settings, key) for key in BY_COLUMN}
+    return settings.model_copy(
+        update={key: twins | own for key, own in given.items() if isinstance(own, dict)}
+    )
+
+
+def known_as(names: Sequence[str], known: Sequence[Column]) -> dict[str, Column]:
+    """The known column that each of a file's names stands for."""
+    saved = {column.name: column for column in known}
+    return {name: saved[own] for own, name in paired(saved, names).items()}

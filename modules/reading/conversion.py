@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import InputError, did_you_mean, name_key, quoted
+from ..errors import InputError, did_you_mean, paired, quoted
 from ..settings.reading import InputSettings
 from . import dates
 from .arrays import from_numpy, from_strings, matches, pick, to_numpy
-from .columns import NO_VALUE, NOUNS, TRUTH, Column, Rules, rules_for
+from .columns import NO_VALUE, NOUNS, TRUTH, Column, Rules, pinned, rules_for
 from .numbers import is_whole, read_number
 from .shapes import FEW, cast_floats, cast_iso
 from .text import distinct, is_number_type, tidy
@@ -30,6 +30,7 @@ def convert(
 
     A cell that does not fit is refused or, if `lenient`, missing.
     """
+    settings = pinned(settings, batch.schema.names)
     arrays = _match(dict(zip(batch.schema.names, batch.columns, strict=True)), columns)
     return pa.RecordBatch.from_arrays(
         [
@@ -60,12 +61,12 @@ def convert_values(
 
 
 def _match(by_name: Mapping[str, Any], columns: Sequence[Column]) -> list[Any]:
-    by_key = {name_key(name): values for name, values in by_name.items()}
+    found = paired([column.name for column in columns], by_name)
     for column in columns:
-        if name_key(column.name) not in by_key:
+        if column.name not in found:
             hint = did_you_mean(column.name, by_name)
             raise InputError(f'The data has no column "{column.name}".{hint}')
-    return [by_key[name_key(column.name)] for column in columns]
+    return [by_name[found[column.name]] for column in columns]
 
 
 def _read_json(value: Any, column: Column, rules: Rules) -> Any:
@@ -91,13 +92,18 @@ def _read(text: str, column: Column, rules: Rules) -> str | float | datetime | N
     if column.kind == "text":
         return text
     if column.kind == "number":
+        if column.unit and (seconds := dates.read_clock(text)) is not None:
+            return seconds
         if column.boolean and text.lower() in TRUTH:
             return float(TRUTH[text.lower()])
         for mark in sorted(rules.decimals, key=lambda mark: mark != column.decimal):
             if (number := read_number(text, mark, rules.thousands)) is not None:
                 return number
     else:
-        read = {o: dates.read_date(text, o, rules.date_format) for o in rules.date_orders}
+        orders = {*rules.orders_for(text), column.date_order} & {*rules.date_orders}
+        read = {
+            o: dates.read_date(text, str(o), rules.date_format, column.last_year) for o in orders
+        }
         if column.date_order and (time := read.get(column.date_order)):
             return time
         if len(times := set(filter(None, read.values()))) > 1:

@@ -12,7 +12,7 @@ _WINDOW = 2 * MAX_CELL_BYTES
 
 def find_cuts(file: pa.NativeFile, dialect: Dialect, piece_bytes: int) -> list[int]:
     """Offsets, about `piece_bytes` apart, at which a row is certain to start."""
-    if "\n".encode(dialect.encoding) != b"\n":
+    if dialect.escape or b"\0" in "\n".encode(dialect.encoding):
         return []
     starts = range(max(piece_bytes, SAMPLE_BYTES), file.size() - _WINDOW, piece_bytes)
     ends = {start: _row_end(file.read_at(_WINDOW, start), dialect) for start in starts}

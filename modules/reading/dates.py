@@ -1,22 +1,34 @@
 """How people spell dates and times."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from zoneinfo import ZoneInfo
 
+from ..settings.reading import EPOCHS
+
+LAST_YEAR = 2068  # For two digits, as in strptime.
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
     name[:length]: number
     for number, name in enumerate(_NAMES.split(), 1)
     for length in (3, 4, len(name))
-}
+} | {"q1": 1, "q2": 4, "q3": 7, "q4": 10}
 _FLAGS = re.ASCII | re.IGNORECASE
+_CLOCK = r"(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([ap]m)?"
 _TIME = re.compile(
-    r"(?:T|,? +)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([ap]m)?"
-    r" ?(?:Z|UTC|GMT)?(?:([-+])(\d\d):?(\d\d)?)?$",
+    rf"(?:T|,? +|(?<=\d\d):){_CLOCK} ?(?:Z|UTC|GMT)?(?:([-+])(\d\d):?(\d\d)?)?"
+    r" ?[(\[]?((?-i:[A-Z]{3,4})|[a-z]+/[-\w/]+)?[)\]]?$",
     _FLAGS,
 )
+_YEAR_LAST = re.compile(r"(\w{3} \w{3}) +(\d\d?) (\d\d:.+) (\d{4})")  # As Unix and Java print.
+_ZONES = {
+    **{"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
+    **{"WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3},
+    **{"JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
+}
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
 _ONE_ORDER = [
@@ -27,6 +39,10 @@ _ONE_ORDER = [
         r"(?P<d>\d\d)\.(?P<m>\d\d)\.(?P<y>\d\d)",
         rf"{_DAY}\.?[- /](?P<m>[a-z]{{3,9}})[.,]?[- /](?P<y>\d{{4}}|\d\d)",
         rf"(?P<m>[a-z]{{3,9}})\.?[- ]{_DAY},?[- ](?P<y>\d{{4}})",
+        r"(?P<d>\d\d)(?P<m>[a-z]{3})(?P<y>\d{4}|\d\d)",
+        r"(?P<y>(19|20)\d\d)(?:[-/]|-?M)(?P<m>\d\d)(?P<d>)",
+        r"(?P<y>(19|20)\d\d)[- ]?(?P<m>Q[1-4])(?P<d>)",
+        r"(?P<m>\d\d/|[a-z]{3,9}[- ]?)(?P<y>(19|20)\d\d)(?P<d>)",
     )
 ]
 _EITHER_ORDER = re.compile(rf"{_WEEKDAY}(\d\d?)([-/])(\d\d?)\2(\d{{4}}|\d\d)", _FLAGS)
@@ -34,25 +50,35 @@ _LONGEST = 80
 
 ISO = r"[1-9]\d{3}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?Z?)?"
 """The spellings that Arrow's cast reads as `read_date` does, once the Z is cut off."""
-ROUGHLY = r"(?i)([a-z]+,? )?(\d{1,4}(st|nd|rd|th)?[-/. ]|[a-z]{3,9}\.?[- ]\d).*"
+ROUGHLY = (
+    r"(?i)([a-z]+,? )?(\d{1,4}(st|nd|rd|th)?[-/.: ]|\d\d[a-z]{3}\d\d|\d{4}[mq]\d"
+    r"|[a-z]{3,9}(\.?[- ]+\d|(19|20)\d\d$)).*"
+)
 """Matches at least everything that `read_date` reads without a format."""
 
 
-def read_date(text: str, order: str, date_format: str | None = None) -> datetime | None:
-    """The time that `text` spells, in UTC if it has an offset. `order` settles 03/04/2024."""
+def read_date(
+    text: str, order: str, date_format: str | None = None, last_year: int = LAST_YEAR
+) -> datetime | None:
+    """The time that `text` spells, in UTC if it has a zone. `order` settles 03/04/2024."""
     if date_format:
         with suppress(ValueError, OverflowError):
+            if date_format in EPOCHS:
+                start, unit = EPOCHS[date_format]
+                return start + timedelta(seconds=round(float(text.replace(",", ".")) * unit, 3))
             time = datetime.strptime(text, date_format)
             return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
         if not re.fullmatch(ISO, text):
             return None
     if len(text) > _LONGEST:
         return None
+    if moved := _YEAR_LAST.fullmatch(text):
+        text = moved.expand(r"\1 \2 \4 \3")
     clock = _TIME.search(text := text.replace("\u202f", " "))
-    day = _read_day(text[: clock.start()] if clock else text, order)
+    day = _read_day(text[: clock.start()] if clock else text, order, last_year)
     if not (day and clock):
         return day
-    hour, minute, second, fraction, half, sign, hours, minutes = clock.groups("")
+    hour, minute, second, fraction, half, sign, hours, minutes, zone = clock.groups("")
     if half and int(hour) > 12:
         return None
     try:
@@ -64,22 +90,71 @@ def read_date(text: str, order: str, date_format: str | None = None) -> datetime
         )
         if sign:
             time -= timedelta(hours=int(sign + hours), minutes=int(sign + (minutes or "0")))
-    except (ValueError, OverflowError):
+        elif "/" in zone:
+            time -= ZoneInfo(zone).utcoffset(time) or timedelta()
+        else:
+            time -= timedelta(hours=_ZONES.get(zone, 0))
+    except (ValueError, OverflowError, KeyError, OSError):
         return None
     return time
 
 
+def read_clock(text: str) -> float | None:
+    """The seconds in a time of day or a duration, such as 2:30 PM or 26:05:00."""
+    if not (clock := re.fullmatch(_CLOCK, text.replace("\u202f", " "), _FLAGS)):
+        return None
+    hour, minute, second, fraction, half = clock.groups("")
+    hours = int(hour) % 12 + 12 * (half[0] in "pP") if half else int(hour)
+    seconds = float(f"{second or 0}.{fraction}0")
+    return 3600 * hours + 60 * int(minute) + seconds if int(minute) < 60 > seconds else None
+
+
+def format_of_numbers(name: str, values: Collection[str]) -> str | None:
+    """The format under which numbers would be dates. Counts need a name that hints at it."""
+    if all(len(value) == 8 and _is_recent(read_date(value, "", "%Y%m%d")) for value in values):
+        return "%Y%m%d"
+    for unit in EPOCHS if re.search(r"(?i)date|time|day|epoch|_(at|on|ts|dt)$", name) else []:
+        times = [read_date(value, "", unit) for value in values]
+        if all(time and 1980 < time.year < 2050 for time in times):
+            return unit
+    return None
+
+
+def _is_recent(time: datetime | None) -> bool:
+    return bool(time and 1900 < time.year < 2100)
+
+
+def last_year_for(years: Collection[int], now: int) -> int:
+    """Two-digit years are one run without a wide gap, which starts by about now.
+
+    So 55 to 88 are 1955 to 1988, and 25 to 55 are 2025 to 2055. Gives that century's last year.
+    """
+    ordered = sorted(years)
+    gaps = {b: (b - a - 1) % 100 for a, b in zip(ordered, ordered[1:] + ordered[:1], strict=True)}
+    start = max(gaps, key=lambda year: (gaps[year], -((year - now - 1) % 100)))
+    span = 99 - gaps[start]
+    latest = min(now + 5, now + 50 - span)
+    first = latest - (latest - start) % 100
+    usual = first > LAST_YEAR - 100 and first + span <= LAST_YEAR
+    return LAST_YEAR if usual else first + 99 - gaps[start] // 3
+
+
 @lru_cache(maxsize=1 << 15)
-def _read_day(text: str, order: str) -> datetime | None:
+def _read_day(text: str, order: str, last_year: int) -> datetime | None:
     if match := _EITHER_ORDER.fullmatch(text):
         first, _, second, year = match.groups()
         day, month = (first, second) if order == "day_first" else (second, first)
+        if order == "year_first":
+            if not len(first) == len(second) == len(year) == 2:
+                return None
+            year, month, day = first, second, year
     elif match := next(filter(None, (pattern.fullmatch(text) for pattern in _ONE_ORDER)), None):
         year, month, day = match.group("y", "m", "d")
     else:
         return None
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as strptime does
+    full = int(year) if len(year) == 4 else last_year - (last_year - int(year)) % 100
     try:
-        return datetime(century + int(year), _MONTHS.get(month.lower()) or int(month), int(day))
+        month = month.strip("-/ ").lower()
+        return datetime(full, _MONTHS.get(month) or int(month), int(day or 1))
     except ValueError:
         return None

@@ -1,34 +1,40 @@
 """Streams a piece of a CSV file as batches of text."""
 
 import io
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
 from ..errors import InputError, quoted
-from ..support.files import open_arrow
 from .arrays import from_strings, matches
-from .dialect import Dialect, Row, split_rows
+from .containers import Container
+from .dialect import Dialect
 from .limits import BATCH_BYTES, MAX_CELL_BYTES, MAX_LINE_BYTES
-from .text import tidy
+from .margins import split_notes
+from .rows import Row, grammar, sound_length, split_rows, unescaped
+from .text import SPACE, tidy
 
 
 @dataclass(frozen=True)
 class TextPiece:
     """Whole rows, from byte `start` to byte `stop` (None for the end of the file)."""
 
-    path: str
+    container: Container
     dialect: Dialect
     size: int
     """About how many bytes of text it holds."""
-    compression: str | None = None
     start: int = 0
     stop: int | None = None
+    left_out: set[str] = field(default_factory=set, compare=False)
+    """A note on each kind of line that `batches` has found to be no row."""
+
+    @property
+    def path(self) -> str:
+        return self.container.path
 
     @property
     def names(self) -> list[str]:
@@ -41,7 +47,19 @@ class TextPiece:
     def batches(self) -> Iterator[pa.RecordBatch]:
         for before, text, regular in self._blocks():
             columns = (self._parse(text) if regular else None) or self._parse_slowly(before, text)
-            yield pa.RecordBatch.from_arrays(columns, self.names)
+            yield self._without_headers(pa.RecordBatch.from_arrays(columns, self.names))
+
+    def _without_headers(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Files that were joined end to end repeat their header."""
+        repeats = None
+        for name in reversed(self.names[self.dialect.has_index :] * (batch.num_columns > 1)):
+            same = pc.equal(pc.utf8_trim(batch[name], SPACE), from_strings([name])[0])
+            if not (repeats := same if repeats is None else pc.and_(repeats, same)).true_count:
+                return batch
+        if repeats is None:
+            return batch
+        self.left_out.add("the header comes again among the rows, and is left out there.")
+        return batch.filter(pc.invert(pc.and_kleene(repeats, repeats.is_valid())))
 
     def place(self, column: int, value: str) -> str | None:
         """Where a column first holds a value. Reads the piece again, so it is for messages."""
@@ -54,10 +72,7 @@ class TextPiece:
 
     @contextmanager
     def _open(self) -> Iterator[io.TextIOWrapper]:
-        with open_arrow(self.path) as file:
-            stream = file.get_stream(self.start, (self.stop or file.size()) - self.start)
-            if self.compression:
-                stream = pa.CompressedInputStream(stream, self.compression)
+        with self.container.open(self.start, self.stop) as stream:
             yield io.TextIOWrapper(stream, self.dialect.encoding, "surrogateescape")
 
     def _blocks(self) -> Iterator[tuple[int, str, bool]]:
@@ -65,23 +80,29 @@ class TextPiece:
 
         Arrow lets an unclosed quote swallow the rows after it, so quotes are checked here.
         """
-        quote = self.dialect.quote
+        quote, separator = self.dialect.quote, self.separator
         with self._open() as stream:
             before = 0 if self.start else self.dialect.skip
             for _ in range(before):
                 stream.readline()
             rest = ""
-            while text := rest + (more := stream.read(BATCH_BYTES) + stream.readline(BATCH_BYTES)):
+            while rest + (more := stream.read(BATCH_BYTES) + stream.readline(BATCH_BYTES)):
+                text = rest + (unescaped(more, quote) if self.dialect.escape else more)
                 text = text.removeprefix("\ufeff") + "\n" * (text[-1] != "\n")
                 self._check_encoding(before, text)
                 if len(text) - text.rfind("\n", 0, -1) > MAX_LINE_BYTES:
                     line = self._line(before + text.count("\n"))
                     raise InputError(f"{line} is over the limit of {MAX_LINE_BYTES:,} characters.")
+                if self.stop is None and len(more) < BATCH_BYTES and not self.container.keys:
+                    text, notes = split_notes(text, separator, quote, len(self.dialect.header))
+                    self.left_out.update(
+                        [f"skipped {quoted(notes)} below the table."] * bool(notes)
+                    )
                 regular = not (quote and quote in text) or bool(
-                    matches(from_strings([text]), self._grammar(strict=True))[0]
+                    matches(from_strings([text]), grammar(separator, quote, strict=True))[0]
                 )
-                good = None if regular else re.match(self._grammar(strict=False), text)
-                text, rest = (text[: good.end()], text[good.end() :]) if good else (text, "")
+                end = len(text) if regular else sound_length(text, separator, quote)
+                text, rest = text[:end], text[end:]
                 if text:
                     yield before, text, regular
                 before += text.count("\n")
@@ -90,17 +111,9 @@ class TextPiece:
                     raise InputError(
                         f"{self._line(before + 1)}: a quote in {quoted([row])} "
                         "is not closed at the end of its cell. Close it and double the quotes "
-                        'inside, or set input.quote to "" if cells are never quoted.'
+                        'inside. Or set input.escape to "\\" if backslashes escape them, or '
+                        'input.quote to "" if cells are never quoted.'
                     )
-
-    def _grammar(self, *, strict: bool) -> str:
-        """Rows with sound quotes: for RE2 if strict, else for `re`, allowing spaces around them."""
-        q, s = self.dialect.quote, f"\\x{ord(self.dialect.separator):02x}"
-        if strict:
-            cell = rf"(?:{q}(?:[^{q}]|{q}{q})*{q}| *(?:[^ {q}{s}\n][^{s}\n]*)?)"
-            return rf"(?:{cell}[{s}\n])*"
-        cell = rf" *+(?:{q}(?:[^{q}]++|{q}{q})*+{q} *|(?!{q})[^{s}\n]*+)"
-        return rf"(?:(?>(?:{cell}{s})*{cell}\n))*+"
 
     def _check_encoding(self, before: int, text: str) -> None:
         try:
@@ -108,7 +121,7 @@ class TextPiece:
         except UnicodeEncodeError as error:
             line = self._line(before + text.count("\n", 0, error.start) + 1)
             raise InputError(
-                f"{line}: the text is not valid {self.dialect.encoding.replace('_', '-')}. "
+                f"{line}: the text is not valid {self.dialect.encoding}. "
                 "Save the file as UTF-8, or set input.encoding (cp1252 for Western Windows files)."
             ) from None
 

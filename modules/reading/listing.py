@@ -19,6 +19,7 @@ _DATA_NAMES = [
     for stem in (
         r".*\.(csv|tsv|psv|tab|parquet|pq|feather|arrow)",
         r"(?!readme|licen[cs]e)(.*\.(txt|dat|data)|[^.]*)",
+        r".*\.(xls[xmb]?|ods|jsonl|ndjson|zip)",
     )
 ]
 _VISIBLE = re.compile(r"[^.].*")
@@ -55,7 +56,7 @@ def find_files(data: str, settings: InputSettings) -> Listing:
             return Listing(sorted(files), sorted(entries - files), span)
     others = sorted(os.path.basename(path) for path in entries if path != data)
     raise InputError(
-        f"{data} holds no CSV, Parquet or Feather file"
+        f"{data} holds no CSV, Parquet, Feather, Excel or JSON Lines file"
         + (f", only {quoted(others)}. " if others else ". ")
         + "Name the file itself, or use a glob such as folder/**/*.csv for subfolders."
     )

@@ -8,11 +8,17 @@ from typing import Any
 
 import numpy as np
 
-CURRENCIES = "$€£¥₹₩₽"
+_CODES = (
+    "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|HKD|SGD|INR|KRW|BRL|MXN|ARS|CLP|COP|ZAR|SEK|NOK|DKK|PLN"
+    "|CZK|HUF|RON|RUB|UAH|ILS|AED|SAR|THB|IDR|MYR|PHP|NGN|KES|TRY"
+)
+CURRENCY = rf"[A-Z]{{0,2}}\$|[€£¥₹₩₽₺₪₴]|(?:{_CODES}|kr\.?|zł|Kč|Ft|Rs\.?|Rp|руб\.?)"
+_SAME_CURRENCY = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹"}
 
+# Letters need a space before the digits, since PHP7 and COP26 are not amounts.
 _DRESSED = re.compile(
-    rf"([-+]?)[{CURRENCIES}]? ?([-+]?)([\d.,](?:[\d.,' ]*[\d.])?(?:[eE][-+]?\d+)?)"
-    rf" ?([%{CURRENCIES}]?)(-?)",
+    rf"([-+]?)(?:(?:{CURRENCY})(?: |(?<![A-Z])))? ?([-+]?)"
+    rf"([\d.,](?:[\d.,' ]*[\d.])?(?:[eE][-+]?\d+)?) ?(%|{CURRENCY}|)(-?)",
     re.ASCII,
 )
 _TYPOGRAPHY = str.maketrans("−–’", "--'")
@@ -21,6 +27,11 @@ _TYPOGRAPHY = str.maketrans("−–’", "--'")
 def is_whole(numbers: Any) -> Any:
     """Whether a float, or each in an array, is an integer small enough to be exact in float64."""
     return (abs(numbers) < 2**53) & (numbers == np.trunc(numbers))
+
+
+def currency_of(number: str) -> str:
+    found = re.search(CURRENCY, number)
+    return _SAME_CURRENCY.get(found[0], found[0].rstrip(".")) if found else ""
 
 
 def read_number(text: str, decimal: str, thousands: str | None = None) -> float | None:

@@ -10,16 +10,27 @@ import pyarrow.compute as pc
 
 from . import dates
 from .arrays import from_strings, matches, pick, to_numpy
-from .columns import NO_VALUE, Rules
-from .numbers import CURRENCIES, is_whole, read_number
+from .columns import MYSQL_NULL, NO_VALUE, Rules
+from .numbers import CURRENCY, currency_of, is_whole, read_number
 
 FEW = 24
 """Up to this many values, Python is quicker than setting up Arrow's kernels."""
 
 
 class Shape(NamedTuple):
-    kind: Literal["blank", "no_value", "infinite", "number", "datetime", "code", "amount", "word"]
-    """A code is like V57, and an amount like 12 kg."""
+    kind: Literal[
+        "blank",
+        "no_value",
+        "null",
+        "infinite",
+        "number",
+        "datetime",
+        "clock",
+        "code",
+        "amount",
+        "word",
+    ]
+    """A null is MySQL's, a clock is like 14:30, a code like V57, and an amount like 12 kg."""
     fits: tuple[str, ...] = ()
     """The decimal marks or date orders that can read the cell; none if all read it the same."""
     fractional: tuple[str, ...] = ()
@@ -27,6 +38,8 @@ class Shape(NamedTuple):
     oddity: Literal["", "padded", "long"] = ""
     """Why a number is more likely an id: leading zeros, or more digits than float64 holds."""
     currency: str = ""
+    short_year: int | None = None
+    """The year of a date, if it is written with two digits."""
 
 
 _CODE = r"[A-Za-z]+[-_]?\d[-\w.]*|\d+[A-Z]"
@@ -40,6 +53,7 @@ _DECIMAL_FAMILIES = [
     )
 ]
 _UNUSUAL = rf"[^A-DF-Za-df-z]*|(?:{NO_VALUE.pattern})|(?:{dates.ROUGHLY})"
+_UNUSUAL += rf"|[^A-Za-z]*(?:{CURRENCY})[^A-DF-Za-df-z]*"
 """Whatever else might be a number, a date or missing. These cells are read one by one."""
 # Tried in order. Of the cells that are left, those that match a pattern all have one shape;
 # in a decimal family there is one for whole numbers and one for fractions.
@@ -63,6 +77,8 @@ def _short_shape(text: str, rules: Rules) -> Shape:
 def shape_of(text: str, rules: Rules) -> Shape:
     if text in rules.missing:
         return Shape("blank")
+    if text == MYSQL_NULL:
+        return Shape("null")
     if NO_VALUE.fullmatch(text):
         return Shape("infinite" if re.search("(?i)inf|∞", text) else "no_value")
     if not rules.date_format:
@@ -72,17 +88,23 @@ def shape_of(text: str, rules: Rules) -> Shape:
             digits = text.lstrip("+-")
             padded = digits[0] == "0" and digits[1:2].isdigit()
             long = inexact and digits.isdigit()
-            currency = "".join(sign for sign in CURRENCIES if sign in text)
             return Shape(
                 "number",
                 _fits(numbers),
                 inexact,
                 "long" if long else "padded" if padded else "",
-                currency,
+                currency_of(text),
             )
-    times = {order: dates.read_date(text, order, rules.date_format) for order in rules.date_orders}
-    if any(times.values()):
-        return Shape("datetime", _fits(times))
+    times = {
+        order: dates.read_date(text, order, rules.date_format) for order in rules.orders_for(text)
+    }
+    if found := [(order, time) for order, time in times.items() if time]:
+        order, time = found[0]
+        short = f"{time.year:04}" not in text and not rules.date_format
+        short = short and dates.read_date(text, order, None, 1799) != time
+        return Shape("datetime", _fits(times), short_year=time.year % 100 if short else None)
+    if dates.read_clock(text) is not None:
+        return Shape("clock")
     if re.fullmatch(_CODE, text, re.ASCII):
         return Shape("code")
     return Shape("amount" if re.fullmatch(_AMOUNT, text, re.ASCII) else "word")

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..errors import name_key
 from ..settings.reading import InputSettings
 from .arrays import pick, to_numpy
 from .chunks import Chunk, gathered, piece_cells
-from .columns import Column, Rules, rules_for
+from .columns import Column, Rules, known_as, pinned, rules_for
 from .delimited import TextPiece
 from .shapes import Shape, group_by_shape
 from .text import distinct, is_number_type
@@ -51,7 +50,8 @@ class Survey:
 
 
 def survey(chunk: Chunk, settings: InputSettings, known: Sequence[Column] = ()) -> Survey:
-    saved = {name_key(column.name): column for column in known}
+    saved = known_as(chunk.names, known)
+    settings = pinned(settings, chunk.names)
     surveyed, notes = Survey(chunks={chunk.index: chunk}), set[Note]()
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -65,7 +65,7 @@ def survey(chunk: Chunk, settings: InputSettings, known: Sequence[Column] = ()) 
         columns = {}
         for name, array in zip(chunk.names, batch.columns, strict=True):
             typed = is_number_type(array.type)
-            rules = rules_for(name, settings, saved.get(name_key(name)), typed=typed)
+            rules = rules_for(name, settings, saved.get(name), typed=typed)
             columns[name] = _count_shapes(array, rules, chunk.index, number)
         surveyed = merge([surveyed, Survey(len(batch), columns)])
     return replace(surveyed, notes=frozenset(notes))
@@ -122,6 +122,7 @@ def _notes(piece: object, last: pa.RecordBatch | None) -> Iterator[str]:
         return
     if not piece.start:
         yield from piece.dialect.notes
+    yield from piece.left_out
     if last is not None and piece.stop is None:
         cells = (column[-1].as_py() or "" for column in last.columns)
         if any(_TOTAL.fullmatch(cell.strip()) for cell in cells):

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..errors import InputError, find_column, name_key, quoted
+from ..errors import InputError, find_column, quoted
 from ..settings.reading import InputSettings
 from .chunks import Chunk
 from .column_type import ColumnType, Conflict
-from .columns import DECIMALS, Column
+from .columns import BY_COLUMN, DECIMALS, Column, known_as, pinned
 from .surveying import Survey, merge, survey
 
 
@@ -37,10 +37,9 @@ def infer_types(
         raise InputError(f"There are no rows in {paths}, only a header. Export the data again.")
     if not known:
         _check_settings(settings, chunks[0].names)
-    saved = {name_key(column.name): column for column in known}
-    inferred = [
-        ColumnType(name, surveyed, settings, saved.get(name_key(name))) for name in chunks[0].names
-    ]
+    saved = known_as(chunks[0].names, known)
+    settings = pinned(settings, chunks[0].names)
+    inferred = [ColumnType(name, surveyed, settings, saved.get(name)) for name in chunks[0].names]
     shown = {spelling for item in inferred for spelling in item.spellings}
     changed = {mark for j in inferred if j.known for mark in j.spellings - {j.known.decimal}}
     columns = [item.column(shown, changed.intersection(DECIMALS)) for item in inferred]
@@ -54,7 +53,7 @@ def infer_types(
 
 
 def _check_settings(settings: InputSettings, names: list[str]) -> None:
-    for setting in ("types", "date_formats", "missing_values"):
+    for setting in BY_COLUMN:
         if isinstance(by_column := getattr(settings, setting), dict):
             for name in by_column:
                 find_column(name, names, f"input.{setting}")

@@ -74,7 +74,7 @@ class TypedPiece:
 def plain(column: pa.Array) -> pa.Array:
     """Numbers (NaN as null), booleans, dates and timestamps stay; the rest becomes text."""
     if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
+        column = plain(column.dictionary).take(column.indices)
     kind = column.type
     if pa.types.is_floating(kind):
         column = column.cast(pa.float32()) if pa.types.is_float16(kind) else column
@@ -110,6 +110,10 @@ def feather_piece(path: str, file: pa.NativeFile) -> TypedPiece:
 
 def table_pieces(data: Any, piece_bytes: int) -> list[TypedPiece]:
     table = _from_pandas(data) if hasattr(data, "iloc") else pa.table(data)
+    for place, field in enumerate(table.schema):
+        if str(field.type).startswith(("string_view", "dictionary<values=string_view")):
+            texts = pa.chunked_array(map(plain, table[place].chunks), pa.string())  # As Polars has.
+            table = table.set_column(place, field.name, texts)
     rows = len(table) * piece_bytes // (table.nbytes + 1) + 1
     pieces = []
     for start in range(0, max(len(table), 1), rows):

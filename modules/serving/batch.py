@@ -20,7 +20,7 @@ from .. import reading
 from ..dataset import storage
 from ..dataset.canonical import canonical
 from ..dataset.ingest import survey
-from ..errors import InputError, name_key
+from ..errors import InputError, name_key, paired
 from ..model.card import Card
 from ..model.predictor import load_predictor
 from ..reading import Chunk, Column, InputSettings
@@ -58,14 +58,14 @@ def predict_files(
 ) -> tuple[int, Findings]:
     """Writes Parquet if `output` ends in .parquet, else CSV. Returns the rows, and their skew."""
     card, path = Card.of(model), files.Path(output)
-    taken = {name_key(column.name) for column in card.inputs}
-    others = {name: "text" for name in chunks[0].names if name_key(name) not in taken}
+    taken = paired([column.name for column in card.inputs], chunks[0].names)
+    others = dict.fromkeys(set(chunks[0].names) - set(taken.values()), "text")
     settings = card.reader(config.input)
     settings = settings.model_copy(update={"types": settings.types | others})
     found = survey(chunks, settings, card.inputs, beam)
     if found.conflicts:
         raise InputError(" ".join(conflict.message for conflict in found.conflicts))
-    columns = [column for column in found.columns if name_key(column.name) in taken]
+    columns = [column for column in found.columns if column.name in taken]
     parquet = path.suffix.lower() == ".parquet"
     job = _Job(model, columns, settings, beam.scratch, parquet, SAMPLE_ROWS / found.rows)
     parts, samples = beam.reduce("Predict", chunks, partial(_predict, job=job), add)
@@ -76,7 +76,7 @@ def predict_files(
 
 def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch]]:
     predictor, rng = load_predictor(job.model), np.random.default_rng(chunk.index)
-    numeric = {name_key(column.name) for column in job.columns if column.kind == "number"}
+    numeric = set(paired([c.name for c in job.columns if c.kind == "number"], chunk.names).values())
     parts, samples = [], []
     for number, cells in enumerate(filter(len, reading.cells(chunk))):
         rows = canonical(
@@ -92,7 +92,7 @@ def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch]]:
             storage.write(parts[-1], result)
             continue
         safe = [
-            c if name_key(n) in numeric else _inert(c)
+            c if n in numeric else _inert(c)
             for n, c in zip(result.schema.names, result, strict=True)
         ]
         header = _inert(pa.array(result.schema.names)).to_pylist()

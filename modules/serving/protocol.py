@@ -41,7 +41,7 @@ def parse_request(body: bytes | bytearray, card: Card) -> Query:
 
     cells: dict[str, list[Any]] = {column.name: [None] * rows for column in card.inputs}
     names = {name_key(name): name for name in [*card.other_columns, *cells]}
-    spelled: dict[str, str | None] = {name: name for name in names.values()}
+    spelled: dict[str, str | None] = {name: name for name in [*card.other_columns, *cells]}
     for row, instance in enumerate(instances):
         for key, value in instance.items():
             name = spelled.get(key) or spelled.setdefault(key, names.get(name_key(key)))

@@ -10,7 +10,13 @@ from .base import Settings
 
 Kind = Literal["number", "text", "datetime"]
 Decimal = Literal[".", ","]
-DateOrder = Literal["day_first", "month_first"]
+DateOrder = Literal["day_first", "month_first", "year_first"]
+EPOCHS = {
+    "epoch_seconds": (datetime(1970, 1, 1), 1),
+    "epoch_milliseconds": (datetime(1970, 1, 1), 1e-3),
+    "spreadsheet_days": (datetime(1899, 12, 30), 86_400),
+}
+"""Times that are written as a count: from when, and in units of how many seconds."""
 
 
 class InputSettings(Settings):
@@ -18,8 +24,12 @@ class InputSettings(Settings):
 
     separator: str | None = Field(None, pattern=r"^[\t -/:-@\\^|~\x01\x1f]$")
     """The character between cells; `tab` for a tab."""
-    quote: Literal['"', "'", ""] = '"'
+    quote: Literal['"', "'", ""] | None = None
     """The character around cells that hold a separator; empty if cells are never quoted."""
+    escape: Literal["\\", ""] | None = None
+    """A backslash if it escapes quotes inside a cell; empty if they are doubled."""
+    sheet: str | None = None
+    """The sheet to read, in a workbook that has several."""
     encoding: str | None = None
     """A Python codec name, such as `cp1251` or `shift_jis`."""
     header_row: int | None = Field(None, ge=1)
@@ -33,7 +43,10 @@ class InputSettings(Settings):
     date_order: DateOrder | None = None
     """How to read 03/04/2024, in every date column."""
     date_formats: dict[str, str] = {}
-    """A `strptime` format by column, such as `%Y%m%d`. It makes the column a date."""
+    """A `strptime` format by column, such as `%Y%m%d`. It makes the column a date.
+
+    Also `epoch_seconds`, `epoch_milliseconds` or `spreadsheet_days`.
+    """
     types: dict[str, Kind] = {}
     """The type by column, in place of the inferred one."""
     missing_values: list[str] | dict[str, list[str]] = []
@@ -58,7 +71,7 @@ class InputSettings(Settings):
     @field_validator("date_formats")
     @classmethod
     def _check_formats(cls, formats: dict[str, str]) -> dict[str, str]:
-        for text in formats.values():
+        for text in set(formats.values()) - EPOCHS.keys():
             try:
                 example = datetime(2024, 1, 31, tzinfo=UTC).strftime(text)
                 year = datetime.strptime(example, text).year
@@ -72,6 +85,6 @@ class InputSettings(Settings):
     def _check_marks(self) -> "InputSettings":
         if self.decimal and self.decimal == self.thousands:
             raise ValueError("decimal and thousands must be different marks")
-        if self.separator == self.quote:
+        if self.separator and self.separator == self.quote:
             raise ValueError("separator and quote must be different characters")
         return self

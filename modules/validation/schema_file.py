@@ -1,17 +1,20 @@
 """The schema as a file, and what its features say about how columns are read."""
 
+import re
 from dataclasses import asdict
+from typing import Any
 
 from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 
 from ..errors import InputError
 from ..reading import Column
+from ..settings.reading import Kind
 from ..support.files import Path, write
 
 SCHEMA = "schema.pbtxt"
 DATETIME = "datetime"
-SPELLINGS = ("decimal", "date_order", "date_format", "boolean")
+SPELLINGS = ("decimal", "date_order", "date_format", "boolean", "last_year", "unit", "null")
 RETIRED = (schema_pb2.DEPRECATED, schema_pb2.DISABLED, schema_pb2.PLANNED, schema_pb2.DEBUG_ONLY)
 
 
@@ -46,7 +49,11 @@ def active(schema: schema_pb2.Schema) -> list[schema_pb2.Feature]:
 def column_of(feature: schema_pb2.Feature) -> Column:
     tags = dict(tag.partition("=")[::2] for tag in feature.annotation.tag)
     if feature.type == schema_pb2.BYTES:
-        return Column(feature.name, "text")
-    spellings = {key: tags[key] for key in SPELLINGS if key in tags}
-    kind = "datetime" if DATETIME in tags else "number"
-    return Column(feature.name, kind, feature.type == schema_pb2.INT, **spellings)  # type: ignore[arg-type]
+        return Column(feature.name, "text", null=tags.get("null"))
+    spellings: dict[str, Any] = {key: tags[key] for key in SPELLINGS if key in tags}
+    if "last_year" in tags:
+        if not re.fullmatch(r"[12]\d{3}", tags["last_year"]):
+            raise InputError(f'In the schema, the last_year of "{feature.name}" is not a year.')
+        spellings["last_year"] = int(tags["last_year"])
+    kind: Kind = "datetime" if DATETIME in tags else "number"
+    return Column(feature.name, kind, feature.type == schema_pb2.INT, **spellings)

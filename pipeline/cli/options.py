@@ -62,7 +62,7 @@ def existing(
 def show(as_json: bool, content: Any, lines: Any) -> None:
     """Prints `content` as JSON, or else `lines`, in which users' text cannot steer the terminal."""
     if as_json:
-        print(json.dumps(content, ensure_ascii=False))
+        print(json.dumps(content))
         return
     for line in lines:
         print("".join(c if c.isprintable() or c.isspace() and c != "\r" else "�" for c in line))
