@@ -15,6 +15,7 @@ __all__ = ["data", "deploy", "main", "releases", "training"]
 
 def main() -> None:
     verbose = "--verbose" in sys.argv
+    os.environ.setdefault("GLOG_minloglevel", "2")  # Or ML Metadata announces each connection.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.freeze()
     gc.set_threshold(200_000, 50, 100)  # Importing TFX makes millions of objects that all stay.
