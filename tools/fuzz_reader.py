@@ -1,7 +1,7 @@
 """Coverage-guided fuzzing of the reader. Anything but a result or an InputError is a fault.
 
-    pip install atheris
-    mkdir corpus && python tools/fuzz_reader.py corpus tests/inputs -max_total_time=3600 -timeout=20
+pip install atheris
+mkdir corpus && python tools/fuzz_reader.py corpus tests/inputs -max_total_time=3600 -timeout=20
 """
 
 import json

@@ -1,7 +1,6 @@
 """Reads files into canonical rows, and describes them."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,29 +9,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import reading
-from ..errors import InputError, find_column, paired, quoted
+from ..errors import InputError, quoted
 from ..reading import Chunk, Column, InferredTypes, InputSettings
-from ..reading.columns import pinned
 from ..reading.limits import MAX_NUMBER
 from ..settings.config import Config
-from ..settings.rows import Condition
 from ..support.merging import add
 from ..support.parallel import Beam
 from . import storage
-from .canonical import canonical, floats
+from .canonical import floats
 from .cleaning import meets
 from .file_sample import FileSample, Sizes
-from .fingerprints import RowRecord
+from .label_places import locate_odd_labels
 from .labels import ClassCounts, count_classes, describe_label, dtype_of, require_known_classes
-from .odd_labels import total_in, wild_in
 from .profile import profile
+from .recipe import Origins, Recipe, canonical_rows, make_recipe, meant, texts_of
 from .rereading import as_read_for, unreadable_for, with_originals
 from .roles import DROPPED, NOT_IN_SCHEMA, reason_to_leave_out
 from .sketches import QuantileSketch
-from .spelling import Spelling, knowing, spelling_of
-from .table import Contract, OddLabel, Table
-
-MOST_ODD_LABELS = 5
+from .spelling import knowing
+from .table import Contract, Table
 
 
 class Part(NamedTuple):
@@ -49,29 +44,6 @@ class Ingested(NamedTuple):
     sample: FileSample
 
 
-@dataclass(frozen=True)
-class Origins:
-    """What is known of the files, by path. Without it, all are new and none is for testing."""
-
-    test: Collection[str] = ()
-    unchanged: Collection[str] = ()  # The served model was made from these very bytes.
-    seen: RowRecord | None = None  # Its rows, to tell the new ones in the other files.
-
-
-@dataclass(frozen=True)
-class _Recipe:
-    columns: list[Column]
-    input: InputSettings
-    label: str | None
-    replace: dict[str, dict[str, str | None]]
-    spellings: dict[str, Spelling]
-    reread: list[str]
-    keep_if: dict[str, Condition]
-    folder: str = ""
-    files: dict[str, int] = field(default_factory=dict)
-    origins: Origins = Origins()
-
-
 def survey(
     chunks: list[Chunk], settings: InputSettings, known: list[Column], beam: Beam
 ) -> InferredTypes:
@@ -86,21 +58,23 @@ def ingest(
     contract: Contract,
     beam: Beam,
     label_optional: bool = False,
-    origins: Origins = Origins(),
+    origins: Origins | None = None,
 ) -> Ingested:
     """With `label_optional`, a label column that is wholly empty is as good as none."""
     # Nothing in a dropped column may stop a run, but the split or the served model may need it.
     needed = [config.split.column or "", *(column.name for column in contract.columns)]
     names, index = chunks[0].names, chunks[0].row_index
     drop = [*config.drop, *[index or ""] * (index not in [*needed, config.label])]
-    texts = dict.fromkeys(_meant(drop, names) - _meant(needed, names), "text")
+    texts = dict.fromkeys(meant(drop, names) - meant(needed, names), "text")
     settings = config.input.model_copy(update={"types": {**texts, **config.input.types}})
     found = survey(chunks, settings, contract.columns, beam)
-    dropped = _meant(drop, [column.name for column in found.columns])
+    dropped = meant(drop, [column.name for column in found.columns])
     paths = list(dict.fromkeys(piece.path for chunk in chunks for piece in chunk.pieces))
-    recipe = _recipe(found, config, contract, settings)
+    recipe = make_recipe(found, config, contract, settings)
     numbers = {path: number for number, path in enumerate(paths)}
-    recipe = replace(recipe, folder=f"{beam.scratch}/rows", files=numbers, origins=origins)
+    recipe = replace(
+        recipe, folder=f"{beam.scratch}/rows", files=numbers, origins=origins or Origins()
+    )
     if label_optional and recipe.label and found.missing[recipe.label] == found.rows:
         others = [column for column in recipe.columns if column.name != recipe.label]
         recipe = replace(recipe, label=None, columns=others)
@@ -127,7 +101,7 @@ def ingest(
     if table.label and table.label.classes and len(kept["classes"]) == 2:
         require_known_classes(table.label, kept["classes"][False], kept["classes"][True])
     if table.label and table.label.task == "regression" and "labels" in kept:
-        table.odd_labels = _odd_labels(chunks, kept["labels"], recipe, beam)
+        table.odd_labels = locate_odd_labels(chunks, kept["labels"], recipe, beam)
     if table.label and table.label.classes:
         table.label.dtype = dtype_of(table.label, chunks[0])
     for name in {*table.usable, recipe.label} & profiles.keys():
@@ -139,41 +113,7 @@ def ingest(
     return Ingested(table, sorted(kept["parts"]), sketches, kept["sample"])
 
 
-def _meant(given: Iterable[str], columns: Iterable[str]) -> set[str]:
-    return set(paired(given, columns).values())
-
-
-def _recipe(
-    found: InferredTypes, config: Config, contract: Contract, settings: InputSettings
-) -> _Recipe:
-    kinds = {column.name: column.kind for column in found.columns}
-    maps = {name: config.replace[given] for given, name in paired(config.replace, kinds).items()}
-    settings = pinned(settings, list(kinds))
-    conflicts = {conflict.column for conflict in found.conflicts}
-    for name in maps:
-        if kinds[name] != "text" and name not in conflicts:
-            raise InputError(
-                f'replace: "{name}" is a {kinds[name]} column. List cells that mean missing under '
-                "input.missing_values, or make it text under input.types."
-            )
-    filled, plain = _meant(config.cleaning.interpolate, kinds), Spelling()
-    return _Recipe(
-        [replace(c, integer=False) if c.name in filled else c for c in found.columns],
-        settings,
-        config.label and find_column(config.label, kinds, "label"),
-        {name: pairs for name, pairs in maps.items() if kinds[name] == "text"},
-        {
-            c.name: spelling_of(
-                c, settings, maps.get(c.name, {}), contract.spellings.get(c.name, plain)
-            )
-            for c in found.columns
-        },
-        [name for name in contract.reread if name in kinds],
-        {find_column(n, kinds, "cleaning.keep_if"): c for n, c in config.cleaning.keep_if.items()},
-    )
-
-
-def _keep_rows(chunk: Chunk, recipe: _Recipe) -> dict[str, Any]:
+def _keep_rows(chunk: Chunk, recipe: Recipe) -> dict[str, Any]:
     label, kinds = recipe.label, {column.name: column.kind for column in recipe.columns}
     paths, origins, rng = (
         [p.path for p in chunk.pieces],
@@ -184,7 +124,7 @@ def _keep_rows(chunk: Chunk, recipe: _Recipe) -> dict[str, Any]:
     sizes = Sizes.within_budget(len(kinds), len(recipe.files), changed)
     total: dict[str, Any] = {"cleaned": {}}
     for number, (cells, pieces) in enumerate(reading.cells_and_pieces(chunk)):
-        rows = _canonical(cells, recipe)
+        rows = canonical_rows(cells, recipe)
         keep = np.array(rows[label].is_valid()) if label else np.ones(len(rows), bool)
         labelled = int(keep.sum())
         for name, condition in recipe.keep_if.items():
@@ -225,7 +165,7 @@ def _keep_rows(chunk: Chunk, recipe: _Recipe) -> dict[str, Any]:
             found["parts"].append(Part(path, len(part), part.nbytes, side))
             if label:
                 found["classes"][side] = count_classes(
-                    part[label], _texts(cells, label).filter(own)
+                    part[label], texts_of(cells, label).filter(own)
                 )
         if label and kinds[label] == "number":
             values = np.split(floats(rows[label]), starts := np.flatnonzero(np.diff(files)) + 1)
@@ -236,61 +176,13 @@ def _keep_rows(chunk: Chunk, recipe: _Recipe) -> dict[str, Any]:
     return total
 
 
-def _canonical(cells: pa.RecordBatch, recipe: _Recipe) -> pa.RecordBatch:
-    return canonical(reading.convert(cells, recipe.columns, recipe.input), recipe.spellings)
-
-
-def _odd_labels(
-    chunks: list[Chunk], by_file: dict[int, QuantileSketch], recipe: _Recipe, beam: Beam
-) -> list[OddLabel]:
-    """Reads the files again only if there are any, to name their lines."""
-    totals = {file: total for file, labels in by_file.items() if (total := total_in(labels))}
-    wild = wild_in(add(list(by_file.values())))
-    if not (totals or wild):
-        return []
-    label = [column for column in recipe.columns if column.name == recipe.label]
-    work = partial(_locate, recipe=replace(recipe, columns=label), totals=totals, wild=wild)
-    found = sorted(
-        beam.reduce("Locate", chunks, work, add), key=lambda item: (-abs(item.value), item.place)
-    )
-    return found[:MOST_ODD_LABELS]
-
-
-def _locate(
-    chunk: Chunk, recipe: _Recipe, totals: dict[int, float], wild: list[float]
-) -> list[OddLabel]:
-    found: list[OddLabel] = []
-    name = recipe.columns[0].name
-    for piece in chunk.pieces:
-        alone, total = replace(chunk, pieces=[piece]), totals.get(recipe.files[piece.path])
-        for cells in reading.cells(alone):
-            values = floats(_canonical(cells, recipe)[0])
-            for row in np.flatnonzero(np.isin(values, [*wild, total or np.nan]))[
-                : MOST_ODD_LABELS - len(found)
-            ]:
-                place = alone.place(name, _texts(cells[row : row + 1], name)[0].as_py())
-                found.append(
-                    OddLabel(
-                        value=values[row],
-                        file=piece.path,
-                        place=place,
-                        is_total=values[row] == total,
-                    )
-                )
-    return found
-
-
-def _texts(cells: pa.RecordBatch, name: str) -> pa.Array:
-    return reading.convert(cells, [Column(name, "text")], InputSettings())[0]
-
-
 def _refuse_huge_numbers(rows: pa.RecordBatch, cells: pa.RecordBatch, chunk: Chunk) -> None:
     for name, column in zip(rows.schema.names, rows.columns, strict=True):
         if (
             column.type == pa.float64()
             and (huge := pc.greater(pc.abs(column), MAX_NUMBER)).true_count
         ):
-            value = _texts(cells.filter(huge), name)[0].as_py()
+            value = texts_of(cells.filter(huge), name)[0].as_py()
             raise InputError(
                 f'{chunk.place(name, value)}: column "{name}" holds {quoted([value])}, and the '
                 f"limit is {MAX_NUMBER:g}. Fix the cell, or list it under input.missing_values."

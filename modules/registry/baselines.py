@@ -1,7 +1,7 @@
 """The releases that new data and a new model are measured against."""
 
 from ..dataset.fingerprints import RowRecord
-from ..dataset.ingest import Origins
+from ..dataset.recipe import Origins
 from ..dataset.sources import Sources
 from ..evaluation.baseline import Baseline
 from .references import accepted_folder
