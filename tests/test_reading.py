@@ -94,7 +94,7 @@ def test_sample_files(name):
         ('n,s\n1,"é, b"\n2,c\n\nFigures are rounded, it says, to "tens".\n* see above\n', {}),
         ('n,s\n1,"é, b"\n2,c\n(2 rows affected)\n', {}),
         ('{"n": 1, "s": "é, b"}\n\n{"s": "c", "n": 2.0}', {}),
-        (gzip.compress('{"n": 1, "s": "é, b"}\n{"n": "2", "s": "c"}\n'.encode()), {}),
+        (gzip.compress('{"n": 1, "s": "é, b"}\n{"n": "2", "s": "c"}\n'.encode(), mtime=0), {}),
         (bz2.compress("n;s\n1;é, b\n2;c\n".encode(), 1), {}),
         ('by,us\n\nn,s\n1,"é, b"\n2,c\n', {"header_row": 3}),
     ],
