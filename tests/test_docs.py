@@ -52,7 +52,8 @@ def test_a_pages_snippets_and_configs_load_and_its_links_lead_somewhere(
         (tmp_path / "tabrail.yaml").write_text(text)
         assert load_config("tabrail.yaml").model_fields_set >= set(yaml.safe_load(text))
     for file, heading in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
-        titles = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.M)
+        text = (page.parent / (file or page.name)).read_text(errors="replace")  # Or a picture.
+        titles = re.findall(r"^#+ (.*)", text, re.M)
         assert not heading or heading in [
             re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles
         ]

@@ -198,6 +198,7 @@ def test_refusals_name_the_place_and_cause(read, content, message):
         (column_of(*[1, 2, 3, "5more"] * 10), "read as text"),
         (column_of("02100", "10115"), "would lose digits"),
         (column_of("12 kg", "3 kg"), "units"),
+        (column_of("59:30", "1:02:10"), "read as text: write all"),
         (column_of("1,234", "5"), "thousands"),
         (column_of("$1", "€2"), "currencies"),
         ("Sales\n\nx,y\n1,a\n", 'skipped "Sales"'),

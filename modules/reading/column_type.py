@@ -46,7 +46,9 @@ class ColumnType:
         self.shapes = surveyed.columns[name]
         self.rules = rules_for(name, settings, known)
         kinds = {shape.kind for shape in self.shapes} - set(_MISSING)
-        self.unit = known.unit if known else "clock" if kinds == {"clock"} else None
+        # Among 1:02:10, the 59 of 59:30 is not hours.
+        is_clock = kinds == {"clock"} and len({shape.fits for shape in self.shapes} - {()}) < 2
+        self.unit = known.unit if known else "clock" if is_clock else None
         if self.unit:
             self.shapes = {
                 Shape("number", (), DECIMALS, "", ":") if shape.kind == "clock" else shape: count
@@ -184,6 +186,9 @@ class ColumnType:
                 + " Remove the row if it holds totals or units. "
                 + f"To read the column as text, set input.types.{self.name} to text."
             )
+        if (clocks := self._select_kind("clock")).cells == others.cells:
+            self._note(f"is read as text: write all of {quoted(_values(clocks)[:3])} as h:mm:ss.")
+            return "text"
         amounts = self._select_kind("amount")
         if 2 * amounts.cells > others.cells + fitting.cells:
             self._note(f"is read as text, because of the units in {quoted(_values(amounts)[:2])}.")

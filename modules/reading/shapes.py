@@ -103,8 +103,9 @@ def shape_of(text: str, rules: Rules) -> Shape:
         short = f"{time.year:04}" not in text and not rules.date_format
         short = short and dates.read_date(text, order, None, 1799) != time
         return Shape("datetime", _fits(times), short_year=time.year % 100 if short else None)
-    if dates.read_clock(text) is not None:
-        return Shape("clock")
+    if (seconds := dates.read_clock(text)) is not None:
+        has_seconds = text.count(":") == 2
+        return Shape("clock", ("h:mm:ss",) * has_seconds or ("mm:ss",) * (seconds >= 86_400))
     if re.fullmatch(_CODE, text, re.ASCII):
         return Shape("code")
     return Shape("amount" if re.fullmatch(_AMOUNT, text, re.ASCII) else "word")

@@ -46,7 +46,8 @@ def connection_config(config: Config) -> ConnectionConfig:
     }
     database = unquote(url.path[1:])
     if url.scheme == "mysql":
-        return ConnectionConfig(mysql={**login, "port": url.port or 3306, "database": database})
+        name = f"`{database.replace('`', '``')}`"  # ML Metadata puts it into SQL as it is.
+        return ConnectionConfig(mysql={**login, "port": url.port or 3306, "database": name})
     # ML Metadata joins these into libpq's connection string, without quoting them.
     quoted = {key: _for_libpq(text) for key, text in login.items()}
     return ConnectionConfig(
