@@ -83,7 +83,7 @@ def read_date(
         return None
     try:
         time = day.replace(
-            hour=int(hour) % 12 + 12 * (half[0] in "pP") if half else int(hour),
+            hour=_hour_of_24(hour, half),
             minute=int(minute),
             second=int(second or 0),
             microsecond=int(fraction[:6].ljust(6, "0")),
@@ -104,9 +104,12 @@ def read_clock(text: str) -> float | None:
     if not (clock := re.fullmatch(_CLOCK, text.replace("\u202f", " "), _FLAGS)):
         return None
     hour, minute, second, fraction, half = clock.groups("")
-    hours = int(hour) % 12 + 12 * (half[0] in "pP") if half else int(hour)
-    seconds = float(f"{second or 0}.{fraction}0")
+    hours, seconds = _hour_of_24(hour, half), float(f"{second or 0}.{fraction}0")
     return 3600 * hours + 60 * int(minute) + seconds if int(minute) < 60 > seconds else None
+
+
+def _hour_of_24(hour: str, half: str) -> int:
+    return int(hour) % 12 + 12 * (half[0] in "pP") if half else int(hour)
 
 
 def format_of_numbers(name: str, values: Collection[str]) -> str | None:

@@ -45,12 +45,13 @@ def check_files(sources: Sources, config: Config, beam: Beam) -> tuple[Table, Fi
             f"{workspace.schema_path} is missing. `tabrail run` writes it at the next push."
         )
     trained = workspace.releases.table(release.version)
-    label, chunks = trained.target.name, plan(sources.paths, trained.input.overlaid(config.input))
+    label, reader = trained.target.name, trained.input.overlaid(config.input)
+    chunks = plan(sources.paths, reader)
     inherited = {
         "label": label if name_key(label) in map(name_key, chunks[0].names) else None,
         "drop": [*config.drop, *workspace.state().dropped],
         "replace": trained.replace | config.replace,
-        "input": trained.input.overlaid(config.input),
+        "input": reader,
     }
     config = config.model_copy(update=inherited)
     contract, news = workspace.contract(), origins(workspace.releases, sources)
@@ -102,14 +103,9 @@ def accept(config: Config) -> list[str]:
                 "There is nothing to accept: the last data needs no change to the schema."
             )
 
-        settings, label = config.validation, data.table.target
-        found = graded(
-            compare(
-                data, schema, reference(workspace), settings, not_needed=workspace.state().dropped
-            ),
-            settings,
-        )
-        found = with_collapse(found, data, reference(workspace), config)
+        settings, label, known = config.validation, data.table.target, reference(workspace)
+        faults = compare(data, schema, known, settings, not_needed=workspace.state().dropped)
+        found = with_collapse(graded(faults, settings), data, known, config)
         new = amended(schema, data)
         write_schema(workspace.schema_path, new)
         about_label = {finding.check for finding in found.blocking if finding.column == label.name}

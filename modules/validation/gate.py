@@ -70,9 +70,8 @@ def compare(
         return findings + whole
     (paths, rows), located = parts[0], dict[tuple, Finding]()
     together = Described(own := table_of(rows, table), statistics_of(rows, table))
-    usual, known = History.like(reference, own.summaries).usual, domains(schema)
-    if len(parts) > 1:
-        usual = History.like(reference, table_of(parts[-1][1], table).summaries).usual
+    last = table_of(parts[-1][1], table) if len(parts) > 1 else own
+    usual, known = History.like(reference, last.summaries).usual, domains(schema)
     for (path,), rows in parts[1:]:
         faults = value_faults(reference.table, table_of(rows, table), known, settings, usual)
         for finding in graded(list(faults), settings).blocking:
