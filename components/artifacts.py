@@ -32,6 +32,7 @@ class Training(BaseModel):
     history: list[dict[str, float]]
     best_epoch: int
     summary: dict[str, Any]
+    members: list[dict[str, Any]] = []
 
 
 class Preview(BaseModel):

@@ -1,4 +1,4 @@
-"""Trains the network, and exports it behind the transform graph."""
+"""Trains the model, and exports it behind the transform graph."""
 
 import json
 
@@ -48,7 +48,10 @@ class TrainerExecutor(Executor):
         )
         self.outputs["model"].set_string_custom_property("digest", card.digest)
         record = artifacts.Training(
-            history=trained.history, best_epoch=trained.best_epoch, summary=trained.summary
+            history=trained.history,
+            best_epoch=trained.best_epoch,
+            summary=trained.summary,
+            members=trained.members,
         )
         files.save(self.file("model_run", artifacts.TRAINING), record)
 
@@ -72,7 +75,7 @@ def _card(trained: Trained, plan: Plan, table: Table) -> Card:
     )
     # The graph follows from the plan and the columns' values.
     summaries = [table.summaries[name].model_dump_json() for name in plan.kinds]
-    weights = [array.tobytes() for array in trained.model.get_weights()]
+    weights = [array.tobytes() for array in trained.model.parameters()]
     card.digest = files.digest(
         card.model_dump_json(),
         plan.model_dump_json(),

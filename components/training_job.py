@@ -1,7 +1,7 @@
 """Turns Transform's artifacts into a training job, for the Trainer and the Tuner."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -16,7 +16,7 @@ from ..modules.dataset.trend import trend_of, with_trend
 from ..modules.errors import InputError
 from ..modules.learning.job import Job
 from ..modules.learning.rows import Block, Rows
-from ..modules.preprocessing.applying import Encoding
+from ..modules.preprocessing.applying import SWAPPED, Encoding, originals
 from ..modules.preprocessing.encoded import as_matrix, extents, settled
 from ..modules.preprocessing.plan import Plan
 from ..modules.settings.augmentation import AugmentationSettings
@@ -57,20 +57,24 @@ def training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Enc
     label = table.target
     with tempfile.TemporaryDirectory(prefix="tabrail-") as folder:
 
-        def spool(split: str, count: int) -> Rows:
-            blocks = (
-                _block(batch, encoding, label)
-                for path in paths[split]
-                for batch in storage.read(path)
-            )
+        def spool(blocks: Iterable[Block], count: int) -> Rows:
             return Rows.spool(blocks, count, folder, config.training.memory_mb)
 
+        def read(paths: Iterable[str]) -> Iterator[Block]:
+            return (
+                _block(batch, encoding, label) for path in paths for batch in storage.read(path)
+            )
+
+        sources = originals(paths["train"])
+        copies = {path: source for path, source in sources.items() if path != source}
+        count = encoding.train_rows * (encoding.augmentation.copies or 0)
         job = Job(
             features=encoding.features,
             task=label.task,
             classes=label.class_names,
-            train=spool("train", encoding.train_rows),
-            eval=spool("eval", table.rows["eval"]),
+            train=spool(read(path for path in sources if path not in copies), encoding.train_rows),
+            eval=spool(read(paths["eval"]), table.rows["eval"]),
+            copies=spool(_paired(copies, encoding, label), count) if copies else None,
             model=config.model,
             training=config.training,
             rates=NoiseRates(
@@ -93,6 +97,15 @@ def _block(batch: pa.RecordBatch, encoding: Encoding, label: Label) -> Block:
     return Block(
         as_matrix(batch, encoding.features), y.astype("float32"), weights.astype("float32")
     )
+
+
+def _paired(copies: dict[str, str], encoding: Encoding, label: Label) -> Iterator[Block]:
+    """The rows of `Job.copies`."""
+    for path, source in copies.items():
+        for damaged, batch in zip(storage.read(path), storage.read(source), strict=True):
+            block = _block(batch, encoding, label)
+            x = block.x, as_matrix(damaged, encoding.features), damaged[SWAPPED]
+            yield block._replace(x=np.column_stack(x))
 
 
 def _guess(paths: list[str], table: Table) -> Encoding:

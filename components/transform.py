@@ -55,7 +55,7 @@ def _preview(rows: pa.RecordBatch, encoding: Encoding) -> artifacts.Preview:
     kinds, settings = encoding.plan.kinds, encoding.augmentation
     before = after = rows.select(list(kinds))
     if settings.enabled:
-        after = augment_cells(before, settings.transforms, settings, np.random.default_rng(0))
+        after, _ = augment_cells(before, settings.transforms, settings, np.random.default_rng(0))
 
     def texts(batch: pa.RecordBatch) -> list[list[str | None]]:
         head = batch[:PREVIEW_ROWS].to_pylist()

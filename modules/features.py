@@ -1,5 +1,6 @@
 """The contract between preprocessing and the network: one float32 matrix, and what it holds."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -9,6 +10,7 @@ Task = Literal["binary", "multiclass", "regression"]
 
 MISSING_POSITION = -1.0
 MISSING_CATEGORY = 0
+_MISSING = {"position": MISSING_POSITION, "category": MISSING_CATEGORY, "bag": 0, "dense": math.inf}
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,11 @@ class Feature:
     def vectors(self) -> int:
         """How many embeddings stand for it."""
         return self.width if self.kind == "dense" else 1
+
+    @property
+    def missing(self) -> float:
+        """Its first value when its cell is missing. For a dense feature, infinity."""
+        return _MISSING[self.kind]
 
 
 def offsets(features: Sequence[Feature]) -> list[int]:

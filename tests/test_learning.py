@@ -13,7 +13,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tabrail.modules.errors import InputError
 from tabrail.modules.features import Feature
 from tabrail.modules.learning import devices, fitting
+from tabrail.modules.learning.calibration import mean_loss
 from tabrail.modules.learning.detector import watched
+from tabrail.modules.learning.mixture import Mixture
 from tabrail.modules.learning.rows import Block, Rows
 from tabrail.modules.learning.training import Job, train
 from tabrail.modules.learning.tuning import tune, tuned
@@ -46,7 +48,9 @@ def total(x):
 
 def emptying(x, rates, rng):
     picked = rng.random((len(x), 1)) < rates.rows
-    return np.where(picked & (rng.random(x.shape) < rates.dropout), MISSING, x)
+    return np.where(picked & (rng.random(x.shape) < rates.dropout), MISSING, x), np.zeros(
+        len(x), bool
+    )
 
 
 def spool(x, y, folder, **options):
@@ -56,7 +60,8 @@ def spool(x, y, folder, **options):
 
 def make_job(folder, label=either, task="binary", classes=("no", "yes"), **training):
     parts = [spool(x, label(x), folder) for x in (draw(1500, 0), draw(300, 1))]
-    return Job(FEATURES, task, list(classes), *parts, training=TrainingSettings(**QUICK | training))
+    settings = ModelSettings(kind="network"), TrainingSettings(**QUICK | training)
+    return Job(FEATURES, task, list(classes), *parts, *settings)
 
 
 def accuracy(trained, label=either):
@@ -88,7 +93,7 @@ def default(tmp_path_factory):
     x = x[np.argsort(either(x))]
     streamed = spool(x, either(x), folder, memory_mb=0.01)
     job = replace(make_job(folder), train=streamed, noise=emptying, log_dir=str(folder / "logs"))
-    calls = []
+    job, calls = replace(job, model=ModelSettings()), []
     return job, train(job, lambda *call: calls.append(call)), calls
 
 
@@ -140,7 +145,11 @@ def test_wide_and_deep_takes_every_option(tmp_path):
     )
     trained = train(replace(job, model=model))
     assert accuracy(trained, label) > 0.93
-    assert {layer.compute_dtype for layer in trained.model.network.hidden} == {"float32"}
+    assert {weights.dtype.name for weights in trained.model.members[0].weights} <= {
+        "float32",
+        "uint32",
+    }
+    assert [member["name"] for member in trained.members] == ["network"]
 
 
 def test_the_builder_in_the_docs_learns(tmp_path, monkeypatch):
@@ -208,7 +217,9 @@ def test_several_devices_feel_the_whole_penalty(tmp_path, backend, count):
 def test_several_devices_match_one(default, backend, count):
     job, single, _ = default
     settings = TrainingSettings(**QUICK, backend=backend, devices=count)
-    trained = train(replace(job, training=settings, log_dir=None))
+    trained = train(
+        replace(job, model=ModelSettings(kind="network"), training=settings, log_dir=None)
+    )
     assert trained.summary["device"] == f"{count} x cpu ({backend})"
     assert accuracy(trained) > accuracy(single) - 0.02
     assert traced(trained)(draw(3, 0)).shape == (3, 2)
@@ -248,7 +259,8 @@ def test_the_tuner_tries_the_defaults_first_and_keeps_the_best(tmp_path):
     assert tuned(job, best).rates.swap == best["values"]["rates.swap"]
 
 
-def test_the_model_hedges_only_on_rows_whose_cells_disagree(tmp_path):
+@pytest.mark.parametrize("kind", ["network", "trees"])
+def test_the_model_hedges_only_on_rows_whose_cells_disagree(tmp_path, kind):
     """The first column settles the label. The others only vouch for each other."""
     names = ["key", *"abcdef"]
     features = [Feature(name, "category", (name,), size=8) for name in names]
@@ -259,17 +271,59 @@ def test_the_model_hedges_only_on_rows_whose_cells_disagree(tmp_path):
         return np.column_stack([key, *[shared] * 6]).astype("float32")
 
     def swapping(x, rates, rng):
-        hit = (rng.random((len(x), 1)) < rates.rows) & (rng.random(x.shape) < rates.swap)
-        return np.where(hit, rng.permuted(x, axis=0), x)
+        hit = (rng.random((len(x), 1)) < 0.5) & (rng.random(x.shape) < rates.swap)
+        return np.where(hit, rng.permuted(x, axis=0), x), hit.any(axis=1)
 
     data = [spool(x, x[:, 0] - 2, tmp_path) for x in (rows(3000), rows(300))]
-    training = TrainingSettings(**QUICK | {"epochs": 15})
-    job = Job(features, "binary", ["0", "1"], *data, training=training, noise=swapping)
+    settings = (
+        ModelSettings(kind=kind, hedge=10, trees=60),
+        TrainingSettings(**QUICK | {"epochs": 10}),
+    )
+    job = Job(features, "binary", ["0", "1"], *data, *settings, noise=swapping)
     model = train(job).model
-    clean = np.array([[3, 4, 4, 4, 4, 4, 4], [3, 4, 4, 6, 4, 2, 4]], "float32")
-    sure, wary = np.asarray(model(clean))[:, 1]
-    assert 1 - sure < (1 - wary) / 2
-    doubt = np.asarray(model.network.outputs_and_suspicion(clean, False)[1])[:, 1:] > 0
-    assert np.argwhere(doubt).tolist() == [[1, 3], [1, 5]]
+    x = np.array([[3, 4, 4, 4, 4, 4, 4], [3, 4, 4, 6, 4, 2, 4]], "float32")
+    sure, wary = 1 - np.asarray(model(x))[:, 1]
+    assert sure < 0.02 < wary
+    (robust,) = [member for member in model.members if member.name == f"robust {kind}"]
+    assert (np.asarray(robust.function(x).suspicion)[:, 0] > 0).tolist() == [False, True]
+
+    unhedged = Mixture(
+        model.members, replace(job, model=ModelSettings(hedge=0)), data[1].sample(10_000)
+    )
+    assert 1 - np.asarray(unhedged(x))[1, 1] < wary / 2
     dated = [replace(features[0], kind="position", cyclic=True), *features[1:]]
     assert watched(replace(job, features=dated)) == features[1:]
+
+
+def test_trees_alone_learn_each_task_with_gaps_and_can_be_tuned(tmp_path):
+    job = replace(make_job(tmp_path), model=ModelSettings(kind="trees", trees=150), noise=emptying)
+    trained = train(job)
+    assert accuracy(trained) > 0.98 and trained.history == []
+    shares = {member["name"]: member["shares"] for member in trained.members}
+    assert shares["robust trees"][1] == 1 and sum(
+        own[0] for own in shares.values()
+    ) == pytest.approx(1)
+    x = draw(200, 3)
+    x[:, 0] = -1
+    assert np.abs(np.asarray(trained.model(x)) - 0.5).mean() < 0.25
+
+    job = replace(make_job(tmp_path, lambda x: x[:, 5], "regression", ()), model=job.model)
+    best, trials = tune(job, 2, tmp_path / "tuner")
+    assert list(best["values"]) == ["training.regularization"] and trials[0]["eval_loss"] < 0.02
+    with pytest.raises(InputError, match="cannot read prose"):
+        train(replace(job, features=[replace(FEATURES[2], width=6)]))
+
+
+def test_members_answer_eval_before_they_are_trained_on_it(tmp_path):
+    data = [
+        spool(x, x[:, 5] > np.sin(x[:, 0] * 99), tmp_path) for x in (draw(600, 0), draw(300, 1))
+    ]
+    job = replace(make_job(tmp_path), train=data[0], eval=data[1], model=ModelSettings())
+    rows = data[1].sample(10_000)
+    for refit in True, False:
+        for member in train(replace(job, refit=refit)).model.members:
+            before, after = (
+                mean_loss(np.mean(own.answers, axis=1), rows)
+                for own in (member.held_out, member.function(rows.x))
+            )
+            assert after < before if refit else after == pytest.approx(before, rel=1e-4)

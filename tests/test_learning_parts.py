@@ -5,19 +5,24 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from tabrail.modules.errors import InputError
 from tabrail.modules.features import Feature
-from tabrail.modules.learning.batches import CLEAN, EMPTIED, SWAPPED, batches
+from tabrail.modules.learning.batches import batches
 from tabrail.modules.learning.calibration import Blend, decision_threshold
 from tabrail.modules.learning.embedding import FeatureEmbedding
-from tabrail.modules.learning.job import Job
-from tabrail.modules.learning.plan import BUDGET, batch_size, multiply_adds, planned
+from tabrail.modules.learning.job import CLEAN, EMPTIED, SWAPPED, Job
+from tabrail.modules.learning.member import Outputs
+from tabrail.modules.learning.network_member import _Checkpoint, _choose
+from tabrail.modules.learning.plan import BUDGET, batch_size, multiply_adds, networks
 from tabrail.modules.learning.rows import Block, Rows
-from tabrail.modules.learning.training import _Checkpoint, _choose
 from tabrail.modules.learning.weighting import class_weights
-from tabrail.modules.settings.learning import NoiseRates, TrainingSettings
+from tabrail.modules.settings.learning import TrainingSettings
+
+
+def planned(job):
+    return networks(job)["network"]
 
 
 def numbered(order):
@@ -57,20 +62,32 @@ def test_batches_have_one_shape_and_leave_no_row_out(job):
     assert np.bincount(seen.astype(int).ravel()).tolist() == [3] * 1000
 
 
-@pytest.mark.parametrize(
-    ("rates", "emptied", "swapped"),
-    [({}, 700, 300), ({"swap": 0}, 1000, 0), ({"dropout": 0}, 0, 1000), ({"rows": 0}, 0, 0)],
-)
-def test_a_row_takes_one_kind_of_damage(job, rates, emptied, swapped):
-    def noise(x, rates, rng):
-        return x + (rates.rows > 0) * (1000 * (rates.dropout > 0) + 2000 * (rates.swap > 0))
+def noise(x, rates, rng):
+    """Of ten rows, the first three are swapped and the next five emptied."""
+    condition = np.select([x[:, 0] % 10 < 3, x[:, 0] % 10 < 8], [SWAPPED, EMPTIED], CLEAN)
+    return x + 1000 * condition[:, None].astype("float32"), condition == SWAPPED
 
-    x, targets, _ = next(batches(replace(job, noise=noise, rates=NoiseRates(**rates)), 1000))
+
+@pytest.mark.parametrize(
+    ("worst", "counts"),
+    [(SWAPPED, [200, 500, 300]), (EMPTIED, [500, 500, 0]), (CLEAN, [1000, 0, 0])],
+)
+def test_rows_are_marked_by_their_damage_and_spared_worse_than_the_job_takes(job, worst, counts):
+    x, targets, _ = next(batches(replace(job, noise=noise, worst=worst), 1000))
     damage, number = np.divmod(x[:, 0].astype(int), 1000)
-    assert np.bincount(damage, minlength=3).tolist() == [1000 - emptied - swapped, emptied, swapped]
-    assert np.array_equal(targets[:, 0], number >= 900)
-    assert np.array_equal(targets[:, 1], np.array([CLEAN, EMPTIED, SWAPPED])[damage])
-    assert np.array_equal(targets[:, 2], damage > 0)
+    assert np.bincount(damage, minlength=3).tolist() == counts
+    assert np.array_equal(targets, np.column_stack([number >= 900, damage, damage > 0]))
+
+
+def test_copies_are_marked_as_fresh_noise_is_and_eval_joins_undamaged(job, tmp_path):
+    x, y, weight = numbered(range(1000))
+    copies = Rows.spool(
+        [Block(np.column_stack([x, *noise(x, None, None)]), y, weight)], 1000, tmp_path
+    )
+    x, targets, _ = next(batches(replace(job, copies=copies), 1100, numbered(range(-100, 0))))
+    assert sorted(x[:, 0] % 1000 - 1000 * (x[:, 0] < 0)) == list(range(-100, 1000))
+    assert np.array_equal(targets[:, 1], np.maximum(x[:, 0] // 1000, 0))
+    assert np.bincount(targets[:, 1].astype(int)) == pytest.approx([700, 250, 150], abs=40)
 
 
 def test_balanced_classes_weigh_the_same_in_total(job):
@@ -104,8 +121,11 @@ def test_an_earlier_epoch_is_kept_only_if_luck_cannot_explain_its_lead():
     def kept(rows):
         # The earlier epoch is right in two rows of three, and the last one in the third.
         errors = np.resize([[0.0, 1.0], [0.0, 1.0], [1.0, 0.0]], (rows, 2))
-        checkpoints = [_Checkpoint(i, None, errors[:, i, None, None], 0.0) for i in (0, 1)]
-        return _choose(checkpoints, Block(None, np.zeros(rows), np.ones(rows)))[0].number
+        checkpoints = [
+            _Checkpoint(i, None, Outputs(errors[:, i, None, None].astype("float32"), None), 0.0)
+            for i in (0, 1)
+        ]
+        return _choose(checkpoints, Block(None, np.zeros(rows), np.ones(rows))).number
 
     assert (kept(30), kept(300)) == (1, 0)
 
@@ -158,11 +178,12 @@ def test_the_blend_drops_a_useless_member_and_cools_an_overconfident_one():
     rng = np.random.default_rng(0)
     odds = rng.normal(size=10_000) * 2
     y = rng.random(len(odds)) < expit(odds)
-    logits = np.zeros((len(y), 2, 2))
-    logits[:, :, 1] = np.column_stack([odds * 2, rng.normal(size=len(y))])
-    blend = Blend.fit(logits, Block(None, y, np.ones(len(y))))
-    assert blend.shares[0] > 0.9
-    assert 1 / blend.temperature == pytest.approx(0.5, abs=0.1)
+    logits, rows = np.zeros((len(y), 3, 2)), Block(None, y, np.ones(len(y)))
+    logits[:, :, 1] = np.column_stack([odds, rng.normal(size=len(y)), odds * 2])
+    answers = softmax(logits, axis=2).astype("float32")
+    assert Blend.fit(answers[:, :2], rows).shares[0] > 0.9
+    blend = Blend.fit(answers, rows, among=np.array([False, False, True]))
+    assert blend.shares.tolist() == [0, 0, 1] and blend.temperature == pytest.approx(2, abs=0.1)
 
 
 def test_the_threshold_suits_whichever_class_is_rare():

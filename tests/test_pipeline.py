@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -305,6 +306,15 @@ def test_own_code_is_used_and_an_edit_reruns_just_its_steps(tmp_path, monkeypatc
     )
     (tmp_path / "own_helper.py").write_text("SHIFT = 2\n")
     assert executed(again()) == {"Transform", "Trainer", "Evaluator", "InfraValidator"}
+
+
+def test_crosses_keep_the_swap_detector_and_the_report_shows_each_member(tmp_path):
+    result = run(plain(), label="y", workspace=tmp_path, crosses=[{"columns": ["b", "c"]}], **QUICK)
+    members = artifacts.training(result.uri("Trainer", "model_run")).members
+    shares = {member["name"]: member["shares"] for member in members}
+    assert shares["network"][2] == 0 < shares["robust network"][2]
+    assert np.sum(list(shares.values()), axis=0) == pytest.approx([1, 1, 1])
+    assert "Robust network" in Path(result.report).read_text()
 
 
 @pytest.mark.parametrize("kind", ["text", "number"])

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tabrail.modules import FeatureDropout, ShuffleNoise
+from tabrail.modules.augmentation.base import BaseRandomCellTransform
 from tabrail.modules.dataset import storage
 from tabrail.modules.errors import InputError
 from tabrail.modules.preprocessing import numbers
@@ -16,6 +17,8 @@ from tabrail.modules.preprocessing.encoded import as_matrix
 from tabrail.modules.preprocessing.fitting import fit, load_graph
 from tabrail.modules.preprocessing.noise import augment_cells
 from tabrail.modules.preprocessing.plan import Plan
+from tabrail.modules.settings.augmentation import TransformSettings
+from tabrail.modules.settings.learning import NoiseRates
 from tabrail.modules.support.parallel import Beam
 from tabrail.pipeline import Config
 
@@ -172,15 +175,20 @@ def test_for_one_mask_fresh_noise_and_copies_give_the_same_features(tmp_path):
     encoding, graph, train, _ = transformed(tmp_path, augmentation={"transforms": steps})
     raw, given = train.select(list(encoding.plan.kinds)), encoding.augmentation
     clean = as_matrix(graph.encode(raw), encoding.features)
-    copy = augment_cells(raw, given.transforms, given, np.random.default_rng(5))
-    fresh = encoding.noise(clean, given, np.random.default_rng(5))
+    copy, swapped = augment_cells(raw, given.transforms, given, np.random.default_rng(5))
+    fresh, also_swapped = encoding.noise(clean, given, np.random.default_rng(5))
     np.testing.assert_array_equal(fresh, as_matrix(graph.encode(copy), encoding.features))
     assert (fresh != clean).any(1).mean() > 0.8
     assert len(pd.read_parquet(tmp_path / "encoded/Split-train")) == len(train)
 
     rates = given.model_copy(update={"rows": 0.5, "dropout": 0.2, "swap": 0})
-    blanked = encoding.noise.model_copy(update={"steps": []})(
+    blanked, marked = encoding.noise.model_copy(update={"steps": []})(
         np.tile(clean, (20, 1)), rates, np.random.default_rng(0)
+    )
+    assert (
+        not marked.any()
+        and np.mean(swapped == also_swapped) > 0.95
+        and not (also_swapped > swapped).any()
     )
     day = encoding.noise.places["day"]
     assert (
@@ -192,7 +200,7 @@ def test_for_one_mask_fresh_noise_and_copies_give_the_same_features(tmp_path):
 
 def test_copies_leave_the_label_and_eval_untouched_and_replace_fresh_noise(tmp_path):
     encoding, graph, train, splits = transformed(tmp_path, augmentation={"copies": 2})
-    assert encoding.noise is None and encoding.train_rows == 3 * len(train)
+    assert encoding.noise is None and encoding.train_rows == len(train)
     clean, *copies = map(pd.read_parquet, sorted((tmp_path / "encoded/Split-train").iterdir()))
     for copy in copies:
         assert copy["bought"].equals(splits["train"]["bought"])
@@ -202,6 +210,32 @@ def test_copies_leave_the_label_and_eval_untouched_and_replace_fresh_noise(tmp_p
     np.testing.assert_array_equal(
         *(as_matrix(b, encoding.features) for b in (written, graph.encode(raw_eval)))
     )
+
+
+class Doubling(BaseRandomCellTransform):
+    def replacement(self, name, column, backend):
+        return column * 2
+
+
+@pytest.mark.parametrize(
+    "kind, options, wrong",
+    [
+        ("ShuffleNoise", {}, True),
+        (f"{__name__}.Doubling", {}, True),
+        ("FeatureDropout", {}, False),
+        ("FeatureDropout", {"drop_values": 5}, False),
+    ],
+)
+def test_a_row_is_marked_as_swapped_only_if_it_was_given_a_wrong_value(kind, options, wrong):
+    rows = pa.record_batch({"a": np.arange(400.0), "b": np.arange(400.0)})
+    steps = [
+        TransformSettings(kind=kind, n_probs=[0.7, 0.3], cols=["a"], **options),
+        TransformSettings(kind="FeatureDropout", n_probs=[0.5, 0.5], cols=["b"]),
+    ]
+    copy, swapped = augment_cells(rows, steps, NoiseRates(), np.random.default_rng(0))
+    changed = copy["a"].to_numpy(zero_copy_only=False) != np.arange(400)
+    assert 80 < changed.sum() < 160 < copy["b"].null_count
+    assert np.array_equal(swapped, changed & wrong)
 
 
 @pytest.mark.parametrize(

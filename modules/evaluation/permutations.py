@@ -42,7 +42,8 @@ def permute(predictor: Predictor, sample: pa.RecordBatch) -> Permutations:
         ("blank", {"dropout": DAMAGE, "swap": 0}),
         ("swap", {"dropout": 0, "swap": DAMAGE}),
     ):
-        damage[name] = loss(predictor.scores(augment_cells(cells, [], NoiseRates(**rates), rng)))
+        damaged, _ = augment_cells(cells, [], NoiseRates(**rates), rng)
+        damage[name] = loss(predictor.scores(damaged))
 
     few = cells[: int(np.clip(SHUFFLED_CELLS // cells.num_columns**2, 50, 2000))]
     donors = rng.permutation(len(few))

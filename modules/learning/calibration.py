@@ -1,23 +1,24 @@
 """What is fitted on `eval`: the blend of the members, and the decision threshold."""
 
-import functools
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import minimize
+import tensorflow as tf
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import softmax
 
 from .rows import Block
 
-TEMPERATURE_SPREAD = 0.15  # The prior's standard deviation for the log of the temperature.
-# Training on swapped cells makes a model underconfident. Only this share of that is corrected, as
-# the rest would gain little on clean rows and cost much on damaged ones.
-SHARPENING = 0.6
+# The priors' standard deviations, for the logarithms of a share and of the temperature.
+SHARE_SPREAD = 1.5
+TEMPERATURE_SPREAD = 0.3
 
 
 class Blend(NamedTuple):
-    """The members' answers are averaged by `shares`, after their logits are divided by
-    `temperature`."""
+    """The members' answers are averaged by `shares`. Probabilities then get a `temperature`.
+
+    Answers are [n, members, outputs]: a probability for each class, or one standardised value.
+    """
 
     shares: np.ndarray
     temperature: float = 1.0
@@ -27,44 +28,63 @@ class Blend(NamedTuple):
         return cls(np.full(members, 1 / members))
 
     @classmethod
-    def fit(cls, logits: np.ndarray, rows: Block) -> Self:
-        """The likeliest blend, under a prior that keeps it even when there are few rows."""
-        regression, sample_size = logits.shape[2] == 1, float(len(rows.y))
+    def fit(cls, answers: np.ndarray, rows: Block, among: np.ndarray | None = None) -> Self:
+        """The likeliest blend of the members `among`, or of all. With few rows, it stays even."""
+        among = np.ones(answers.shape[1], bool) if among is None else among
+        regression, sample_size = answers.shape[2] == 1, float(len(rows.y))
+        own = _of_label(answers, rows.y)[:, among].astype(float)
         if regression:
             # Heavy-tailed errors give a noisier mean loss, so the rows count as fewer.
-            errors = cls.even(logits.shape[1]).losses(logits, rows.y) + 1e-12
+            errors = _losses(own.mean(axis=1), rows.y, True) + 1e-12
             sample_size /= max(np.var(errors / errors.mean()) / 2, 1)
 
-        answers = functools.lru_cache(maxsize=2)(lambda scale: _answers(logits * scale, rows.y))
-
-        def negative_log_posterior(guess: np.ndarray) -> float:
-            blended = answers(np.exp(guess[0] * TEMPERATURE_SPREAD)) @ softmax(guess[1:])
-            loss = np.average(_losses(blended, rows.y, regression), weights=rows.weight)
+        def negative_log_posterior(row_losses: np.ndarray, guess: np.ndarray) -> float:
+            loss = np.average(row_losses, weights=rows.weight)
             per_row = np.log(loss + 1e-12) / 2 if regression else loss
-            return per_row + guess @ guess / (2 * sample_size)
+            return per_row + np.sum(guess**2) / (2 * sample_size)
 
-        found = minimize(
-            negative_log_posterior, np.zeros(1 + logits.shape[1]), options={"maxiter": 40}
-        ).x
-        temperature = np.exp(-min(found[0], found[0] * SHARPENING) * TEMPERATURE_SPREAD)
-        return cls(softmax(found[1:]), float(temperature))
+        def of_shares(guess: np.ndarray) -> float:
+            blended = own @ softmax(guess * SHARE_SPREAD)
+            return negative_log_posterior(_losses(blended, rows.y, regression), guess)
 
-    def losses(self, logits: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Each row's log loss, or its squared error if `logits` [n, members, outputs] has one."""
-        blended = _answers(logits / np.float64(self.temperature), y) @ self.shares
-        return _losses(blended, y, regression=logits.shape[2] == 1)
+        shares, found = np.zeros(len(among)), minimize(of_shares, np.zeros(among.sum())).x
+        shares[among] = softmax(found * SHARE_SPREAD)
+        if regression:
+            return cls(shares)
+        averaged = np.asarray(cls(shares)(answers))[:, None]
+
+        def of_temperature(guess: np.ndarray) -> float:
+            cooled = cls(np.ones(1), np.exp(guess * TEMPERATURE_SPREAD))(averaged)
+            return negative_log_posterior(losses(cooled, rows.y), guess)
+
+        found = minimize_scalar(of_temperature, bounds=(-4, 4), options={"xatol": 0.02}).x
+        return cls(shares, float(np.exp(found * TEMPERATURE_SPREAD)))
+
+    def __call__(self, answers: Any) -> tf.Tensor:
+        """[n, outputs]."""
+        blended = tf.einsum("nmo,m->no", answers, self.shares.astype("float32"))
+        if self.temperature == 1:
+            return blended
+        return tf.nn.softmax(tf.math.log(blended + 1e-30) / np.float32(self.temperature))
 
 
-def _answers(logits: np.ndarray, y: np.ndarray) -> np.ndarray:
+def losses(blended: Any, y: np.ndarray) -> np.ndarray:
+    """Each row's log loss, or its squared error if `blended` [n, outputs] has one output."""
+    own = _of_label(np.asarray(blended, float)[:, None], y)[:, 0]
+    return _losses(own, y, regression=blended.shape[1] == 1)
+
+
+def mean_loss(blended: Any, rows: Block) -> float:
+    return float(np.average(losses(blended, rows.y), weights=rows.weight))
+
+
+def _of_label(answers: np.ndarray, y: np.ndarray) -> np.ndarray:
     """[n, members]: each member's value, or its chance for the true class."""
-    if logits.shape[2] == 1:
-        return logits[:, :, 0]
-    by_class = np.ascontiguousarray(np.moveaxis(logits, 2, 0))  # Sums over it are then quick.
-    return softmax(by_class, axis=0)[y.astype(int), np.arange(len(y))]
+    return answers[:, :, 0] if answers.shape[2] == 1 else answers[range(len(y)), :, y.astype(int)]
 
 
-def _losses(answers: np.ndarray, y: np.ndarray, regression: bool) -> np.ndarray:
-    return (answers - y) ** 2 if regression else -np.log(answers.clip(1e-15))
+def _losses(own: np.ndarray, y: np.ndarray, regression: bool) -> np.ndarray:
+    return (own - y) ** 2 if regression else -np.log(own.clip(1e-15))
 
 
 def decision_threshold(chances: np.ndarray, weight: np.ndarray) -> float:

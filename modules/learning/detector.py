@@ -7,16 +7,16 @@ import numpy as np
 from keras import ops
 
 from ..features import Feature
-from .job import Job
+from .job import SWAPPED, Job
 
 WIDTH = 128
 ROW_WIDTH = 32
-LEAST_ROWS = 2000  # With fewer, it learns the rows by heart.
+LEAST_ROWS = 500  # With fewer, it only learns the rows by heart.
 
 
 def watched(job: Job) -> list[Feature]:
     """The features that it compares. Dates are left out, or every later row would look wrong."""
-    if not (job.noise and job.rates.swap) or job.train.count < LEAST_ROWS:
+    if job.worst < SWAPPED or job.train.count < LEAST_ROWS:
         return []
     dated = {feature.columns for feature in job.features if feature.cyclic}
     return [feature for feature in job.features if feature.columns not in dated]

@@ -8,13 +8,12 @@ import keras
 import numpy as np
 from keras import ops
 
-from ..features import MISSING_CATEGORY, MISSING_POSITION, Feature, offsets
+from ..features import Feature, offsets
 
 WAVES = 32
 # Adam moves every weight at about one pace, so a small factor makes a vector learn slowly.
 BIN_PACE = 0.1
 CATEGORY_PACE = 0.3
-MISSING = {"position": MISSING_POSITION, "category": MISSING_CATEGORY, "bag": 0, "dense": np.inf}
 
 
 class FeatureEmbedding(keras.layers.Layer):
@@ -40,7 +39,7 @@ class FeatureEmbedding(keras.layers.Layer):
         # when the cell is missing.
         self.features = tuple(features[i] for i, _ in slots)
         self.leads = np.array([column for _, column in slots], "int32")
-        self.missing = np.array([MISSING[feature.kind] for feature in self.features], "float32")
+        self.missing = np.array([feature.missing for feature in self.features], "float32")
         self.groups, self.members, self.units, self.built = groups, members, units, True
 
     def call(self, x: Any) -> Any:

@@ -9,12 +9,17 @@ from ..features import Feature, Task
 from ..settings.learning import ModelSettings, NoiseRates, TrainingSettings
 from .rows import Rows
 
-Noise = Callable[[np.ndarray, NoiseRates, np.random.Generator], np.ndarray]
+Noise = Callable[[np.ndarray, NoiseRates, np.random.Generator], tuple[np.ndarray, np.ndarray]]
+CLEAN, EMPTIED, SWAPPED = range(CONDITIONS := 3)  # A row's condition, from the mildest.
 
 
 @dataclass(frozen=True)
 class Job:
-    """`noise` returns a damaged copy of a block of `train` rows. It never sees `eval`."""
+    """Damaged `train` rows come from `noise` or from `copies`, and `eval` is never damaged.
+
+    `noise` returns a damaged copy of a block, and whether each row was given a wrong value. Each
+    row of `copies` holds a clean row, then its damaged copy, then that mark.
+    """
 
     features: list[Feature]
     task: Task
@@ -25,6 +30,9 @@ class Job:
     training: TrainingSettings = field(default_factory=TrainingSettings)
     rates: NoiseRates = field(default_factory=NoiseRates)
     noise: Noise | None = None
+    copies: Rows | None = None
+    worst: int = SWAPPED  # Rows in a worse condition than this are trained on undamaged.
+    refit: bool = True  # Whether it may train on `eval` in the end.
     seed: int = 0
     log_dir: str | None = None
 

@@ -44,7 +44,7 @@ class Ensemble(Network):
         self.strengths = np.array(strengths + [DETECTOR_PENALTY] * bool(watched(job)), "float32")
         self.embedding = FeatureEmbedding(job.features, settings.embedding, len(self.strengths))
         features = self.embedding.features
-        self.hidden = [Hidden(settings, len(features)) for _ in range(settings.depth)]
+        self.hidden = [Hidden(settings, len(features)) for _ in range(settings.depth or 1)]
         self.heads = self.add_weight(
             shape=(members, settings.width, job.outputs),
             initializer=keras.initializers.RandomNormal(stddev=0.05),

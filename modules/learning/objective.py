@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from .batches import CONDITIONS, SWAPPED
+from .job import CONDITIONS, SWAPPED
 from .network import Network
 
 # For clean, emptied and swapped rows.

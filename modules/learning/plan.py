@@ -8,7 +8,7 @@ import numpy as np
 
 from ..settings.base import Settings
 from .detector import WIDTH, watched
-from .job import Job
+from .job import CLEAN, EMPTIED, SWAPPED, Job
 
 S = TypeVar("S", bound=Settings)
 
@@ -17,6 +17,61 @@ BUDGET = 240e9
 MOST_ROWS_SEEN = 2_400_000
 # A number says more about its row than a class does, so a small table has more detail to learn.
 REGRESSION_ROWS_SEEN = 1_000_000
+# With more rows, a penalty matters little, `eval` adds little, and predictions must be quick.
+LARGE = 200_000
+SMALL = 10_000  # With more rows, the robust network needs no help from robust trees.
+LEAST_ROUNDS = 100  # With fewer, trees add nothing to the networks.
+LONGER = 1.5  # The most epochs with `eval`, for each epoch without.
+
+
+def networks(job: Job) -> dict[str, Job]:
+    """The planned job of each network, by name."""
+    model, large = job.model, job.train.count > LARGE
+    if model.builder or model.kind in ("linear", "wide_and_deep"):
+        return {"network": planned(job)}
+    if model.kind == "trees":
+        return {}
+    # Swapped cells teach a network to doubt every cell, which costs much on clean rows.
+    first = _fill(model, depth=3, members=2 if large else 4)
+    jobs = {"network": replace(job, model=first, worst=min(job.worst, EMPTIED))}
+    if job.worst == SWAPPED:
+        halved = {
+            "members": max((first.members or 0) // 2, 1),
+            "depth": max((first.depth or 0) - 1, 1),
+        }
+        second = first.model_copy(update=halved)
+        jobs["robust network"] = replace(job, model=second, refit=False)
+    return {name: planned(own) for name, own in jobs.items()}
+
+
+def tree_recipes(job: Job) -> list[str]:
+    every = ["robust trees"] * (job.worst > CLEAN) + ["trees", "shallow trees"]
+    if job.model.kind == "trees":
+        return every
+    if job.model.kind != "default" or job.model.builder:
+        return []
+    if not job.model.trees and boosting_rounds(job) < LEAST_ROUNDS:
+        return []
+    rows = job.train.count
+    return ["trees"] if rows > LARGE else every[-2:] if rows > SMALL else every
+
+
+def boosting_rounds(job: Job) -> int:
+    """At most. A round grows one tree, or one for each of three or more classes."""
+    usual = 3000 if job.model.kind == "trees" else 300 if job.train.count > LARGE else 800
+    return max((job.model.trees or usual) // (job.outputs if job.task == "multiclass" else 1), 1)
+
+
+def refits(job: Job) -> bool:
+    """Whether a member goes on to train on `eval`, once it has answered those rows."""
+    return job.refit and job.train.count <= LARGE
+
+
+def more_epochs(job: Job, eval_losses: list[float]) -> int:
+    """A network's epochs with `eval`: a few, or many if its loss was still falling fast."""
+    epochs = len(eval_losses)
+    falling = np.mean(eval_losses[epochs * 5 // 8 : epochs * 3 // 4 + 1]) > 1.12 * eval_losses[-1]
+    return refits(job) * round(epochs * (LONGER if falling else 0.25))
 
 
 def planned(job: Job) -> Job:
@@ -24,9 +79,7 @@ def planned(job: Job) -> Job:
     rows = job.train.count
     # Each class needs units of its own.
     width = 32 * int(np.clip(round(2.4 * job.outputs ** (1 / 3)), 3, 8))
-    job = replace(
-        job, model=_fill(job.model, width=width, members=4 if job.model.kind == "default" else 1)
-    )
+    job = replace(job, model=_fill(job.model, width=width, depth=2, members=1))
     wanted = max(4500 / math.sqrt(rows), REGRESSION_ROWS_SEEN / rows * (job.task == "regression"))
     epochs = min(wanted, 90, MOST_ROWS_SEEN / rows, BUDGET / (rows * multiply_adds(job)))
     optimizer = job.training.optimizer or ("adamw" if job.model.builder else "muon")
@@ -53,7 +106,7 @@ def batch_size(job: Job, devices: int) -> int:
 def multiply_adds(job: Job) -> int:
     """About what the ensemble spends on one row."""
     model = job.model
-    assert model.members and model.width
+    assert model.members and model.width and model.depth
     inputs = model.embedding * sum(feature.vectors for feature in job.features)
     member = model.width * (inputs + model.width * (model.depth - 1) + job.outputs)
     return model.members * member + bool(watched(job)) * inputs * WIDTH

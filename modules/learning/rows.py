@@ -48,7 +48,7 @@ class Rows:
         rows = cls(tuple(sorted(home.iterdir())), written, columns - 2)
         for path in rows.buckets:
             table = rows._read(path)
-            table[np.argsort(_hashes(table))].tofile(path)
+            table[np.argsort(hashes(table))].tofile(path)
         return rows
 
     def blocks(self, size: int, rng: np.random.Generator | None = None) -> Iterator[Block]:
@@ -73,10 +73,10 @@ class Rows:
         return np.fromfile(path, np.float32).reshape(-1, self.width + 2)
 
 
-def _hashes(table: np.ndarray) -> np.ndarray:
+def hashes(table: np.ndarray) -> np.ndarray:
     """Sorting by these gives one order to the same rows, however they came."""
-    hashes = np.zeros(len(table), np.uint64)
+    total = np.zeros(len(table), np.uint64)
     for column in table.view(np.uint32).T:
-        hashes = (hashes ^ column) * np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(32)
-    return hashes
+        total = (total ^ column) * np.uint64(0x9E3779B97F4A7C15)
+        total ^= total >> np.uint64(32)
+    return total

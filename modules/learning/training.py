@@ -1,127 +1,124 @@
-"""Trains a model, watches it on `eval`, and calibrates the epoch that is kept."""
+"""Trains a model's members side by side, and fits their mixture on `eval`."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import os
+import threading
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from ..errors import InputError
-from .calibration import Blend, decision_threshold
-from .fitting import Epoch
-from .job import Job
-from .network import build_network
-from .plan import planned
-from .prediction import BlendedNetwork
+from ..support.cuda import has_gpu
+from .boosting import Trees
+from .calibration import Blend, decision_threshold, mean_loss
+from .damage import worst_condition
+from .job import CLEAN, CONDITIONS, Job
+from .member import Member
+from .mixture import Mixture
+from .network_member import OnEpoch, Progress, train_network
+from .plan import networks, tree_recipes
 from .rows import Block
 from .weighting import class_weights
-from .worker import fit_anywhere
 
 __all__ = ["Job", "Trained", "train"]
 
 EVAL_ROWS = 10_000
-EVAL_CELLS = 100_000
+LEAST_SHARE = 0.04  # Trees with less are not worth their time in every prediction.
 
 
 @dataclass(frozen=True)
 class Trained:
-    model: keras.Model
+    model: Mixture
     threshold: float | None
     class_weights: list[float] | None  # For more than two classes.
-    history: list[dict[str, float]]
+    history: list[dict[str, float]]  # Of the first network.
     best_epoch: int
     summary: dict[str, Any]
+    members: list[dict[str, Any]]
 
 
-class _Checkpoint(NamedTuple):
-    number: int
-    epoch: Epoch
-    logits: np.ndarray
-    eval_loss: float
-
-
-def train(job: Job, on_epoch: Callable[[int, int, float, float], None] | None = None) -> Trained:
+def train(job: Job, on_epoch: OnEpoch | None = None) -> Trained:
     """`on_epoch` gets the epoch (from 1), the number of epochs, and the train and eval losses."""
-    job = planned(job)
+    job = replace(job, worst=worst_condition(job))
     rows, weights = job.eval.sample(EVAL_ROWS), class_weights(job)
-    # A twin of the network in training: always float32, on TensorFlow and outside any strategy.
-    network = build_network(job)
-    forward = tf.function(network, input_signature=[tf.TensorSpec([None, job.train.width])])
-    writer = (
-        tf.summary.create_file_writer(job.log_dir)
-        if job.log_dir
-        else tf.summary.create_noop_writer()
-    )
-    history: list[dict[str, float]] = []
-    checkpoints: list[_Checkpoint] = []  # The one with the lowest loss, and the latest.
-
-    def score_epoch(epoch: Epoch) -> None:
-        network.set_weights(epoch.weights)
-        number, logits = len(history) + 1, _in_batches(forward, rows.x)
-        if not (math.isfinite(epoch.loss) and np.isfinite(logits).all()):
-            raise InputError(
-                f"The loss became NaN or infinite in epoch {number}. Lower training.learning_rate, "
-                "set training.gradient_clipping, or scale any number that is used as it is."
-            )
-        losses = Blend.even(logits.shape[1]).losses(logits, rows.y)
-        latest = _Checkpoint(number, epoch, logits, float(np.average(losses, weights=rows.weight)))
-        checkpoints[:] = min([latest, *checkpoints], key=lambda c: c.eval_loss), latest
-        history.append({"epoch": number, "loss": epoch.loss, "eval_loss": latest.eval_loss})
-        with writer.as_default(step=number):
-            tf.summary.scalar("loss", epoch.loss)
-            tf.summary.scalar("eval_loss", latest.eval_loss)
-        if on_epoch:
-            on_epoch(number, job.training.epochs or 0, epoch.loss, latest.eval_loss)
-
-    try:
-        fit_anywhere(job, score_epoch)
-    finally:
-        writer.close()
-    kept, blend = _choose(checkpoints, rows)
-    network.set_weights(kept.epoch.weights)
-    model = BlendedNetwork(network, blend, job.task)
+    members, forests, progress = _members(job, rows, on_epoch)
+    model = Mixture([*members, *forests], job, rows)
+    shares = model.shares(CLEAN)[len(members) :]
+    idle = [
+        m for m, share in zip(forests, shares, strict=True) if share < LEAST_SHARE and not m.worst
+    ]
+    if idle:
+        model = Mixture([member for member in model.members if member not in idle], job, rows)
     threshold = None
     if job.task == "binary" and weights is not None:
         threshold, weights = float(weights[0] / weights.sum()), None
     elif job.task == "binary":
-        threshold = decision_threshold(_in_batches(model, rows.x)[:, 1], rows.weight)
-    summary = {
-        **job.model.model_dump(include={"kind", "width", "depth", "members", "embedding"}),
-        **job.training.model_dump(include={"epochs", "learning_rate"}),
-        "batch_size": kept.epoch.batch_size,
-        "parameters": network.count_params(),
-        "device": kept.epoch.device,
-        "member_shares": blend.shares.round(3).tolist(),
-        "temperature": round(blend.temperature, 3),
-        "eval_loss": float(np.average(blend.losses(kept.logits, rows.y), weights=rows.weight)),
-    }
+        threshold = decision_threshold(model.held_out[:, 1], rows.weight)
+    _log(progress.history, job.log_dir)
     return Trained(
         model,
         threshold,
         None if weights is None else weights.tolist(),
-        history,
-        kept.number,
-        summary,
+        progress.history,
+        progress.best_epoch,
+        {"kind": job.model.kind, **progress.summary, "eval_loss": mean_loss(model.held_out, rows)},
+        [_described(member, model, rows) for member in [*members, *forests]],
     )
 
 
-def _choose(checkpoints: list[_Checkpoint], rows: Block) -> tuple[_Checkpoint, Blend]:
-    """The last epoch, unless it is clearly overfitted.
+def _members(
+    job: Job, rows: Block, on_epoch: OnEpoch | None
+) -> tuple[list[Member], list[Member], Progress]:
+    """The networks, the trees, and the first network's progress."""
+    trees, jobs = Trees(job, rows), list(networks(job).items())
+    recipes = tree_recipes(job) if any(feature.kind != "bag" for feature in job.features) else []
+    if not (jobs or recipes):
+        raise InputError("model.kind: trees cannot read prose, and there is no other column.")
+    settings = job.training
+    # An accelerator trains one network at a time, while the trees have the processor.
+    on_cpu = settings.accelerator == "cpu" or (settings.accelerator == "auto" and not has_gpu())
+    here, ended = jobs[:1] if on_cpu else jobs, threading.Event()
 
-    The epoch with the lowest loss often leads only by chance, or because it is briefly worse on
-    damaged rows, which `eval` does not hold.
-    """
-    blends = [Blend.fit(checkpoint.logits, rows) for checkpoint in checkpoints]
-    best, last = (b.losses(c.logits, rows.y) for b, c in zip(blends, checkpoints, strict=True))
-    lead = (last - best) * rows.weight
-    least = 0.01 if checkpoints[0].logits.shape[2] > 1 else 0  # 3% of a log loss near 0 is nothing.
-    luck = 3 * lead.std() / math.sqrt(len(lead))
-    chosen = 0 if lead.mean() > max(0.03 * np.mean(last * rows.weight), least) + luck else 1
-    return checkpoints[chosen], blends[chosen]
+    def unless_ended(*_: float) -> None:
+        if ended.is_set():
+            raise CancelledError
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        beside = [
+            pool.submit(train_network, *pair, rows, unless_ended) for pair in jobs[len(here) :]
+        ]
+        forests = [pool.submit(trees.member, name) for name in recipes]
+        try:
+            callbacks = zip(here, [on_epoch, None], strict=False)
+            trained = [train_network(*pair, rows, callback) for pair, callback in callbacks]
+            trained += [future.result() for future in beside]
+            grown = [future.result() for future in forests]
+        finally:  # An error or Ctrl-C does not wait for the other members.
+            ended.set()
+            pool.shutdown(cancel_futures=True)
+    progress = trained[0][1] if trained else Progress([], 0, {})
+    return [member for member, _ in trained], grown, progress
 
 
-def _in_batches(model: Callable[[np.ndarray], Any], x: np.ndarray) -> np.ndarray:
-    return np.concatenate([model(part) for part in np.array_split(x, 1 + x.size // EVAL_CELLS)])
+def _described(member: Member, model: Mixture, rows: Block) -> dict[str, Any]:
+    """Its own loss on `eval`, and its share of the answer for a row in each condition."""
+    answers, own = member.held_out.answers, np.array([other is member for other in model.members])
+    return {
+        "name": member.name,
+        "size": member.size,
+        "eval_loss": mean_loss(Blend.fit(answers, rows)(answers), rows),
+        "shares": [float(model.shares(condition) @ own) for condition in range(CONDITIONS)],
+    }
+
+
+def _log(history: list[dict[str, float]], log_dir: str | None) -> None:
+    """For TensorBoard."""
+    if log_dir:
+        writer = tf.summary.create_file_writer(log_dir)
+        for row in history:
+            with writer.as_default(step=int(row["epoch"])):
+                tf.summary.scalar("loss", row["loss"])
+                tf.summary.scalar("eval_loss", row["eval_loss"])
+        writer.close()

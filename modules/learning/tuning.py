@@ -8,7 +8,7 @@ from typing import Any
 import keras_tuner
 
 from .job import Job
-from .plan import planned
+from .plan import networks
 from .training import train
 
 Trial = dict[str, Any]
@@ -21,7 +21,7 @@ def tune(
 
     The first trial is the job as it stands, so the best is never worse than that on `eval`.
     """
-    space = _space(planned(job))
+    space = _space(job)
     oracle = keras_tuner.oracles.RandomSearchOracle(
         keras_tuner.Objective("eval_loss", "min"), trials, seed=job.seed + 1, hyperparameters=space
     )
@@ -34,7 +34,7 @@ def tune(
             trial.hyperparameters.values = dict(space.values)
         candidate = tuned(job, trial.hyperparameters.get_config())
         log_dir = job.log_dir and f"{job.log_dir}/trial-{len(done) + 1}"
-        loss = train(replace(candidate, log_dir=log_dir)).summary["eval_loss"]
+        loss = train(replace(candidate, log_dir=log_dir, refit=False)).summary["eval_loss"]
         oracle.update_trial(trial.trial_id, {"eval_loss": loss})
         trial.status = "COMPLETED"
         oracle.end_trial(trial)
@@ -54,15 +54,15 @@ def tuned(job: Job, best: dict[str, Any]) -> Job:
 
 
 def _space(job: Job) -> keras_tuner.HyperParameters:
-    """A range around each of the job's own values."""
-    space = keras_tuner.HyperParameters()
-    for name in ("learning_rate", "regularization"):
+    """A range around each of the job's own values, which are its first network's."""
+    space, jobs = keras_tuner.HyperParameters(), networks(job)
+    job = jobs.get("network", job)
+    for name in ["learning_rate"] * bool(jobs) + ["regularization"]:
         if value := getattr(job.training, name):
             space.Float(f"training.{name}", value / 4, value * 3, sampling="log", default=value)
-    width = job.model.width or 1
-    if job.model.kind != "linear":
+    width, depth = job.model.width or 1, job.model.depth or 1
+    if jobs and job.model.kind != "linear":
         space.Choice("model.width", sorted({max(width // 2, 1), width, width * 2}), default=width)
-        depth = job.model.depth
         space.Choice("model.depth", [depth, depth + 1], default=depth)
     for name in ("rows", "dropout", "swap"):
         if job.noise and (share := getattr(job.rates, name)):

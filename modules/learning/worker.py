@@ -14,7 +14,7 @@ from .fitting import Epoch, fit
 from .job import Job
 
 
-def fit_anywhere(job: Job, report: Callable[[Epoch], None]) -> None:
+def fit_anywhere(job: Job, report: Callable[[Epoch], int]) -> None:
     """Like `fit`, in whichever process can give the job its backend and devices."""
     settings = job.training
     backend = settings.backend or ("jax" if settings.accelerator == "tpu" else "tensorflow")
@@ -35,7 +35,7 @@ def fit_anywhere(job: Job, report: Callable[[Epoch], None]) -> None:
             while (message := ours.recv()) is not None:
                 if isinstance(message, InputError):
                     raise message
-                report(message)
+                ours.send(report(message))
         except (EOFError, ConnectionError):
             raise RuntimeError(f"The training process ended with status {child.wait()}.") from None
         finally:
@@ -53,8 +53,13 @@ def _serve(parent: Connection) -> None:
     job = parent.recv()
     parts = [tf.config.LogicalDeviceConfiguration()] * _cpus(job.training)
     tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], parts)
+
+    def report(epoch: Epoch) -> int:
+        parent.send(epoch)
+        return parent.recv()
+
     try:
-        fit(job, parent.send)
+        fit(job, report)
     except InputError as error:
         parent.send(error)
     else:

@@ -1,10 +1,9 @@
-"""Writes one SavedModel that holds the spelling rules, the transform graph and the network."""
+"""Writes one SavedModel that holds the spelling rules, the transform graph and the model."""
 
 import keyword
 import re
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -20,13 +19,13 @@ from .spelling_graph import canonical_numbers, canonical_texts
 
 
 def export(
-    folder: str, graph: tf.Module, network: Any, features: Sequence[Feature], card: Card
+    folder: str,
+    graph: tf.Module,
+    model: Callable[[tf.Tensor], tf.Tensor],
+    features: Sequence[Feature],
+    card: Card,
 ) -> None:
     numbers, texts, label = card.names(text=False), card.names(text=True), card.label
-    state = [
-        [v.numpy() for v in group]
-        for group in (network.trainable_variables, network.non_trainable_variables)
-    ]
     packed = [
         tf.TensorSpec([len(numbers), None], tf.float64),
         tf.TensorSpec([len(texts), None], tf.string),
@@ -43,10 +42,7 @@ def export(
             spellings = [card.spellings.get(name, Spelling()) for name in names]
             cells += tf.unstack(canonical(given, spellings), len(names)) if names else []
         encoded = graph(dict(zip([*numbers, *texts], cells, strict=True)))
-        x = _matrix(encoded, features)
-        # As constants, the weights let TensorFlow fold all that does not depend on the rows.
-        weights = (list(map(tf.constant, group)) for group in state)
-        scores = tf.cast(network.stateless_call(*weights, x)[0], tf.float64)
+        scores = tf.cast(model(_matrix(encoded, features)), tf.float64)
         scores = scores * np.float64(label.deviation) + np.float64(label.mean)
         if trend := label.trend:
             ahead = cells[numbers.index(trend.column)][:, None] - np.float64(trend.end)

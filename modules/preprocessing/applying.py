@@ -1,5 +1,6 @@
 """Writes the encoded examples, and the augmentation that goes with them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -20,13 +21,15 @@ from .fitting import fit, load_graph
 from .noise import EncodedNoise, augment_cells, resolved
 from .plan import Plan, make_plan
 
+SWAPPED = "tabrail.swapped"  # In a copy: 1 where the row has been given a wrong value.
+
 
 class Encoding(BaseModel):
     """What Transform publishes for the Trainer, beside the graph."""
 
     plan: Plan
     features: list[Feature]
-    train_rows: int
+    train_rows: int  # Without the copies.
     augmentation: AugmentationSettings  # With its transforms resolved, and the copies made.
     noise: EncodedNoise | None = None  # Never set where copies were made.
 
@@ -76,12 +79,20 @@ def _encode(
     split, place, copy, path = piece
     rng, encoded = np.random.default_rng([seed, place, copy]), []
     for batch in storage.read(path, list(dict.fromkeys([*plan.kinds, *plan.carry]))):
-        cells = batch.select(list(plan.kinds))
+        cells, carried = batch.select(list(plan.kinds)), {name: batch[name] for name in plan.carry}
         if copy:
-            cells = canonical(augment_cells(cells, settings.transforms, settings, rng), {})
+            cells, swapped = augment_cells(cells, settings.transforms, settings, rng)
+            cells, carried[SWAPPED] = canonical(cells, {}), swapped.astype("int64")
         features = load_graph(graph).encode(cells)
         columns = {name: features[name] for name in features.schema.names}
-        encoded.append(pa.record_batch(columns | {name: batch[name] for name in plan.carry}))
+        encoded.append(pa.record_batch(columns | carried))
     rows = storage.joined(encoded)
     storage.write(f"{folder}/Split-{split}/{place:05}-{copy:03}.parquet", rows)
-    return (len(rows), extents(rows.drop_columns(plan.carry))) if split == "train" else (0, {})
+    if split != "train":
+        return 0, {}
+    return len(rows) * (not copy), extents(rows.drop_columns(list(carried)))
+
+
+def originals(paths: Sequence[str]) -> dict[str, str]:
+    """For each encoded file, the one that it is a damaged copy of, or else itself."""
+    return {path: re.sub(r"(?<=/\d{5})-\d{3}(?=\.parquet$)", "-000", path) for path in paths}

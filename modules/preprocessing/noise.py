@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import BaseModel
 
-from ..augmentation.base import BatchTransformer, Chain
+from ..augmentation.base import BatchTransformer
 from ..augmentation.feature_dropout import FeatureDropout
 from ..augmentation.shuffle_noise import ShuffleNoise
 from ..dataset.table import Table
@@ -32,7 +32,7 @@ def resolved(
     for step in settings.transforms:
         cols = [model_column(name, kinds, "augmentation") for name in step.cols or kinds]
         step = step.model_copy(update={"cols": cols})
-        built = _chain([step], None).transformers[0]
+        built = _built(step, None)
         if step.kind == "FeatureDropout":
             values = [
                 None if value in (None, "") else table.value(name, value, "drop_values")
@@ -63,18 +63,27 @@ def _from_rates(rates: NoiseRates, columns: list[str]) -> list[TransformSettings
     ]
 
 
-def _chain(steps: Sequence[TransformSettings], rng: np.random.Generator | None) -> Chain:
-    built = []
-    for step in steps:
-        kind: Callable[..., BatchTransformer] = BUILT_IN.get(step.kind) or plugins.load(step.kind)
-        given = step.model_dump(
-            include={"n_probs", "cols", "col_probs", "drop_values"}, exclude_none=True
-        )
-        try:
-            built.append(kind(**given, **step.options, seed=rng))
-        except (TypeError, ValueError) as error:
-            raise InputError(f"augmentation.transforms: {step.kind}: {error}") from error
-    return Chain(built)
+def _built(step: TransformSettings, rng: np.random.Generator | None) -> BatchTransformer:
+    kind: Callable[..., BatchTransformer] = BUILT_IN.get(step.kind) or plugins.load(step.kind)
+    given = step.model_dump(
+        include={"n_probs", "cols", "col_probs", "drop_values"}, exclude_none=True
+    )
+    try:
+        return kind(**given, **step.options, seed=rng)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"augmentation.transforms: {step.kind}: {error}") from error
+
+
+def _passes(
+    steps: Sequence[TransformSettings], rates: NoiseRates, rows: np.ndarray, columns: list[str]
+) -> list[tuple[np.ndarray, TransformSettings]]:
+    """Each transform in order, with the rows that it gets. Without `steps`, `rates` divide them."""
+    return [(rows, step) for step in steps] or [
+        (rows[part], step)
+        for part, own in rates.parts(len(rows))
+        for step in _from_rates(own, columns)
+        if len(rows[part])
+    ]
 
 
 def augment_cells(
@@ -82,22 +91,25 @@ def augment_cells(
     steps: Sequence[TransformSettings],
     rates: NoiseRates,
     rng: np.random.Generator,
-) -> pa.RecordBatch:
-    """A damaged copy of canonical rows. A transform sees float64 with NaN, or strings with None."""
+) -> tuple[pa.RecordBatch, np.ndarray]:
+    """A damaged copy of canonical rows, and whether each row has been given a wrong value.
+
+    A transform sees float64 with NaN, or strings with None.
+    """
     texts = {field.name: pa.types.is_string(field.type) for field in batch.schema}
     types = {name: pa.string() if text else pa.float64() for name, text in texts.items()}
     cells = {n: batch[n].cast(kind).to_numpy(zero_copy_only=False) for n, kind in types.items()}
-    frame = pd.DataFrame(cells)
-    if steps:
-        frame = _chain(steps, rng).transform(frame)
-    else:
-        shuffled = frame.sample(frac=1, random_state=rng)
-        chains = [
-            (part, _chain(_from_rates(own, list(cells)), rng))
-            for part, own in rates.parts(len(frame))
-        ]
-        frame = pd.concat(chain.transform(shuffled[part]) for part, chain in chains).sort_index()
-    return pa.record_batch({name: pa.array(frame[name], kind) for name, kind in types.items()})
+    cells, swapped = {n: c.copy() for n, c in cells.items()}, np.zeros(len(batch), bool)
+    order = np.arange(len(batch)) if steps else rng.permutation(len(batch))
+    for rows, step in _passes(steps, rates, order, list(cells)):
+        frame = _built(step, rng).transform(pd.DataFrame({n: c[rows] for n, c in cells.items()}))
+        for name, column in cells.items():
+            new = pa.array(frame[name], types[name]).to_numpy(zero_copy_only=False)
+            if step.kind != "FeatureDropout":
+                swapped[rows] |= pd.notna(new) & (new != column[rows])
+            column[rows] = new
+    damaged = {name: pa.array(cells[name], kind, from_pandas=True) for name, kind in types.items()}
+    return pa.record_batch(damaged), swapped
 
 
 class EncodedNoise(BaseModel):
@@ -142,20 +154,20 @@ class EncodedNoise(BaseModel):
         ]
         return cls(places=places, steps=bound, missing=encoded(dict.fromkeys(kinds)))
 
-    def __call__(self, x: np.ndarray, rates: NoiseRates, rng: np.random.Generator) -> np.ndarray:
-        steps, rows = self.steps, np.arange(len(x))
-        if not steps:
-            rows = np.flatnonzero(rng.random(len(x)) < rates.rows)
-            steps = [
-                step.model_copy(update={"drop_values": self.missing})
-                if step.kind == "FeatureDropout"
-                else step
-                for step in _from_rates(rates, list(self.places))
-            ]
-        chosen = np.asfortranarray(x[rows])
-        blocks = {name: chosen[:, places] for name, places in self.places.items()}
-        for name, block in _chain(steps, rng).transform(blocks).items():
-            chosen[:, self.places[name]] = block
-        result = x.copy()
-        result[rows] = chosen
-        return result
+    def __call__(
+        self, x: np.ndarray, rates: NoiseRates, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `augment_cells`, for rows in random order."""
+        result, swapped, order = x.copy(), np.zeros(len(x), bool), np.arange(len(x))
+        order = order if self.steps else order[rng.random(len(x)) < rates.rows]
+        for rows, step in _passes(self.steps, rates, order, list(self.places)):
+            if step.kind == "FeatureDropout" and not self.steps:
+                step = step.model_copy(update={"drop_values": self.missing})
+            chosen = np.asfortranarray(result[rows])
+            blocks = {name: chosen[:, places] for name, places in self.places.items()}
+            for name, block in _built(step, rng).transform(blocks).items():
+                chosen[:, self.places[name]] = block
+            if step.kind != "FeatureDropout":
+                swapped[rows] |= (chosen != result[rows]).any(axis=1)
+            result[rows] = chosen
+        return result, swapped

@@ -10,16 +10,21 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class ModelSettings(Settings):
-    """The network. A size that is left out adapts to the data."""
+    """The model. A size that is left out adapts to the data."""
 
-    kind: Literal["default", "linear", "wide_and_deep"] = "default"
-    """An ensemble of networks, a sum of one effect per feature, or one network plus that sum."""
+    kind: Literal["default", "network", "trees", "linear", "wide_and_deep"] = "default"
+    """Networks blended with boosted trees, or either alone. `linear` sums one effect per feature,
+    and `wide_and_deep` adds that sum to one network."""
+    hedge: Annotated[float, Field(ge=0, le=10)] = 0.02
+    """Share by which the loss on clean rows may rise, to lower it on rows with wrong cells."""
+    trees: Annotated[int, Field(ge=1, le=20_000)] | None = None
+    """The most trees in each set of boosted trees."""
     width: PositiveInt | None = None
     """Units in each hidden layer."""
-    depth: PositiveInt = 2
+    depth: PositiveInt | None = None
     """Hidden layers."""
     members: PositiveInt | None = None
-    """Networks in the ensemble. They share most of their weights."""
+    """Heads of each network, with embeddings of their own. They share its hidden layers."""
     embedding: PositiveInt = 6
     """Numbers that stand for each feature."""
     activation: Literal["relu", "silu", "gelu", "elu", "selu", "tanh"] = "relu"

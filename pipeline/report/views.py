@@ -87,6 +87,8 @@ def statistics_view(
 def training_view(model_run: str) -> Markup:
     training = artifacts.training(model_run)
     epochs = [row["epoch"] for row in training.history]
+    if not epochs:
+        return render("training", training=training, chart=None)
     series = {
         name: (epochs, [row[key] for row in training.history])
         for name, key in (("train", "loss"), ("eval", "eval_loss"))

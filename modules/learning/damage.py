@@ -1,0 +1,41 @@
+"""The `train` rows with their damage, whichever way Transform provides it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .job import CLEAN, EMPTIED, SWAPPED, Job
+from .rows import Block
+
+BLOCK_ROWS = 16_384
+
+
+class Damaged(NamedTuple):
+    rows: Block
+    conditions: np.ndarray  # [n]
+    clean: np.ndarray  # The matrix without its damage.
+
+
+def damaged(job: Job, rng: np.random.Generator, share: float = 1) -> Iterator[Damaged]:
+    """An endless stream of shuffled blocks. The damage is kept in `share` of the rows."""
+    if job.copies:  # The clean rows count as one more copy.
+        share *= job.copies.count / (job.copies.count + job.train.count)
+    while True:
+        for block in (job.copies or job.train).blocks(BLOCK_ROWS, rng):
+            clean = x = block.x[:, : job.train.width]
+            swapped = np.zeros(len(x), bool)
+            if job.copies:
+                x, swapped = block.x[:, job.train.width : -1], block.x[:, -1] > 0
+            elif job.noise:
+                x, swapped = job.noise(clean, job.rates, rng)
+            conditions = np.where(swapped, SWAPPED, EMPTIED)
+            kept = (conditions <= job.worst) & (rng.random(len(x)) < share)
+            x = np.where(kept[:, None], x, clean)
+            conditions[(x == clean).all(axis=1)] = CLEAN
+            yield Damaged(block._replace(x=x), conditions, clean)
+
+
+def worst_condition(job: Job) -> int:
+    """That of a sample of the damaged rows."""
+    return int(next(damaged(job, np.random.default_rng(0))).conditions.max())

@@ -1,0 +1,84 @@
+"""The model that is exported: its members, mixed row by row according to the row's damage."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ..features import offsets
+from .calibration import Blend, mean_loss
+from .job import CLEAN, EMPTIED, SWAPPED, Job
+from .member import Member, Outputs
+from .rows import Block
+
+USUAL_GAPS = 0.02  # Every member has met the gaps of a feature that is missing this often.
+# Up to this `model.hedge`, even odds from the detector move an answer half of the way at most.
+EVEN_HEDGE = 0.02
+STEEPNESS = 1.5  # The detectors are less sure than they could be.
+LEAST_LOG_LOSS = 0.05  # A share of a smaller loss would buy no hedge at all.
+
+
+class Mixture:
+    """Maps the matrix to probabilities [n, classes], or to the standardised value [n, 1].
+
+    For each condition, it has a blend of the members that were trained on rows in that condition.
+    A row with an unusual gap gets the blend for emptied rows, and any other that for clean ones.
+    The answer then moves towards that for swapped rows, as far as the row looks swapped.
+    """
+
+    def __init__(self, members: Sequence[Member], job: Job, rows: Block) -> None:
+        """Fits the blends to `rows`, the sample that the members have held out."""
+        self.members, outputs = members, _joined([member.held_out for member in members])
+        heads = [member.held_out.answers.shape[1] for member in members]
+        self.owners = np.repeat(np.arange(len(members)), heads)
+        worst, answers = np.array([m.worst for m in members])[self.owners], outputs.answers.numpy()
+        self.blends = [Blend.fit(answers, rows, worst >= c) for c in range(worst.max() + 1)]
+        # Clean rows would make a blend too sure of itself on damaged ones.
+        self.blends[1:] = [b._replace(temperature=max(b.temperature, 1)) for b in self.blends[1:]]
+
+        leads = np.array(offsets(job.features)[:-1])
+        missing = np.array([feature.missing for feature in job.features], "float32")
+        rare = np.mean(job.train.sample(10_000).x[:, leads] == missing, axis=0) < USUAL_GAPS
+        self.leads, self.missing = leads[rare], missing[rare]
+
+        self.trust = np.inf  # Is taken off the detector's log odds.
+        if (hedge := job.model.hedge) and outputs.suspicion.shape[1] and len(members) > 1:
+            loss, least = mean_loss(self._mixed(rows.x, outputs), rows), np.log(EVEN_HEDGE / hedge)
+            allowed = loss + hedge * max(loss, LEAST_LOG_LOSS)
+            if job.task == "regression":  # The share is of the RMSE.
+                allowed = loss * (1 + hedge) ** 2
+            for trust in [*np.arange(least, 16, 0.25), np.inf]:
+                self.trust = trust
+                if mean_loss(self._mixed(rows.x, outputs), rows) <= allowed:
+                    break
+        self.held_out = self._mixed(rows.x, outputs).numpy()
+
+    def __call__(self, x: Any) -> tf.Tensor:
+        return self._mixed(x, _joined([member.function(x) for member in self.members]))
+
+    def shares(self, condition: int) -> np.ndarray:
+        """Each member's share of the answer for rows in this condition."""
+        return np.bincount(self.owners, self.blends[min(condition, len(self.blends) - 1)].shares)
+
+    def parameters(self) -> list[np.ndarray]:
+        """All that decides its answers."""
+        fitted = [np.r_[blend] for blend in self.blends]
+        weights = [array for member in self.members for array in member.weights]
+        return [*weights, *fitted, self.leads, np.array(self.trust)]
+
+    def _mixed(self, x: Any, outputs: Outputs) -> tf.Tensor:
+        mixed = self.blends[CLEAN](outputs.answers)
+        if len(self.blends) > EMPTIED and len(self.members) > 1:
+            gaps = tf.equal(tf.gather(x, self.leads, axis=1), self.missing)
+            emptied = self.blends[EMPTIED](outputs.answers)
+            mixed = tf.where(tf.reduce_any(gaps, axis=1, keepdims=True), emptied, mixed)
+        if np.isfinite(self.trust):
+            odds = tf.reduce_mean(outputs.suspicion, axis=1, keepdims=True)
+            doubt = tf.sigmoid(STEEPNESS * odds - np.float32(self.trust))
+            mixed += doubt * (self.blends[SWAPPED](outputs.answers) - mixed)
+        return mixed
+
+
+def _joined(outputs: Sequence[Outputs]) -> Outputs:
+    return Outputs(*(tf.concat(list(parts), axis=1) for parts in zip(*outputs, strict=True)))
