@@ -64,7 +64,7 @@ def fit(job: Job, report: Callable[[Epoch], int]) -> None:
             # Fewer epochs join the second decay nearer to its end.
             model.optimizer.iterations.assign(steps * (settings.epochs + longest - further))
             # A network that needs many more is held back by the noise, not by too few rows.
-            share = 0.4 if further > settings.epochs else 1
+            share = 0.6 if further > settings.epochs else 1
             stream = batches(job, size, job.eval.sample(job.train.count), share)
             logs = model.fit(_dataset(stream), epochs=further, **options).history
             progress.on_epoch_end(0, {"plain": logs["plain"][-1]})

@@ -15,6 +15,7 @@ from .rows import Block
 USUAL_GAPS = 0.02  # Every member has met the gaps of a feature that is missing this often.
 # Up to this `model.hedge`, even odds from the detector move an answer half of the way at most.
 EVEN_HEDGE = 0.02
+ROBUST_SHARE = 0.3
 STEEPNESS = 1.5  # The detectors are less sure than they could be.
 LEAST_LOG_LOSS = 0.05  # A share of a smaller loss would buy no hedge at all.
 
@@ -36,6 +37,10 @@ class Mixture:
         self.blends = [Blend.fit(answers, rows, worst >= c) for c in range(worst.max() + 1)]
         # Clean rows would make a blend too sure of itself on damaged ones.
         self.blends[1:] = [b._replace(temperature=max(b.temperature, 1)) for b in self.blends[1:]]
+        if len(self.blends) > SWAPPED:  # They also underrate the members that met the most damage.
+            emptied, swapped = self.blends[EMPTIED:]
+            shares = emptied.shares + ROBUST_SHARE * (swapped.shares - emptied.shares)
+            self.blends[EMPTIED] = emptied._replace(shares=shares)
 
         leads = np.array(offsets(job.features)[:-1])
         missing = np.array([feature.missing for feature in job.features], "float32")
