@@ -8,22 +8,24 @@ from ..modules.support.code import source_of
 
 
 def completed(config: Config) -> Config:
-    """The config with absolute paths, and with the workspace's label and database by default."""
+    """The config with absolute paths, and with the workspace's own settings by default."""
     workspace = Workspace(config)
     workspace.require_fit(config)
     state = workspace.state()
     kept = {
         "label": config.label or state.contract.label,
         "metadata": config.metadata or state.metadata,
+        "input": config.input.with_defaults(state.reading),
     }
     return config.model_copy(update=kept).anchored()
 
 
 def checked(config: Config) -> Config:
     """The completed config, with the label spelled as the data spells it."""
-    names = reading.plan_data(config.data, config.input)[0].names
+    settings = config.input.with_defaults(Workspace(config).state().reading)
+    names = reading.plan_data(config.data, settings)[0].names
     if config.test_data:
-        reading.plan_data(config.test_data, config.input)
+        reading.plan_data(config.test_data, settings)
     config = completed(config)
     if not config.label:
         raise InputError(f"Name the column to predict with --label.{did_you_mean('', names)}")

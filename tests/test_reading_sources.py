@@ -195,3 +195,12 @@ def test_workbooks_zips_and_polars_read_like_their_csv_twin(tmp_path):
     with pytest.raises(InputError, match='"About", "Data". Name one in input.sheet'):
         plan([book], DEFAULTS)
     assert load(plan([book], InputSettings(sheet="data"))) == twin
+
+
+def test_a_workbook_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch):
+    pd.DataFrame({"a": range(2000)}).to_excel(path := tmp_path / "book.xlsx", index=False)
+    monkeypatch.setattr(
+        "tabrail.modules.reading.containers.MAX_WORKBOOK_BYTES", 2 * path.stat().st_size
+    )
+    with pytest.raises(InputError, match="Save its sheet as CSV"):
+        plan([str(path)], InputSettings())

@@ -6,18 +6,45 @@ import subprocess
 
 import pandas as pd
 import pytest
-from helpers import QUICK_FLAGS, ROOT, STEPS, shop, tabrail
+from helpers import QUICK_FLAGS, ROOT, STEPS, plain, shop, tabrail
 
 RELEASES = {"format 1": "a4f8136"}
+
+
+def released(commit, folder):
+    """The environment in which `tabrail` runs that commit's code."""
+    (package := folder / "released/tabrail").mkdir(parents=True)
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
+    subprocess.run(["tar", "-x", "-C", package], input=archive.stdout, check=True)
+    return os.environ | {"PYTHONPATH": str(package.parent)}
+
+
+@pytest.mark.system
+def test_files_that_it_misread_keep_their_meaning(tmp_path):
+    frame = plain().replace({"x": "Москва", "y": "Казань", "z": "Самара"})
+    frame.assign(c="'" + frame.c + "'").to_csv(
+        tmp_path / "rows.csv", index=False, encoding="cp1251"
+    )
+    old, train = (
+        released(RELEASES["format 1"], tmp_path),
+        ["run", "rows.csv", "--label=y", *QUICK_FLAGS],
+    )
+
+    def chances(*more, env=None):
+        tabrail("predict", "rows.csv", "--output=out.csv", *more, cwd=tmp_path, env=env, check=True)
+        return pd.read_csv(tmp_path / "out.csv").probability_1.tolist()
+
+    tabrail(*train, cwd=tmp_path, env=old, check=True)
+    assert chances(env=old) == chances() == chances("--workspace=workspace/serving/1")
+    second = json.loads(tabrail(*train, "--json", cwd=tmp_path).stdout)
+    assert (second["evaluation"]["baseline_version"], second["findings"]) == (1, [])
+    assert tabrail("check", "rows.csv", cwd=tmp_path).stdout == "These 1,000 rows pass.\n"
 
 
 @pytest.mark.system
 @pytest.mark.parametrize("commit", RELEASES.values(), ids=RELEASES)
 def test_it_predicts_traces_compares_and_rolls_back(commit, tmp_path):
-    (package := tmp_path / "released/tabrail").mkdir(parents=True)
-    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
-    subprocess.run(["tar", "-x", "-C", package], input=archive.stdout, check=True)
-    old, folder = os.environ | {"PYTHONPATH": str(package.parent)}, tmp_path / "before"
+    old, folder = released(commit, tmp_path), tmp_path / "before"
     folder.mkdir()
 
     def call(*words, env=None):

@@ -18,7 +18,7 @@ import pyarrow as pa
 from ..errors import InputError, did_you_mean, paired, quoted
 from ..settings.reading import InputSettings
 from ..support.files import open_arrow
-from .limits import MAX_COLUMNS, MAX_LINE_BYTES
+from .limits import MAX_COLUMNS, MAX_LINE_BYTES, MAX_WORKBOOK_BYTES
 
 _MAGIC = {
     rb"\x1f\x8b": "gzip",
@@ -49,8 +49,11 @@ class Container:
         packing = next((name for magic, name in _MAGIC.items() if re.match(magic, start)), None)
         found = cls(path, packing, decimal=settings.decimal or ".")
         with _unpacking(path):
-            names = zipfile.ZipFile(file).namelist() if packing == "zip" else []
+            members = zipfile.ZipFile(file).infolist() if packing == "zip" else []
+            names, size = [m.filename for m in members], sum(m.file_size for m in members)
             if packing == "workbook" or _IN_WORKBOOKS & set(names):
+                if max(size, file.size()) > MAX_WORKBOOK_BYTES:
+                    raise InputError(f"{path} unpacks to over 1 GiB. Save its sheet as CSV.")
                 return replace(found, packing="workbook", part=_sheet(path, file, settings.sheet))
         if packing == "zip":
             if len(tables := [name for name in names if not _NOT_TABLES.search(name)]) != 1:

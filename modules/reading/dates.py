@@ -104,6 +104,8 @@ def read_clock(text: str) -> float | None:
     if not (clock := re.fullmatch(_CLOCK, text.replace("\u202f", " "), _FLAGS)):
         return None
     hour, minute, second, fraction, half = clock.groups("")
+    if half and int(hour) > 12:
+        return None
     hours, seconds = _hour_of_24(hour, half), float(f"{second or 0}.{fraction}0")
     return 3600 * hours + 60 * int(minute) + seconds if int(minute) < 60 > seconds else None
 

@@ -43,8 +43,8 @@ def sniff(path: str, sample: bytes, settings: InputSettings) -> Dialect:
         if end < 0:
             raise InputError(f"{path} does not look like a table: its first line is over 2 MB.")
         sample = sample[: end + end % 2]
-    encoding, notes = settings.encoding or _encoding(sample), []
-    if not (settings.encoding or encoding.lower().startswith("utf")):
+    encoding, notes = settings.encoding or _encoding(sample, settings.code_page), []
+    if not (settings.encoding or settings.code_page or encoding.lower().startswith("utf")):
         notes.append(f"read as {encoding}. If letters look wrong, set input.encoding.")
     text = sample.decode(encoding, "replace").removeprefix("\ufeff")
     if text.count("\0", 0, 200) > 2:
@@ -85,12 +85,13 @@ def sniff(path: str, sample: bytes, settings: InputSettings) -> Dialect:
     return Dialect(encoding, separator, quote, skip, tuple(named), tuple(notes), escape, has_index)
 
 
-def _encoding(sample: bytes) -> str:
+def _encoding(sample: bytes, code_page: str | None) -> str:
     # The library models prose. Figures and repeated cells would drown the few telling words.
     distinct = dict.fromkeys(sample.translate(_ONLY_LETTERS).split())
     words = b" ".join(word for word in distinct if not word.isascii())
     found = chardet.detect(words, max_bytes=SAMPLE_BYTES, include_encodings=_ENCODINGS)
-    return found["encoding"] or "utf-8"
+    guess = found["encoding"] or "utf-8"
+    return guess if guess.lower().startswith("utf") else code_page or guess
 
 
 def _quote(text: str) -> str:

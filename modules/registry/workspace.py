@@ -11,6 +11,7 @@ from ..dataset.roles import DROPPED
 from ..dataset.table import Contract, Table
 from ..errors import InputError, name_key
 from ..settings.config import Config
+from ..settings.reading import FORMAT_1_READING
 from ..support import files
 from ..support.locks import is_locked, locked
 from ..support.logs import progress
@@ -26,6 +27,7 @@ class State(BaseModel):
     format: int = FORMAT
     contract: Contract = Contract()
     dropped: list[str] = []
+    reading: dict[str, str] = {}  # Settings of `input` that hold unless the config has its own.
     metadata: str | None = None  # The database's URL, for commands that are given no config.
     root: str = ""  # Where the workspace was when ML Metadata last recorded its artifacts.
     name: str = ""  # Of its pipeline.
@@ -77,7 +79,10 @@ class Workspace:
                 f"{self.root} has format {found}, and this tabrail reads up to {FORMAT}. "
                 "Upgrade tabrail."
             )
-        return files.load(self._state_path, State)
+        state = files.load(self._state_path, State)
+        if "root" not in state.model_fields_set and state.contract.label:  # Made by tabrail 0.1.
+            state.reading = FORMAT_1_READING
+        return state
 
     def former_root(self) -> str:
         """Where ML Metadata takes the workspace to be: elsewhere, if it was moved or copied."""

@@ -1,6 +1,7 @@
 """The `input:` section: how files are read. What is left out is detected."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -17,6 +18,8 @@ EPOCHS = {
     "spreadsheet_days": (datetime(1899, 12, 30), 86_400),
 }
 """Times that are written as a count: from when, and in units of how many seconds."""
+FORMAT_1_READING = {"code_page": "cp1252", "quote": '"'}
+"""What tabrail 0.1 took for granted. Its workspaces and models keep reading so."""
 
 
 class InputSettings(Settings):
@@ -32,6 +35,8 @@ class InputSettings(Settings):
     """The sheet to read, in a workbook that has several."""
     encoding: str | None = None
     """A Python codec name, such as `cp1251` or `shift_jis`."""
+    code_page: str | None = None
+    """The encoding of those files that are not Unicode, in place of a guess."""
     header_row: int | None = Field(None, ge=1)
     """The line that holds the column names, counted from 1."""
     column_names: list[str] | None = Field(None, min_length=1)
@@ -54,12 +59,15 @@ class InputSettings(Settings):
     spans: int = Field(1, ge=1)
     """How many of the latest spans a `{SPAN}` pattern selects."""
 
+    def with_defaults(self, values: Mapping[str, str]) -> "InputSettings":
+        return self.model_copy(update={k: v for k, v in values.items() if getattr(self, k) is None})
+
     @field_validator("separator", mode="before")
     @classmethod
     def _spell_tab(cls, value: object) -> object:
         return "\t" if value in ("tab", "\\t") else value
 
-    @field_validator("encoding")
+    @field_validator("encoding", "code_page")
     @classmethod
     def _check_encoding(cls, value: str | None) -> str | None:
         try:

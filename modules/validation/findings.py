@@ -4,7 +4,8 @@ import os
 
 from pydantic import BaseModel, computed_field
 
-from ..errors import name_key, quoted
+from ..errors import quoted
+from ..reading.columns import for_column
 from ..settings.gates import CheckSettings, Severity, ValidationSettings
 
 ACCEPT = "If this is the new normal, run `tabrail schema accept`."
@@ -50,10 +51,9 @@ class Findings(BaseModel):
 
 def settings_for(column: str | None, settings: ValidationSettings) -> CheckSettings:
     """The general settings, overlaid with the column's own."""
-    for name, own in settings.columns.items():
-        if name_key(name) == name_key(column or ""):
-            severity = settings.severity | own.severity
-            return settings.overlaid(own).model_copy(update={"severity": severity})
+    if own := for_column(settings.columns, column or ""):
+        severity = settings.severity | own.severity
+        return settings.overlaid(own).model_copy(update={"severity": severity})
     return settings
 
 

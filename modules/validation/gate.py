@@ -8,7 +8,7 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 
 from ..dataset.roles import DROPPED, NOT_IN_SCHEMA
 from ..dataset.table import Table
-from ..errors import did_you_mean, name_key
+from ..errors import did_you_mean, paired
 from ..settings.config import Config
 from ..settings.gates import ValidationSettings
 from . import learnable
@@ -58,7 +58,8 @@ def compare(
     Without a label, it is serving data.
     """
     table = data.table
-    findings = list(_shape_faults(table, schema, set(map(name_key, not_needed))))
+    spared = paired(not_needed, [feature.name for feature in schema.feature])
+    findings = list(_shape_faults(table, schema, set(spared.values())))
     findings += learnable.odd_labels(table, reference.table if reference else None)
     whole = _judge(data, schema, reference, settings)
     for statistics in other_splits:
@@ -135,7 +136,7 @@ def _shape_faults(
     for feature in active(schema):
         here = environment in (feature.in_environment or [environment])
         needed = here and environment not in feature.not_in_environment
-        if needed and feature.name not in table.kinds and name_key(feature.name) not in not_needed:
+        if needed and feature.name not in table.kinds and feature.name not in not_needed:
             hint = did_you_mean(feature.name, new)
             yield Finding(
                 check="lost_column",
