@@ -14,6 +14,7 @@ _HOMES = {
     "Transform": ".transform",
     "Tuner": ".tuner",
     "Trainer": ".trainer",
+    "ThresholdTuner": ".threshold_tuner",
     "Evaluator": ".evaluator",
     "InfraValidator": ".infra_validator",
     "Pusher": ".pusher",

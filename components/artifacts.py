@@ -7,7 +7,7 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 
 from ..modules.dataset.file_sample import FILE_SAMPLE
 from ..modules.dataset.table import FINGERPRINTS, TABLE, Table
-from ..modules.evaluation.result import Evaluation
+from ..modules.evaluation.result import EVALUATION, Evaluation
 from ..modules.registry.releases import Release
 from ..modules.support import files
 from ..modules.support.files import Path
@@ -19,10 +19,10 @@ SAMPLE = "sample.parquet"
 FINDINGS = "findings.json"
 ENCODING = "encoding.json"
 PREVIEW = "augmentation_preview.json"
+HELD_OUT = "held_out.parquet"
 TRAINING = "training.json"
 HYPERPARAMETERS = "best_hyperparameters.txt"
 TRIALS = "tuner_results.json"
-EVALUATION = "evaluation.json"
 INFRA_MESSAGE = "message.txt"
 DESCRIPTION = (TABLE, SAMPLE, FILE_SAMPLE, FINGERPRINTS, STATISTICS, SCHEMA, FINDINGS)
 """What is known of the data. Each step adds its part, and the model holds all of it."""

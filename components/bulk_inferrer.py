@@ -9,7 +9,7 @@ from tfx.types.standard_artifacts import Examples
 from ..modules.dataset.sources import Sources
 from ..modules.model.card import Card
 from ..modules.registry.workspace import Workspace
-from ..modules.serving.batch import predict_files
+from ..modules.serving.batch import Extras, predict_files
 from ..modules.support import files
 from . import artifacts
 from .executor import CacheKey, Executor
@@ -41,7 +41,7 @@ class InferrerExecutor(Executor):
             output = str(self.file("inference_result", f"predictions.{config.predictions_format}"))
             with self.sources.unchanged():
                 chunks = Card.of(self.model).chunks(self.sources.paths, config.input)
-                _, skew = predict_files(chunks, self.model, output, config, self.beam)
+                _, skew = predict_files(chunks, self.model, output, config, self.beam, Extras())
             files.save(self.file("inference_result", artifacts.FINDINGS), skew)
             self.outputs["inference_result"].set_int_custom_property("inferred", 1)
 

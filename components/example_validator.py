@@ -9,7 +9,7 @@ from tfx.types.standard_artifacts import Examples
 from ..modules.dataset import storage
 from ..modules.dataset.file_sample import FILE_SAMPLE, load_sample
 from ..modules.dataset.table import SPLITS
-from ..modules.errors import DataRefused
+from ..modules.errors import DataRefused, InputError
 from ..modules.registry.checking import with_collapse
 from ..modules.registry.references import reference, set_pending
 from ..modules.registry.workspace import Workspace
@@ -49,6 +49,8 @@ class ValidatorExecutor(Executor):
         others = [artifacts.statistics(statistics.uri, s) for s in splits if s not in skipped]
         train, sample = artifacts.statistics(statistics.uri, "train"), self.given(artifacts.SAMPLE)
         data = Described(self.table(), train, load_sample(self.given(FILE_SAMPLE)))
+        if self.config.decision and (task := data.table.target.task) != "binary":
+            raise InputError(f"`decision` has no effect, since the task is {task}.")
         rows = sample and storage.load([str(sample)])
         found = check_training_data(data, others, rows, schema, self.reference, self.config)
         found = with_collapse(found, data, self.reference, self.config)
@@ -70,6 +72,6 @@ class ValidatorExecutor(Executor):
 
 class ExampleValidator(Step, component.ExampleValidator):
     EXECUTOR = ValidatorExecutor
-    SETTINGS = ("validation", "drop", "workspace", "schema_file")
+    SETTINGS = ("validation", "decision", "drop", "workspace", "schema_file")
     MORE_INPUTS = {"raw_examples": Examples}
     OWN_ARGUMENTS = ("exclude_splits",)

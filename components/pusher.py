@@ -1,4 +1,4 @@
-"""Publishes a blessed model as the next version, atomically and at most once."""
+"""Publishes a blessed model as the next version, or holds it, atomically and at most once."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from ..modules.model.card import Card
 from ..modules.registry.pushing import push
 from ..modules.registry.releases import Release
 from ..modules.registry.workspace import Workspace
+from ..modules.settings.config import Config
 from ..modules.support.files import Path
 from . import artifacts
 from .executor import CacheKey, Executor
@@ -61,6 +62,7 @@ class PusherExecutor(Executor):
             compared_with=evaluation.compared_with,
             best=evaluation.best_version,
             tolerance=evaluation.tolerance,
+            evaluation=evaluation,
             version=0,
             digest=Card.of(exported).digest,
             run_id=self.context.pipeline_run_id or "",
@@ -68,16 +70,19 @@ class PusherExecutor(Executor):
             model_uri=model.uri,
         )
         baseline = blessing.get_int_custom_property("baseline_version")
-        return push(workspace, release, exported, Path(model.uri), baseline)
+        return push(workspace, release, exported, Path(model.uri), baseline, self.config.release)
 
 
 class Pusher(Step, component.Pusher):
     """Needs both `model_blessing` and `infra_blessing`."""
 
     EXECUTOR = PusherExecutor
-    SETTINGS = ("workspace", "schema_file")
+    SETTINGS = ("release", "workspace", "schema_file")
     FILLERS = {"push_destination": PushDestination(filesystem={"base_directory": "serving"})}
     STOCK_ARGUMENTS = ("push_destination",)
 
     def __init__(self, model: Any, model_blessing: Any, infra_blessing: Any, **kwargs: Any) -> None:
         super().__init__(model, model_blessing, infra_blessing, **kwargs)
+
+    def lost_by_stock(self, config: Config) -> list[str]:
+        return ["release.approval"] * (config.release.approval == "manual")

@@ -2,8 +2,10 @@
 
 import json
 
+import pyarrow as pa
 from tfx.components.trainer import component
 
+from ..modules.dataset import storage
 from ..modules.dataset.table import Table
 from ..modules.learning.training import Trained, train
 from ..modules.learning.tuning import tuned
@@ -45,7 +47,10 @@ class TrainerExecutor(Executor):
             trained.model,
             job.features,
             card,
+            trained.spread,
         )
+        held_out = {"answer": trained.model.held_out[:, -1], "label": trained.rows.y}
+        storage.write(str(self.file("model", artifacts.HELD_OUT)), pa.record_batch(held_out))
         self.outputs["model"].set_string_custom_property("digest", card.digest)
         record = artifacts.Training(
             history=trained.history,
@@ -70,8 +75,11 @@ def _card(trained: Trained, plan: Plan, table: Table) -> Card:
         class_weights=trained.class_weights,
         never_negative=table.target.task == "regression"
         and table.summaries[table.target.name].percentiles[0] >= 0,
+        error_ratios=trained.spread.ratios if trained.spread else [],
+        eval_loss=trained.summary["eval_loss"] * table.target.deviation**2,
+        label_column=next(column for column in table.columns if column.name == table.target.name),
         input=table.input,
-        spellings={name: table.spellings[name] for name in plan.kinds},
+        spellings={name: table.spellings[name] for name in [*plan.kinds, table.target.name]},
     )
     # The graph follows from the plan and the columns' values.
     summaries = [table.summaries[name].model_dump_json() for name in plan.kinds]

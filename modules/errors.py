@@ -41,6 +41,11 @@ def quoted(values: Iterable[object], most: int = 5) -> str:
     return f"{shown} and {len(texts) - most:,} more" if len(texts) > most else shown
 
 
+def number(value: float) -> str:
+    """Every figure that people read: four digits, or a whole number with thousands marks."""
+    return f"{value:,.0f}" if abs(value) >= 999.95 or not value else f"{value:#.4g}"
+
+
 def find_column(name: str, columns: Iterable[str], setting: str) -> str:
     """The column that a setting means, as the data spells it."""
     if not (found := paired([name], columns := list(columns))):

@@ -10,6 +10,7 @@ _HOMES = {
     "Config": "..modules.settings.config",
     **dict.fromkeys(["EXAMPLE_DATA", "load_config"], ".config"),
     **dict.fromkeys(["create_pipeline", "run", "Run"], ".api"),
+    **dict.fromkeys(["load", "Model"], ".model"),
     "interactive_context": ".runners.notebook",
     "lineage": ".lineage.provenance",
 }

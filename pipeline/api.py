@@ -3,16 +3,14 @@
 import os
 import tempfile
 import traceback
-import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from typing import Any
 
 from ..modules import reading
-from ..modules.dataset.labels import typed_classes
-from ..modules.errors import DataRefused, InputError, SkewWarning
+from ..modules.errors import DataRefused, InputError
 from ..modules.model.card import Card
 from ..modules.model.fresh_process import started_early
+from ..modules.registry.finding import Found
 from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
 from ..modules.support import files
@@ -21,11 +19,9 @@ from .config import EXAMPLE, amended
 from .lineage.record import RunRecord
 from .lineage.runs import close_killed_run, new_run_id
 from .lineage.store import open_workspace, pipeline_name
-from .lineage.upkeep import record_rollbacks
+from .lineage.upkeep import record_changes
+from .model import Model
 from .preflight import checked, completed
-
-if TYPE_CHECKING:
-    from ..modules.support.parallel import Beam
 
 
 class Run(RunRecord):
@@ -35,7 +31,9 @@ class Run(RunRecord):
         """`prediction` and `probability_<class>` for a DataFrame, an Arrow table or a path."""
         if self.model is None:
             raise InputError(f"This run has no model in service. {self.verdict}")
-        return predict(data, self.model, self.config)
+        return Model(Found(self.model, Card.of(self.model), self.version), self.config).predict(
+            data
+        )
 
     def _repr_html_(self) -> str:
         from .report.page import run_fragment
@@ -83,7 +81,7 @@ def run(
         store = open_workspace(config)
         workspace.update(last_run=run_id)
         close_killed_run(store, config)
-        record_rollbacks(store, workspace)
+        record_changes(store, workspace)
         from .report.charts import warm_up
 
         warm_up()
@@ -119,37 +117,3 @@ def _stored(table: Any, config: Config) -> str:
     path = Workspace(config).root / "inputs" / f"{files.digest(content)[:16]}.parquet"
     files.write(path, content)
     return str(path)
-
-
-@contextmanager
-def scratch_beam(config: Config) -> Iterator["Beam"]:
-    """For work outside a pipeline. Other machines' workers reach only the workspace."""
-    from ..modules.support.parallel import Beam
-
-    with ExitStack() as stack:
-        if config.beam.args:
-            folder = Workspace(config).root / "scratch" / new_run_id()
-            stack.callback(files.remove, folder)
-        else:
-            folder = files.Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tabrail-")))
-        yield Beam(config.beam.args, str(folder))
-
-
-def predict(data: Any, model: str, config: Config) -> Any:
-    import pandas as pd
-
-    card, local = Card.of(model), config.model_copy(update={"beam": Config().beam})
-    chunks = card.chunks(data, config.input)
-    with quiet(), scratch_beam(local) as beam:
-        from ..modules.serving.batch import predict_files
-
-        _, skew = predict_files(
-            chunks, model, output := f"{beam.scratch}/all.parquet", config, beam
-        )
-        frame = pd.read_parquet(output).iloc[:, -1 - len(card.label.classes) :]
-    for finding in skew.findings:
-        warnings.warn(finding.summary, SkewWarning, stacklevel=3)
-    if names := card.label.class_names:
-        typed = dict(zip(names, typed_classes(card.label).to_pylist(), strict=True))
-        frame["prediction"] = frame["prediction"].map(typed)
-    return frame.set_axis(data.index) if isinstance(data, pd.DataFrame) else frame

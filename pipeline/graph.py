@@ -30,7 +30,8 @@ def components(config: Config) -> list[BaseNode]:
     tuner = c.Tuner(**encoded, config=config) if config.tuning.trials else None
     best = tuner and tuner.outputs["best_hyperparameters"]
     trainer = c.Trainer(**encoded, hyperparameters=best, config=config)
-    model = trainer.outputs["model"]
+    cut = c.ThresholdTuner(trainer.outputs["model"], config=config) if config.decision else None
+    model = (cut or trainer).outputs["model"]
     evaluator = c.Evaluator(examples, model, config=config)
     infra = c.InfraValidator(model, config=config)
     pusher = c.Pusher(
@@ -39,7 +40,7 @@ def components(config: Config) -> list[BaseNode]:
 
     data_steps = [example_gen, statistics_gen, schema_gen, validator, transform]
     return extended(
-        [*data_steps, *filter(None, [tuner]), trainer, evaluator, infra, pusher], config
+        [*data_steps, *filter(None, [tuner, trainer, cut]), evaluator, infra, pusher], config
     )
 
 

@@ -40,7 +40,7 @@ spec:
             requests: {cpu: 250m, memory: 1Gi}
           # The port opens once the model is loaded and warm.
           startupProbe:
-            httpGet: &status {path: /v1/models/tabrail, port: 8501}
+            httpGet: &status {path: /healthz, port: 8501}
             periodSeconds: 2
             failureThreshold: 150
           readinessProbe: {httpGet: *status, timeoutSeconds: 5}

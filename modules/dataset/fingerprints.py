@@ -44,12 +44,13 @@ class RowRecord:
         """Whether each row was in `train` or `eval`, whatever its label is now."""
         return self._holds(fingerprints(rows, self.table) & ~255 | _FITTED, 256)
 
-    def has_seen(self, rows: pa.RecordBatch) -> np.ndarray:
-        """Whether each row was in the data, with this label.
+    def tells_rows_apart(self) -> bool:
+        """Where rows often repeat, a new one cannot be told from an old one."""
+        return _load(self.folder, self.table.origin)[1] <= MOST_REPEATS
 
-        Where rows often repeat, a new one cannot be told from an old one, and all count as new.
-        """
-        if _load(self.folder, self.table.origin)[1] > MOST_REPEATS:
+    def has_seen(self, rows: pa.RecordBatch) -> np.ndarray:
+        """Whether each row was in the data with this label, if that can be told."""
+        if not self.tells_rows_apart():
             return np.zeros(len(rows), bool)
         prints = fingerprints(rows, self.table)
         return self._holds(prints, 1) | self._holds(prints | _FITTED, 1)

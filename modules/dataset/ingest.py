@@ -18,13 +18,13 @@ from ..support.parallel import Beam
 from . import storage
 from .canonical import floats
 from .cleaning import meets
-from .file_sample import FileSample, Sizes
+from .file_sample import FILE, FileSample, Sizes
 from .label_places import locate_odd_labels
 from .labels import ClassCounts, count_classes, describe_label, dtype_of, require_known_classes
 from .profile import profile
 from .recipe import Origins, Recipe, canonical_rows, make_recipe, meant, texts_of
 from .rereading import as_read_for, unreadable_for, with_originals
-from .roles import DROPPED, NOT_IN_SCHEMA, reason_to_leave_out
+from .roles import DROPPED, LOGGED, NOT_IN_SCHEMA, reason_to_leave_out
 from .sketches import QuantileSketch
 from .spelling import knowing
 from .table import Contract, Table
@@ -65,6 +65,7 @@ def ingest(
     needed = [config.split.column or "", *(column.name for column in contract.columns)]
     names, index = chunks[0].names, chunks[0].row_index
     drop = [*config.drop, *[index or ""] * (index not in [*needed, config.label])]
+    drop += [name for name in names if name.startswith(LOGGED)]
     texts = dict.fromkeys(meant(drop, names) - meant(needed, names), "text")
     settings = config.input.model_copy(update={"types": {**texts, **config.input.types}})
     found = survey(chunks, settings, contract.columns, beam)
@@ -156,6 +157,8 @@ def _keep_rows(chunk: Chunk, recipe: Recipe) -> dict[str, Any]:
             "parts": [],
             "classes": {},
         }
+        if len(recipe.files) > 1:  # Only `test` keeps it, for the error by file.
+            whole = whole.append_column(FILE, pa.array(files, pa.int32()))
         is_test = np.array([path in origins.test for path in paths])[pieces]
         for side in np.unique(is_test).tolist():
             own = is_test == side

@@ -12,6 +12,7 @@ from .. import reading
 from ..reading.columns import for_column, rules_for
 from ..settings.config import Config
 from .canonical import canonical
+from .file_sample import FILE
 from .table import Table
 
 ORIGINAL = "original cells: "
@@ -42,7 +43,9 @@ def with_originals(rows: pa.RecordBatch, cells: pa.RecordBatch, names: list[str]
 
 
 def without_originals(rows: pa.RecordBatch) -> pa.RecordBatch:
-    return rows.select([name for name in rows.schema.names if not name.startswith(ORIGINAL)])
+    return rows.select(
+        [name for name in rows.schema.names if not name.startswith((ORIGINAL, FILE))]
+    )
 
 
 def as_read_for(table: Table, rows: pa.RecordBatch) -> pa.RecordBatch:

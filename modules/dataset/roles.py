@@ -3,6 +3,8 @@
 from ..reading import Column
 from .table import Summary
 
+LOGGED = "tabrail."  # Starts the names of the columns that `serve --log` adds. They are dropped.
+LOGGED_TIME = f"{LOGGED}time"
 DROPPED, NOT_IN_SCHEMA, ID_LIKE = "dropped", "not in the schema", "id-like"
 
 

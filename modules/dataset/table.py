@@ -70,6 +70,11 @@ class Label(BaseModel):
     def class_names(self) -> list[str]:
         return [item.name for item in self.classes]
 
+    @property
+    def class_shares(self) -> list[float]:
+        total = sum(item.rows for item in self.classes) or 1
+        return [item.rows / total for item in self.classes]
+
 
 class SplitRule(BaseModel):
     """Enough to tell which side any row was on. `copies` deals out the copies of equal rows."""

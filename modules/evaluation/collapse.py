@@ -5,18 +5,21 @@ from statistics import NormalDist
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import entr
 
 from ..dataset import storage
 from ..dataset.file_sample import FILE, NEW, OF_FILE, RANK
 from ..dataset.labels import targets
 from ..dataset.rereading import as_read_for
 from ..dataset.table import Label
+from ..model.card import Card
 from ..model.predictor import load_predictor
 from ..validation.described import Described
 from ..validation.findings import Finding
 from ..validation.new_rows import new_parts
 from .baseline import Baseline
-from .sums import SMALLEST_CHANCE, losses
+from .metrics import mean_and_error
+from .sums import SMALLEST_CHANCE, losses, moments
 
 MOST_ROWS = 5000
 LEAST_ROWS = 20
@@ -83,6 +86,31 @@ def collapses(data: Described, reference: Described, served: Baseline) -> Iterat
             "as if the labels were shuffled or misjoined",
             files=alone or fallen[0],
         )
+
+
+def moments_against_constant(loss: np.ndarray, constant: np.ndarray) -> np.ndarray:
+    """Of the rows' losses under the model, and under a constant from the training labels."""
+    return np.r_[moments(loss), moments(constant)[1:], loss @ constant]
+
+
+def has_collapsed(sums: np.ndarray, card: Card, tests: int) -> bool:
+    """Whether the loss has risen, and three quarters of the skill are gone, both beyond luck.
+
+    `sums` are `moments_against_constant`, and `tests` is the number of times that this is asked.
+    """
+    label, (rows, loss, squares, constant, constant_squares, products) = card.label, sums
+    usual = float(entr(label.class_shares).sum()) if label.classes else label.deviation**2
+    skill = max(1 - (card.eval_loss or usual) / (usual or 1), 0)
+    if rows < LEAST_ROWS or loss < (1 - skill / 4) * constant:
+        return False
+    luck, kept = NormalDist().inv_cdf(1 - 1e-3 / tests), 1 - skill / 2
+    lost = [
+        rows,
+        loss - kept * constant,
+        squares - 2 * kept * products + kept**2 * constant_squares,
+    ]
+    (gap, gap_error), (mean, error) = mean_and_error(np.array(lost)), mean_and_error(sums[:3])
+    return bool(gap > luck * gap_error and mean - (card.eval_loss or 0) > luck * error)
 
 
 def _constant_losses(truth: np.ndarray, groups: np.ndarray, label: Label) -> np.ndarray:

@@ -10,13 +10,14 @@ from ..dataset import storage
 from ..dataset.labels import targets
 from ..dataset.slices import Axis, axes, slice_rows
 from ..dataset.table import Table
-from ..model.card import Card
+from ..model.card import USUAL_LEVEL, Card
 from ..model.predictor import load_predictor
 from ..settings.config import Config
 from ..support.merging import add
 from ..support.parallel import Beam
-from . import rules
+from . import breakdown, rules
 from .baseline import Baseline
+from .collapse import has_collapsed
 from .metrics import curves, metrics
 from .permutations import SAMPLE_ROWS, permute
 from .result import Evaluation, Rule, Scored
@@ -70,6 +71,15 @@ def evaluate(
         permuted.importance,
         permuted.damage,
     )
+    result.curves |= permuted.points
+    result.by_file, result.by_time = (
+        breakdown.by_file(total, table, label),
+        breakdown.by_time(total, label),
+    )
+    each = {table.sources[n].path: own for n, own in total["files"].items() if result.by_file}
+    each[""] = sum(total["files"].values())
+    result.collapsed = [path for path in each if has_collapsed(each[path], card, len(each))]
+    result.rules += rules.decision(card, result.overall)
     result.rules.append(rules.beats_constant(sliced[()], label, permuted.p_value))
     rises = {}
     for baseline in baselines:
@@ -99,8 +109,9 @@ def _score(
 ) -> dict[str, Any]:
     predictor, total = load_predictor(model), dict[str, Any]()
     card, label = predictor.card, predictor.card.label
+    level, time = USUAL_LEVEL if card.error_ratios else None, breakdown.time_column(table)
     for batch in storage.read(path):
-        scores, truth = predictor.scores(batch), targets(batch[label.name], label)
+        scores, truth = predictor.scores(batch, level), targets(batch[label.name], label)
         found: dict[str, Any] = {
             "rows": len(batch),
             "bad": int((~np.isfinite(scores).all(1)).sum()),
@@ -111,6 +122,7 @@ def _score(
                 key: sums(truth[rows], scores[rows], chosen[rows], label, whole=not key)
                 for key, rows in [((), np.arange(len(batch))), *slice_rows(batch, slices)]
             }
+            found |= breakdown.partial_sums(batch, truth, scores, label, time)
             found["shared"] = add([{}, *(b.compare(batch, table, scores, card) for b in baselines)])
         total = add([total, found])
     return total

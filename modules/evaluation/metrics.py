@@ -10,6 +10,7 @@ from .sums import LOGIT_RANGE, RESIDUAL_EDGES, Sums
 
 Z = 1.96
 CURVE_POINTS = 200
+TOP_PERCENTS = (1, 5, 10)
 
 
 class Value(BaseModel):
@@ -63,7 +64,11 @@ def label_variance(sums: Sums) -> float:
 def _regression(sums: Sums) -> dict[str, np.ndarray]:
     mse = _mean(sums["loss"])
     r2 = 1 - mse[[0, 2, 1]] / label_variance(sums)
-    return {"rmse": np.sqrt(mse), "mse": mse, "mae": _mean(sums["absolute"]), "r2": r2}
+    found = {"rmse": np.sqrt(mse), "mse": mse, "mae": _mean(sums["absolute"]), "r2": r2}
+    if "covered" in sums:
+        rows, covered, _ = sums["covered"]
+        found["interval_coverage"] = _wilson(covered / rows, rows)
+    return found
 
 
 def _classification(sums: Sums, label: Label) -> dict[str, np.ndarray]:
@@ -98,7 +103,18 @@ def _classification(sums: Sums, label: Label) -> dict[str, np.ndarray]:
         "auc": np.clip(auc.mean() + np.array([0, -error, error]), 0, 1),
         "pr_auc": _average(found, positives),
     }
-    return ranking | result
+    return ranking | result | (_top_rows(false[0], true[0]) if label.task == "binary" else {})
+
+
+def _top_rows(false: np.ndarray, true: np.ndarray) -> dict[str, np.ndarray]:
+    """Precision and lift among the likeliest rows, from the running counts of either class."""
+    rows, found = np.r_[0, false + true], {}
+    for percent in (percent for percent in TOP_PERCENTS if rows[-1] * percent >= 100):
+        top = rows[-1] * percent / 100
+        precision = _wilson(min(np.interp(top, rows, np.r_[0, true]) / top, 1), top)
+        found[f"precision_top_{percent}"] = precision
+        found[f"lift_top_{percent}"] = precision * rows[-1] / true[-1]
+    return found
 
 
 def rates(sums: Sums, label: Label) -> dict[str, float]:

@@ -14,6 +14,7 @@ from .sums import losses
 
 SAMPLE_ROWS = 4000
 SHUFFLED_CELLS = 1_000_000  # Over all columns.
+DRAWN_ROWS = 400
 DAMAGE = 0.2
 LABEL_SHUFFLES = 499
 
@@ -23,6 +24,7 @@ class Permutations:
     importance: dict[str, float]
     damage: dict[str, float]
     p_value: float  # The chance that a model with no skill would do as well.
+    points: dict[str, dict[str, list[float]]]  # For a regression: some rows to draw.
 
 
 def permute(predictor: Predictor, sample: pa.RecordBatch) -> Permutations:
@@ -57,4 +59,6 @@ def permute(predictor: Predictor, sample: pa.RecordBatch) -> Permutations:
     as_good = sum(
         loss(clean, rng.permutation(truth)) <= damage["clean"] for _ in range(LABEL_SHUFFLES)
     )
-    return Permutations(importance, damage, (as_good + 1) / (LABEL_SHUFFLES + 1))
+    pairs = {"actual": truth[:DRAWN_ROWS].tolist(), "predicted": clean[:DRAWN_ROWS, 0].tolist()}
+    points = {} if label.classes else {"predicted_against_actual": pairs}
+    return Permutations(importance, damage, (as_good + 1) / (LABEL_SHUFFLES + 1), points)

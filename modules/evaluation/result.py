@@ -8,6 +8,8 @@ from ..dataset.slices import Key
 from ..dataset.table import Label
 from .metrics import Value
 
+EVALUATION = "evaluation.json"
+
 
 class Scored(BaseModel):
     """One slice. All rows have the empty key."""
@@ -15,6 +17,14 @@ class Scored(BaseModel):
     key: Key
     rows: int
     metrics: dict[str, Value]
+
+
+class Part(BaseModel):
+    """The rows of one file, or of one period."""
+
+    name: str
+    rows: int
+    loss: float  # Log loss, or RMSE.
 
 
 class Rule(BaseModel):
@@ -55,6 +65,9 @@ class Evaluation(BaseModel):
     gaps: list[Gap] = []
     importance: dict[str, float] = {}  # Rise in loss when a column is shuffled.
     damage: dict[str, float] = {}  # Loss on the sample: clean, blank and swap.
+    by_file: list[Part] = []
+    by_time: list[Part] = []
+    collapsed: list[str] = []  # The files on which the model has lost its skill. "" is all rows.
     rules: list[Rule] = []
 
     @property

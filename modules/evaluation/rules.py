@@ -7,7 +7,8 @@ import numpy as np
 from ..dataset.canonical import shown
 from ..dataset.slices import Axis, Key, axes, is_in, slice_name
 from ..dataset.table import Label, Table
-from ..errors import InputError, did_you_mean
+from ..errors import InputError, did_you_mean, number
+from ..model.card import Card
 from ..settings.gates import EvaluationSettings
 from .metrics import label_variance, mean_and_error, rates
 from .result import Evaluation, Gap, Rule, Scored
@@ -25,6 +26,18 @@ def finite(bad_rows: int, rows: int) -> Rule:
         else "All predictions are finite"
     )
     return Rule(name="finite", passed=not bad_rows, message=f"{found}.")
+
+
+def decision(card: Card, metrics: Mapping[str, float]) -> Iterator[Rule]:
+    if asked := card.decision:
+        cut = number(card.threshold or 0)
+        found = f"The threshold for {asked.goal} is {cut}"
+        if not asked.met:
+            found = f"No threshold gives {asked.goal} on eval. The nearest is {cut}"
+        rates = ", and ".join(f"{name} {number(metrics[name])}" for name in ("precision", "recall"))
+        yield Rule(
+            name="decision", passed=asked.met, message=f"{found}. It has {rates} on these rows."
+        )
 
 
 def beats_constant(sums: Sums, label: Label, p_value: float) -> Rule:
@@ -67,15 +80,18 @@ def _against(loss: float, other: float, name: str, label: Label) -> str:
     loss, other = max(loss, 0) ** power, max(other, 0) ** power
     change = loss / other - 1 if other else float(loss > 0)
     size = f"{abs(change):.0%}" if abs(change) >= 0.095 else f"{abs(change):.1%}"
-    value = f"{loss:,.0f}" if loss >= 1000 else f"{loss:.4g}"
-    return f"{metric} is {value}: {size} {'worse' if change > 0 else 'better'} than for {name}"
+    return (
+        f"{metric} is {number(loss)}: {size} {'worse' if change > 0 else 'better'} than for {name}"
+    )
 
 
 def thresholds(
     evaluation: Evaluation, table: Table, settings: EvaluationSettings
 ) -> Iterator[Rule]:
     for bound in settings.thresholds:
-        if (bound.metric in ("mse", "rmse", "mae", "r2")) != (table.target.task == "regression"):
+        if (bound.metric in ("mse", "rmse", "mae", "r2", "interval_coverage")) != (
+            table.target.task == "regression"
+        ):
             raise InputError(
                 f"evaluation.thresholds: a {table.target.task} model has no {bound.metric}."
             )
@@ -91,8 +107,8 @@ def thresholds(
             for limit, sign, side in (bound.min, 1, "under"), (bound.max, -1, "over"):
                 if limit is not None and (miss := sign * (limit - value)) > 0:
                     misses.append(
-                        f"{bound.metric} is {value:.4g} on {slice_name(item.key)}: "
-                        f"{miss:.3g} {side} {limit:g}."
+                        f"{bound.metric} is {number(value)} on {slice_name(item.key)}: "
+                        f"{number(miss)} {side} {limit:g}."
                     )
         where = f" on {len(judged)} of {len(slices)} slices that are large enough" * bool(spec)
         message = " ".join(misses[:5]) or f"{bound.metric} is within its bounds{where}."
@@ -132,6 +148,8 @@ def fairness(
                 message = f'No group of "{column}" has the test rows to measure its {rate}.'
                 yield Rule(name="fairness", passed=False, message=message)
                 continue
-            over = f"{item.gap - limit:.3g} over" if item.gap > limit else "within"
-            message = f'The gap in {rate} by "{item.column}" is {item.gap:.3g}: {over} {limit:g}.'
+            over = f"{number(item.gap - limit)} over" if item.gap > limit else "within"
+            message = (
+                f'The gap in {rate} by "{item.column}" is {number(item.gap)}: {over} {limit:g}.'
+            )
             yield Rule(name="fairness", passed=item.gap <= limit, message=message)

@@ -35,6 +35,8 @@ def sums(
         if whole:
             binned = np.clip(errors / label.deviation, RESIDUAL_EDGES[0], RESIDUAL_EDGES[-1])
             result["residuals"] = np.histogram(binned, RESIDUAL_EDGES)[0]
+        if scores.shape[1] > 1:  # The value is followed by the ends of its interval.
+            result["covered"] = moments(1.0 * (scores[:, 1] <= truth) * (truth <= scores[:, 2]))
         return result | {
             "error": moments(errors),
             "absolute": moments(np.abs(errors)),

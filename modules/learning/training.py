@@ -14,6 +14,7 @@ from ..support.cuda import has_gpu
 from .boosting import Trees
 from .calibration import Blend, decision_threshold, mean_loss
 from .damage import worst_condition
+from .intervals import Spread
 from .job import CLEAN, CONDITIONS, Job
 from .member import Member
 from .mixture import Mixture
@@ -37,6 +38,8 @@ class Trained:
     best_epoch: int
     summary: dict[str, Any]
     members: list[dict[str, Any]]
+    rows: Block  # The `eval` sample, for which the model has `held_out` answers.
+    spread: Spread | None
 
 
 def train(job: Job, on_epoch: OnEpoch | None = None) -> Trained:
@@ -65,6 +68,8 @@ def train(job: Job, on_epoch: OnEpoch | None = None) -> Trained:
         progress.best_epoch,
         {"kind": job.model.kind, **progress.summary, "eval_loss": mean_loss(model.held_out, rows)},
         [_described(member, model, rows) for member in [*members, *forests]],
+        rows,
+        Spread.fit(job, model, rows) if job.task == "regression" else None,
     )
 
 

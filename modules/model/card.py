@@ -1,20 +1,31 @@
 """What an exported model says about itself."""
 
+import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from ..dataset.spelling import Spelling, value_markers
 from ..dataset.table import Label
 from ..errors import InputError, paired, quoted
 from ..reading import Chunk, Column, InputSettings, plan_data
 from ..reading.columns import rules_for
+from ..settings.reading import FORMAT_1_READING
 from ..support import files
 
 GRAPH = "saved_model.pb"
+USUAL_LEVEL = 0.9  # Of the SavedModel's own intervals.
+INTERVAL = ("prediction", "lower", "upper")
 CARD = "assets.extra/tabrail.json"
+
+
+class Decision(BaseModel):
+    """What `decision` asked of the threshold, and whether `eval` has such a cut."""
+
+    goal: str
+    met: bool
 
 
 class Card(BaseModel):
@@ -24,9 +35,19 @@ class Card(BaseModel):
     threshold: float | None  # A binary model predicts the second class from this probability up.
     class_weights: list[float] | None = None  # With more classes, they weigh the probabilities.
     never_negative: bool = False  # No label was, so no prediction is.
+    error_ratios: list[float] = []  # Of a regression's held-out errors to their spreads, in order.
+    eval_loss: float | None = None  # Log loss, or mean squared error in the label's units.
+    decision: Decision | None = None
+    label_column: Column | None = None
     input: InputSettings
     spellings: dict[str, Spelling] = {}
     digest: str = ""  # Of the card and the graph: equal for two models that give the same answers.
+
+    @model_validator(mode="after")
+    def _migrate(self) -> Self:
+        if "spellings" not in self.model_fields_set:
+            self.input = self.input.with_defaults(FORMAT_1_READING)
+        return self
 
     @classmethod
     def of(cls, model: str | files.Path) -> "Card":
@@ -42,6 +63,20 @@ class Card(BaseModel):
         if self.threshold is None:
             return (scores * (self.class_weights or 1)).argmax(1)
         return (scores[:, 1] >= self.threshold) * 1
+
+    def margin(self, level: float) -> float:
+        """How many spreads an interval reaches either way, to hold this share of the labels."""
+        if self.label.classes:
+            raise InputError(f"Intervals are for regressions, but this model is {self.label.task}.")
+        if not 0 < level < 1:
+            raise InputError(f"An interval's level lies between 0 and 1, such as 0.9, not {level}.")
+        if not (count := len(self.error_ratios)):
+            raise InputError("This model was made before there were intervals. Train it again.")
+        if (rank := math.ceil((count + 1) * level)) > count and level > USUAL_LEVEL:
+            raise InputError(
+                f"This model's `eval` rows allow a level of {count / (count + 1):.3f} at most."
+            )
+        return self.error_ratios[min(rank, count) - 1]
 
     def reader(self, given: InputSettings) -> InputSettings:
         """The release's reader settings, with those of `given` that say how a file is written.
@@ -61,7 +96,7 @@ class Card(BaseModel):
         kept = {"missing_values": markers, "types": self.input.types}
         return self.input.overlaid(given).model_copy(update=kept)
 
-    def chunks(self, data: Any, given: InputSettings) -> list[Chunk]:
+    def chunks(self, data: Any, given: InputSettings, every_row: bool = True) -> list[Chunk]:
         """The rows to score. Refuses data that lacks one of the model's columns."""
         chunks = plan_data(data, self.input.overlaid(given))
         here = paired([column.name for column in self.inputs], chunks[0].names)
@@ -70,4 +105,4 @@ class Card(BaseModel):
                 f"{chunks[0].path} has no column {quoted(lost)}, which the model needs. Add it, "
                 "with empty cells where its values are unknown."
             )
-        return [replace(chunk, keep_empty_rows=True) for chunk in chunks]
+        return [replace(chunk, keep_empty_rows=every_row) for chunk in chunks]

@@ -13,9 +13,11 @@ from ..dataset.spelling import Spelling
 from ..features import Feature
 from ..preprocessing.encoded import bounds
 from ..support import files
-from .card import CARD, GRAPH, Card
+from .card import CARD, GRAPH, INTERVAL, USUAL_LEVEL, Card
 from .examples_parser import parse_examples
 from .spelling_graph import canonical_numbers, canonical_texts
+
+THRESHOLD = "decision_threshold"
 
 
 def export(
@@ -24,6 +26,7 @@ def export(
     model: Callable[[tf.Tensor], tf.Tensor],
     features: Sequence[Feature],
     card: Card,
+    spread: Callable[[tf.Tensor, tf.Tensor], tf.Tensor] | None = None,
 ) -> None:
     numbers, texts, label = card.names(text=False), card.names(text=True), card.label
     packed = [
@@ -32,8 +35,8 @@ def export(
     ]
 
     @tf.function(input_signature=packed, autograph=False)
-    def score(number_cells: tf.Tensor, text_cells: tf.Tensor) -> tf.Tensor:
-        """float64 [rows, classes] probabilities, or [rows, 1] values."""
+    def score_and_spread(number_cells: tf.Tensor, text_cells: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """float64 [rows, classes] probabilities, or [rows, 1] values and their spreads."""
         cells: list[tf.Tensor] = []
         for names, canonical, given in (
             (numbers, canonical_numbers, number_cells),
@@ -42,21 +45,39 @@ def export(
             spellings = [card.spellings.get(name, Spelling()) for name in names]
             cells += tf.unstack(canonical(given, spellings), len(names)) if names else []
         encoded = graph(dict(zip([*numbers, *texts], cells, strict=True)))
-        scores = tf.cast(model(_matrix(encoded, features)), tf.float64)
-        scores = scores * np.float64(label.deviation) + np.float64(label.mean)
+        plain = model(x := _matrix(encoded, features))
+        spreads = (
+            [tf.cast(spread(x, plain), tf.float64) * np.float64(label.deviation)] if spread else []
+        )
+        scores = tf.cast(plain, tf.float64) * np.float64(label.deviation) + np.float64(label.mean)
         if trend := label.trend:
             ahead = cells[numbers.index(trend.column)][:, None] - np.float64(trend.end)
             scores += tf.where(tf.math.is_nan(ahead), np.float64(0), ahead) * np.float64(
                 trend.slope
             )
-        return tf.where(scores < 0, np.float64(0), scores) if card.never_negative else scores
+        return floored(scores), *spreads
+
+    def floored(values: tf.Tensor) -> tf.Tensor:
+        return tf.where(values < 0, np.float64(0), values) if card.never_negative else values
+
+    @tf.function(input_signature=packed, autograph=False)
+    def score(number_cells: tf.Tensor, text_cells: tf.Tensor) -> tf.Tensor:
+        return score_and_spread(number_cells, text_cells)[0]
+
+    @tf.function(input_signature=[*packed, tf.TensorSpec([], tf.float64)], autograph=False)
+    def interval(number_cells: tf.Tensor, text_cells: tf.Tensor, margin: tf.Tensor) -> tf.Tensor:
+        """[rows, 3]: the value, and the ends of its interval."""
+        values, spreads = score_and_spread(number_cells, text_cells)
+        return floored(values + spreads * margin * np.array([0.0, -1.0, 1.0]))
 
     def answer(scores: tf.Tensor) -> dict[str, tf.Tensor]:
         if label.task == "regression":
             return {"prediction": scores[:, 0]}
         binary = card.threshold is not None
         chosen = (
-            tf.cast(scores[:, 1] >= np.float64(card.threshold), tf.int64)
+            tf.cast(
+                scores[:, 1] >= tf.constant(card.threshold, tf.float64, name=THRESHOLD), tf.int64
+            )
             if binary
             else tf.argmax(scores * np.array(card.class_weights or 1.0), 1)
         )
@@ -72,13 +93,19 @@ def export(
         for n, a in arguments.items()
     ]
 
-    @tf.function(autograph=False)
-    def serving_default(*columns: tf.Tensor) -> dict[str, tf.Tensor]:
+    def pack(columns: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         rows = tf.size(columns[0])
         groups = (columns[: len(numbers)], tf.float64), (columns[len(numbers) :], tf.string)
-        return answer(
-            score(*(tf.stack(g) if g else tf.zeros([0, rows], kind) for g, kind in groups))
-        )
+        return [tf.stack(group) if group else tf.zeros([0, rows], kind) for group, kind in groups]
+
+    @tf.function(autograph=False)
+    def serving_default(*columns: tf.Tensor) -> dict[str, tf.Tensor]:
+        return answer(score(*pack(columns)))
+
+    @tf.function(autograph=False)
+    def serve_interval(*columns: tf.Tensor) -> dict[str, tf.Tensor]:
+        found = interval(*pack(columns), np.float64(card.margin(USUAL_LEVEL)))
+        return dict(zip(INTERVAL, tf.unstack(found, axis=1), strict=True))
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "examples")], autograph=False)
     def serve_examples(examples: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -90,11 +117,27 @@ def export(
         "serving_default": serving_default.get_concrete_function(*by_column),
         "serve_examples": serve_examples,
     }
+    if (
+        spread
+    ):  # A signature of its own, as TensorFlow Serving gives a lone output without its name.
+        module.interval = interval
+        signatures["serve_interval"] = serve_interval.get_concrete_function(*by_column)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with files.uploading(folder) as local:
         tf.saved_model.save(module, local, signatures, options)
         _restore_names(files.Path(local) / GRAPH, {a: n for n, a in arguments.items() if a != n})
         files.save(files.Path(local) / CARD, card)
+
+
+def with_threshold(source: files.Path, target: files.Path, card: Card) -> None:
+    """Copies an export, with a card that differs only in its decision."""
+    files.copy(source, target)
+    model = SavedModel.FromString((source / GRAPH).read_bytes())
+    for function in model.meta_graphs[0].graph_def.library.function:
+        for node in (node for node in function.node_def if node.name == THRESHOLD):
+            node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(card.threshold, tf.float64))
+    files.write(target / GRAPH, model.SerializeToString())
+    files.save(target / CARD, card)
 
 
 def _matrix(encoded: dict[str, tf.Tensor], features: Sequence[Feature]) -> tf.Tensor:
@@ -140,11 +183,12 @@ def _restore_names(path: files.Path, names: dict[str, str]) -> None:
         return
     model = SavedModel.FromString(path.read_bytes())
     (graph,) = model.meta_graphs
-    inputs = graph.signature_def["serving_default"].inputs
-    tensors = {names.get(key, key): value.SerializeToString() for key, value in inputs.items()}
-    inputs.clear()
-    for key, tensor in tensors.items():
-        inputs[key].ParseFromString(tensor)
+    for name in set(graph.signature_def) & {"serving_default", "serve_interval"}:
+        inputs = graph.signature_def[name].inputs
+        tensors = {names.get(key, key): value.SerializeToString() for key, value in inputs.items()}
+        inputs.clear()
+        for key, tensor in tensors.items():
+            inputs[key].ParseFromString(tensor)
     # Python callers get them too, unless TensorFlow would take two of them for the same.
     if len(set(map(_sanitized, tensors))) == len(tensors):
         for node in graph.object_graph_def.nodes:

@@ -12,9 +12,11 @@ from ..dataset.canonical import floats
 from ..preprocessing.tensors import cell_tensor
 from ..support.files import downloaded
 from ..support.merging import once_per_process
-from .card import Card
+from .card import INTERVAL, Card
 
 STEP_CELLS = 100_000  # Small enough for the network's layers to stay in the processor's cache.
+
+Cells = tuple[np.ndarray, tf.Tensor]  # The numbers and the texts, each [columns, rows].
 
 
 class Predictor:
@@ -22,32 +24,46 @@ class Predictor:
         self.folder = folder = downloaded(folder, self)
         self.card = Card.of(folder)
         self.columns = [replace(column, integer=False) for column in self.card.inputs]
-        self._numbers, self._texts = self.card.names(text=False), self.card.names(text=True)
+        self.numbers, self.texts = self.card.names(text=False), self.card.names(text=True)
         self._model = tf.saved_model.load(folder)
         (self._score,) = self._model.score.concrete_functions
 
-    def scores(self, batch: pa.RecordBatch) -> np.ndarray:
-        """[rows, classes] probabilities, or [rows, 1] values, for canonical rows."""
-        rows, step = batch.num_rows, max(STEP_CELLS // len(self.columns), 256)
-        numbers = np.array([floats(batch[name]) for name in self._numbers]).reshape(-1, rows)
-        cells = [batch[name] for name in self._texts] or [pa.array([], pa.string())]
-        texts = tf.reshape(cell_tensor(pa.concat_arrays(cells)), [len(self._texts), rows])
-        steps = (slice(start, start + step) for start in range(0, rows, step))
-        return np.concatenate([self._score(tf.constant(numbers[:, s]), texts[:, s]) for s in steps])
+    def pack(self, batch: pa.RecordBatch) -> Cells:
+        """Canonical rows, as the model takes them."""
+        numbers = np.array([floats(batch[name]) for name in self.numbers]).reshape(-1, len(batch))
+        cells = [batch[name] for name in self.texts] or [pa.array([], pa.string())]
+        return numbers, tf.reshape(
+            cell_tensor(pa.concat_arrays(cells)), [len(self.texts), len(batch)]
+        )
 
-    def scores_of_values(self, values: Mapping[str, Any], rows: int) -> np.ndarray:
+    def pack_values(self, values: Mapping[str, Any], rows: int) -> Cells:
         """The same for the few rows of `reading.convert_values`."""
-        numbers = np.array([_seconds(values[name]) for name in self._numbers]).reshape(-1, rows)
-        texts = np.array([[cell or "" for cell in values[n]] for n in self._texts], object)
-        return self._score(
-            tf.constant(numbers), tf.constant(texts.reshape(-1, rows), tf.string)
-        ).numpy()
+        numbers = np.array([_seconds(values[name]) for name in self.numbers]).reshape(-1, rows)
+        texts = np.array([[cell or "" for cell in values[name]] for name in self.texts], object)
+        return numbers, tf.constant(texts.reshape(-1, rows), tf.string)
+
+    def scores(self, rows: pa.RecordBatch | Cells, level: float | None = None) -> np.ndarray:
+        """[rows, classes] probabilities, or [rows, 1] values.
+
+        With `level`, each value is followed by the ends of its interval.
+        """
+        numbers, texts = self.pack(rows) if isinstance(rows, pa.RecordBatch) else rows
+        function, more = self._score, []
+        if level is not None:
+            more = [tf.constant(self.card.margin(level), tf.float64)]
+            (function,) = self._model.interval.concrete_functions
+        if numbers.shape[1] <= (step := max(STEP_CELLS // len(self.columns), 256)):
+            return function(tf.constant(numbers), texts, *more).numpy()
+        steps = (slice(start, start + step) for start in range(0, numbers.shape[1], step))
+        return np.concatenate(
+            [function(tf.constant(numbers[:, s]), texts[:, s], *more) for s in steps]
+        )
 
     def table(self, scores: np.ndarray) -> dict[str, Any]:
-        """The columns `prediction` and `probability_<class>`."""
+        """The columns `prediction`, and `probability_<class>` or any `lower` and `upper`."""
         names = self.card.label.class_names
         if not names:
-            return {"prediction": scores[:, 0]}
+            return dict(zip(INTERVAL, scores.T, strict=False))
         chances = {
             f"probability_{name}": scores[:, i].astype("float32") for i, name in enumerate(names)
         }

@@ -14,8 +14,8 @@ import tensorflow_transform as tft
 
 from ..dataset.sketches import QuantileSketch, summed
 from ..settings.preprocessing import ColumnSettings
+from ..support.combining import merged
 from ..support.merging import add
-from ..support.parallel import merged
 
 EDGES = 128
 # Later dates then count as the end of the training period, and not as its very last row.

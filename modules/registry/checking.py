@@ -64,9 +64,10 @@ def check_files(sources: Sources, config: Config, beam: Beam) -> tuple[Table, Fi
         column.name for column in workspace.releases.card(release.version).inputs
     }
     not_needed = [*config.drop, *([] if table.label else unused)]
-    found = graded(
-        compare(data, schema, known, config.validation, not_needed=not_needed), config.validation
-    )
+    # A serving log has a column for all that clients may send, such as a protected one.
+    unsent = {name for name in unused & set(table.kinds) if not table.summaries[name].present}
+    faults = compare(data, schema, known, config.validation, not_needed=not_needed)
+    found = graded([item for item in faults if item.column not in unsent], config.validation)
     found = with_collapse(found, data, known, config)
     if table.label and needs_accepting(found):
         set_pending(workspace, data)

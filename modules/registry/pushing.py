@@ -1,6 +1,10 @@
-"""Decides whether a blessed model becomes the next version, and publishes it."""
+"""Decides whether a blessed model becomes the next version, and publishes or holds it."""
+
+from collections.abc import Callable
 
 from ..dataset.table import TABLE, Table
+from ..errors import InputError
+from ..settings.gates import ReleaseSettings
 from ..support import files
 from ..validation.schema_file import SCHEMA
 from .releases import Release
@@ -13,6 +17,7 @@ def push(
     model: files.Path,
     description: files.Path,
     baseline: int,
+    settings: ReleaseSettings = ReleaseSettings(),  # noqa: B008
 ) -> tuple[str, int | None]:
     """The outcome, and the version that holds this model.
 
@@ -28,9 +33,51 @@ def push(
             return "withdrawn", withdrawn
         if baseline != (current.version if current else 0):
             return "overtaken", None
-        if workspace.schema() is None:
-            files.copy(description / SCHEMA, workspace.schema_path)
-        workspace.remember(files.load(description / TABLE, Table))
-        release.version = releases.next_version()
+        waiting = map(releases.release, releases.versions(releases.held))
+        twins = [
+            held.version
+            for held in waiting
+            if held.digest == release.digest and held.baseline == baseline
+        ]
+        if not twins:
+            release.version, release.baseline = releases.next_version(), baseline
+        if settings.approval == "manual":
+            if not twins:
+                releases.hold(release, model, description, confirm)
+            return "held", (twins or [release.version])[-1]
+        if twins:
+            return "pushed", _promote(workspace, twins[-1], confirm)
+        _adopt(workspace, description)
         releases.publish(release, model, description, confirm)
         return "pushed", release.version
+
+
+def promote(workspace: Workspace, version: int | None) -> int:
+    """Puts a held version, by default the newest, in service."""
+    with workspace.lock("push") as confirm:
+        releases = workspace.releases
+        releases.finish_pushes()
+        if not (held := releases.versions(releases.held)):
+            raise InputError(f"No version is held in {workspace.root}.")
+        if (version := version or held[-1]) not in held:
+            raise InputError(f"Version {version} is not held. Choose from {held}.")
+        served, baseline = max(releases.versions(), default=0), releases.release(version).baseline
+        if served not in (baseline, version):  # The second is a promotion that was killed.
+            rival = f"version {baseline}" if baseline else "no other model"
+            raise InputError(
+                f"Version {version} was compared with {rival}, but version {served} is now in "
+                "service. Run the pipeline again, to compare with that one."
+            )
+        return _promote(workspace, version, confirm)
+
+
+def _promote(workspace: Workspace, version: int, confirm: Callable[[], None]) -> int:
+    _adopt(workspace, workspace.releases.records(version))
+    workspace.releases.promote(version, confirm)
+    return version
+
+
+def _adopt(workspace: Workspace, description: files.Path) -> None:
+    if workspace.schema() is None:
+        files.copy(description / SCHEMA, workspace.schema_path)
+    workspace.remember(files.load(description / TABLE, Table))

@@ -16,7 +16,8 @@ def reference(workspace: Workspace) -> Described | None:
 def accepted_folder(workspace: Workspace) -> Path:
     """Accepted data holds until the next push or rollback."""
     releases = workspace.releases
-    newest, served = releases.next_version() - 1, max(releases.versions(), default=0)
+    served = max(releases.versions(), default=0)
+    newest = max([served, *releases.versions(releases.withdrawn)])
     return workspace.root / "accepted" / f"{served}-of-{newest}"
 
 

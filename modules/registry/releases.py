@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ..dataset.file_sample import FILE_SAMPLE
 from ..dataset.table import FINGERPRINTS, TABLE, Table
 from ..errors import InputError
+from ..evaluation.result import EVALUATION, Evaluation
 from ..model.card import GRAPH, Card
 from ..support import files
 from ..support.files import Path
 from ..validation.described import STATISTICS
+from ..validation.schema_file import SCHEMA
 
 
 class Release(BaseModel):
@@ -21,15 +23,18 @@ class Release(BaseModel):
     run_id: str
     model_id: int  # In ML Metadata.
     model_uri: str
+    baseline: int = 0  # The version that was in service when this one was blessed.
     compared_with: list[int] | None = None
     best: int | None = None  # The best release since the last accepted change, if it is another.
     tolerance: float = 0  # That the model gate had.
+    evaluation: Evaluation | None = Field(None, exclude=True)  # It is kept in a file of its own.
 
 
 class Releases:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.serving, self.withdrawn = root / "serving", root / "withdrawn"
+        self.held = root / "held"
 
     def versions(self, folder: Path | None = None) -> list[int]:
         """The whole versions in `serving/`, or in another folder, from the oldest."""
@@ -42,10 +47,10 @@ class Releases:
 
     def require_current(self) -> Release:
         if (release := self.current()) is None:
-            raise InputError(
-                f"{self.root} has no model in service. Train one with `tabrail run`, or name "
-                "another --workspace."
-            )
+            held = self.versions(self.held)
+            hint = "Train one with `tabrail run`, or name another --workspace."
+            hint = f"Version {held[-1]} waits for `tabrail promote`." if held else hint
+            raise InputError(f"{self.root} has no model in service. {hint}")
         return release
 
     def release(self, version: int) -> Release:
@@ -68,6 +73,11 @@ class Releases:
     def fingerprints(self, version: int) -> str | None:
         return str(folder) if (folder := self.records(version) / FINGERPRINTS).exists() else None
 
+    def evaluation(self, version: int) -> Evaluation | None:
+        """What the model gate found. Older releases have it only in their run's artifacts."""
+        path = self.records(version) / EVALUATION
+        return files.load(path, Evaluation) if path.exists() else None
+
     def card(self, version: int) -> Card:
         return Card.of(self.model(version))
 
@@ -76,12 +86,29 @@ class Releases:
         return next((v for v in gone if self.release(v).digest == digest), None)
 
     def recorded(self) -> list[int]:
-        """Every version that was pushed, whether its model is served, withdrawn or pruned."""
+        """Every version that was blessed, whether or not its model has been pruned."""
         newest = self.next_version()
         return [v for v in range(1, newest) if (self.records(v) / "release.json").exists()]
 
     def next_version(self) -> int:
-        return max([0, *self.versions(), *self.versions(self.withdrawn)]) + 1
+        return max(self.states(), default=0) + 1
+
+    def states(self) -> dict[int, str]:
+        """Each version that has a model: in service, replaced, withdrawn or held."""
+        served = self.versions()
+        return (
+            dict.fromkeys(self.versions(self.held), "held")
+            | dict.fromkeys(self.versions(self.withdrawn), "withdrawn")
+            | dict.fromkeys(served, "replaced")
+            | dict.fromkeys(served[-1:], "in service")
+        )
+
+    def find(self, version: int) -> Path:
+        """The model of a version in any state."""
+        if version not in (states := self.states()):
+            raise InputError(f"There is no version {version}. Choose from {sorted(states)}.")
+        folder = {"held": self.held, "withdrawn": self.withdrawn}.get(states[version])
+        return folder / str(version) if folder else self.model(version)
 
     def publish(
         self,
@@ -91,12 +118,36 @@ class Releases:
         confirm: Callable[[], None] = lambda: None,
     ) -> None:
         """The version appears after its records, once `confirm` finds the lock still held."""
+        self._record(release, description)
+        self._install(model, release.version, confirm)
+
+    def hold(
+        self, release: Release, model: Path, description: Path, confirm: Callable[[], None]
+    ) -> None:
+        """As `publish`, but into `held/`."""
+        self._record(release, description)
+        confirm()
+        files.remove(self.held / str(release.version))
+        files.copy(model, self.held / str(release.version), last=GRAPH)
+
+    def promote(self, version: int, confirm: Callable[[], None]) -> None:
+        if version not in self.versions():
+            self._install(self.held / str(version), version, confirm)
+        self.discard(version)
+
+    def discard(self, version: int) -> None:
+        """Deletes a version from `held/`, its graph first."""
+        (self.held / str(version) / GRAPH).unlink()
+        files.remove(self.held / str(version))
+
+    def _record(self, release: Release, description: Path) -> None:
         records = self.records(release.version)
         files.remove(records)  # A killed push may have left some.
-        for name in TABLE, STATISTICS, FINGERPRINTS, FILE_SAMPLE:
+        for name in TABLE, STATISTICS, FINGERPRINTS, FILE_SAMPLE, SCHEMA:
             files.copy(description / name, records / name)
+        if release.evaluation:
+            files.save(records / EVALUATION, release.evaluation)
         files.save(records / "release.json", release)
-        self._install(model, release.version, confirm)
 
     def _install(self, model: Path, version: int, confirm: Callable[[], None]) -> None:
         """An object store cannot rename a folder. There a version starts as its graph alone.

@@ -1,4 +1,4 @@
-"""Scores files on Beam, and writes one row for each input row, in order."""
+"""Scores files, and writes one row for each input row, in order."""
 
 import bz2
 import gzip
@@ -22,9 +22,10 @@ from ..dataset.canonical import canonical
 from ..dataset.ingest import survey
 from ..errors import InputError, name_key, paired
 from ..model.card import Card
+from ..model.explain import explain
 from ..model.predictor import load_predictor
 from ..reading import Chunk, Column, InputSettings
-from ..registry.checking import check_sample
+from ..registry.workspace import Workspace
 from ..settings.config import Config
 from ..support import files
 from ..support.merging import add
@@ -44,6 +45,14 @@ COMPRESSIONS: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
+class Extras:
+    """What each prediction comes with."""
+
+    level: float | None = None  # Of an interval.
+    reasons: int | None = None
+
+
+@dataclass(frozen=True)
 class _Job:
     model: str
     columns: list[Column]
@@ -51,10 +60,11 @@ class _Job:
     folder: str
     parquet: bool
     sampled: float
+    extras: Extras
 
 
 def predict_files(
-    chunks: list[Chunk], model: str, output: str, config: Config, beam: Beam
+    chunks: list[Chunk], model: str, output: str, config: Config, beam: Beam, extras: Extras
 ) -> tuple[int, Findings]:
     """Writes Parquet if `output` ends in .parquet, else CSV. Returns the rows, and their skew."""
     card, path = Card.of(model), files.Path(output)
@@ -67,10 +77,14 @@ def predict_files(
         raise InputError(" ".join(conflict.message for conflict in found.conflicts))
     columns = [column for column in found.columns if column.name in taken]
     parquet = path.suffix.lower() == ".parquet"
-    job = _Job(model, columns, settings, beam.scratch, parquet, SAMPLE_ROWS / found.rows)
+    job = _Job(model, columns, settings, beam.scratch, parquet, SAMPLE_ROWS / found.rows, extras)
     parts, samples = beam.reduce("Predict", chunks, partial(_predict, job=job), add)
     with files.replacing(path) as file, COMPRESSIONS.get(path.suffix, nullcontext)(file) as stream:
         (_join_parquet if parquet else _join_csv)(sorted(parts), stream)
+    if not Workspace(config).exists():  # A model by itself has no statistics to compare with.
+        return found.rows, Findings(findings=[])
+    from ..registry.checking import check_sample
+
     return found.rows, check_sample(storage.joined(samples), columns, config)
 
 
@@ -83,7 +97,10 @@ def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch]]:
             reading.convert(cells, job.columns, job.settings), predictor.card.spellings
         )
         samples.append(rows.filter(rng.random(len(rows)) < job.sampled))
-        answers = predictor.table(predictor.scores(rows))
+        scores = predictor.scores(packed := predictor.pack(rows), job.extras.level)
+        answers = predictor.table(scores)
+        if job.extras.reasons is not None:
+            answers |= explain(predictor, packed, scores).table(job.extras.reasons)
         ours = set(map(name_key, answers))
         names = [f"{name}_input" if name_key(name) in ours else name for name in cells.schema.names]
         result = pa.record_batch([*cells.columns, *answers.values()], names=[*names, *answers])

@@ -1,27 +1,38 @@
 """The bodies of TensorFlow Serving's REST API."""
 
+import base64
 import json
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 from google.protobuf import json_format
+from google.protobuf.message import DecodeError
+from tensorflow.core.example.example_pb2 import Example
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from ..errors import InputError, did_you_mean, name_key, quoted
-from ..model.card import Card
+from ..model.card import INTERVAL, USUAL_LEVEL, Card
+from ..model.explain import Explanation
 
 MOST_ROWS = 10_000
+SIGNATURES = ["serving_default", "serve_examples", "serve_interval"]
 
 
 @dataclass(frozen=True)
 class Query:
-    cells: dict[str, list[Any]]  # For each of the model's columns.
+    cells: dict[str, list[Any]]  # For each of the model's columns, and any other that was sent.
     rows: int
-    by_row: bool
+    by_row: bool = True
+    level: float | None = None  # Of an interval.
+    reasons: Any = None  # How many were asked for.
 
 
-def parse_request(body: bytes | bytearray, card: Card) -> Query:
+def parse_request(body: bytes | bytearray, card: Card, ignored: Collection[str] = ()) -> Query:
+    """`ignored` has the `name_key` of each column that another version takes."""
     try:
         # Unlike faster parsers, it takes NaN, as TensorFlow Serving does.
         request = json.loads(body.decode("utf-8-sig"))
@@ -31,10 +42,14 @@ def parse_request(body: bytes | bytearray, card: Card) -> Query:
         raise InputError(f"The body is not JSON: {error}.") from None
     if not isinstance(request, dict) or ("instances" in request) == ("inputs" in request):
         raise InputError('The body must be an object with either "instances" or "inputs".')
-    if (signature := request.get("signature_name")) not in (None, "", "serving_default"):
-        raise InputError(f'The signature here is "serving_default", not "{signature}".')
-    by_row = "instances" in request
-    instances = request["instances"] if by_row else _as_rows(request["inputs"])
+    signature, by_row = request.get("signature_name") or "serving_default", "instances" in request
+    if signature not in (known := SIGNATURES[: 2 + bool(card.error_ratios)]):
+        raise InputError(f"The signatures here are {quoted(known)}, not {quoted([signature])}.")
+    instances = request["instances" if by_row else "inputs"]
+    if signature == "serve_examples":
+        instances = _examples(instances, card)
+    elif not by_row:
+        instances = _as_rows(instances)
     if not isinstance(instances, list) or not all(isinstance(row, dict) for row in instances):
         raise InputError('"instances" must be a list of objects keyed by column name.')
     _limit(rows := len(instances))
@@ -45,13 +60,63 @@ def parse_request(body: bytes | bytearray, card: Card) -> Query:
     for row, instance in enumerate(instances):
         for key, value in instance.items():
             name = spelled.get(key) or spelled.setdefault(key, names.get(name_key(key)))
-            if name is None:  # A typo would pass for a missing cell.
-                raise InputError(
-                    f"The model has no column {quoted([key])}.{did_you_mean(key, cells)}"
-                )
-            if value is not None and name in cells:
-                cells[name][row] = value
-    return Query(cells, rows, by_row)
+            if name is None and name_key(key) not in ignored:  # A typo would pass for a gap.
+                hint = did_you_mean(key, (column.name for column in card.inputs))
+                raise InputError(f"The model has no column {quoted([key])}.{hint}")
+            if name and value is not None:
+                column = cells.get(name) or cells.setdefault(name, [None] * rows)
+                column[row] = _text(_decoded(value)) if _is_binary(value) else value
+    level = USUAL_LEVEL if signature == "serve_interval" else None
+    return Query(cells, rows, by_row, level, request.get("reasons"))
+
+
+def _is_binary(value: Any) -> bool:
+    return isinstance(value, dict) and list(value) == ["b64"]
+
+
+def _decoded(value: Any) -> bytes:
+    try:
+        return base64.b64decode(value["b64"], altchars=b"-_", validate=True)
+    except (TypeError, KeyError, ValueError):
+        raise InputError('Expected {"b64": ...} with text in base 64.') from None
+
+
+def _text(cell: bytes) -> str:
+    try:
+        return cell.decode()
+    except UnicodeDecodeError:
+        raise InputError("A cell's bytes are not UTF-8.") from None
+
+
+def _examples(given: Any, card: Card) -> list[dict[str, Any]]:
+    """The cells of serialized tf.Examples. As in the graph, other features are ignored."""
+    given = given.get("examples") if isinstance(given, dict) else given
+    if not isinstance(given, list):
+        raise InputError('serve_examples takes a list of {"b64": ...}, each a tf.Example.')
+    _limit(len(given))
+    kinds = dict.fromkeys(card.other_columns, "text") | {c.name: c.kind for c in card.inputs}
+    rows: list[dict[str, Any]] = [{} for _ in given]
+    for row, item in zip(rows, given, strict=True):
+        serialized = _decoded(item.get("examples", item) if isinstance(item, dict) else item)
+        try:
+            features = Example.FromString(serialized).features.feature
+        except DecodeError:
+            raise InputError("An instance is not a serialized tf.Example.") from None
+        for name in kinds.keys() & set(features):
+            values = features[name].WhichOneof("kind")
+            for cell in getattr(features[name], values).value[:1] if values else []:
+                row[name] = _as_cell(_text(cell) if isinstance(cell, bytes) else cell, kinds[name])
+    return rows
+
+
+def _as_cell(value: Any, kind: str) -> Any:
+    """A tf.Example has a number as it is or in digits, and a time in seconds."""
+    if kind != "text":
+        with suppress(ValueError, OverflowError, OSError):  # The reader then takes or refuses it.
+            value = float(value)
+            if kind == "datetime":
+                return datetime.fromtimestamp(value, UTC).isoformat()
+    return value
 
 
 def _limit(rows: int) -> None:
@@ -71,13 +136,15 @@ def _as_rows(inputs: Any) -> list[dict[str, Any]]:
 def answer(scores: np.ndarray, card: Card, by_row: bool) -> dict[str, Any]:
     """As TensorFlow Serving does, it gives a single output without its name."""
     key, names = "predictions" if by_row else "outputs", card.label.class_names
-    if not names:
-        return {key: scores[:, 0].tolist()}
-    outputs = {
-        "prediction": [names[index] for index in card.decide(scores)],
-        "probabilities": scores.tolist(),
-        "classes": [names] * len(scores),
-    }
+    outputs: dict[str, Any] = dict(zip(INTERVAL, scores.T.tolist(), strict=False))
+    if names:
+        outputs = {
+            "prediction": [names[index] for index in card.decide(scores)],
+            "probabilities": scores.tolist(),
+            "classes": [names] * len(scores),
+        }
+    if len(outputs) == 1:
+        return {key: outputs["prediction"]}
     if not by_row:
         return {key: outputs}
     return {
@@ -85,10 +152,31 @@ def answer(scores: np.ndarray, card: Card, by_row: bool) -> dict[str, Any]:
     }
 
 
-def metadata(name: str, version: int, graph: bytes) -> dict[str, Any]:
-    signature = SavedModel.FromString(graph).meta_graphs[0].signature_def["serving_default"]
-    described = json_format.MessageToDict(signature, preserving_proto_field_name=True)
+def reasons(explanation: Explanation, count: int) -> list[dict[str, Any]]:
+    places, effects = (part.tolist() for part in explanation.largest(count))
+    return [
+        {
+            "base_value": base,
+            "reasons": [
+                {"column": explanation.columns[place], "effect": effect}
+                for place, effect in zip(*own, strict=True)
+            ],
+        }
+        for base, *own in zip(explanation.base.tolist(), places, effects, strict=True)
+    ]
+
+
+def signatures(graph: bytes) -> dict[str, Any]:
+    found = SavedModel.FromString(graph).meta_graphs[0].signature_def
+    return {
+        name: json_format.MessageToDict(found[name], preserving_proto_field_name=True)
+        for name in SIGNATURES
+        if name in found
+    }
+
+
+def metadata(name: str, version: int, described: dict[str, Any]) -> dict[str, Any]:
     return {
         "model_spec": {"name": name, "signature_name": "", "version": str(version)},
-        "metadata": {"signature_def": {"signature_def": {"serving_default": described}}},
+        "metadata": {"signature_def": {"signature_def": described}},
     }

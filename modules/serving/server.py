@@ -2,13 +2,17 @@
 
 import asyncio
 import ipaddress
+import re
 import socket
-from collections.abc import AsyncIterator
+import time
+import traceback
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
 import orjson
 import uvicorn
+from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -18,74 +22,139 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from ..errors import InputError
+from ..model.explain import coalitions
 from ..registry.releases import Releases
 from ..support.logs import progress
-from .protocol import answer, metadata, parse_request
-from .service import Served, Service
+from . import protocol
+from .monitor import Monitor
+from .protocol import Query, answer, parse_request
+from .request_log import RequestLog
+from .served import Served
+from .service import Service
 
 NAME = "tabrail"
+VERSION_HEADER = "X-Model-Version"
 MOST_BYTES = 8 << 20
+MOST_EXPLAINED_CELLS = 5_000_000  # That are scored for one request.
 
 
 def _json(content: Any, status: int = 200) -> Response:
     return Response(orjson.dumps(content), status, media_type="application/json")
 
 
-def create_app(service: Service, hosts: list[str]) -> Starlette:
-    def addressed(request: Request) -> Served:
-        served, asked = service.served, request.path_params
-        if asked["name"] != NAME:
-            raise HTTPException(404, f'There is no model "{asked["name"]}". Its name is "{NAME}".')
-        if asked.get("version", served.version) != served.version:
-            raise HTTPException(
-                404, f"Version {asked['version']} is not in service; {served.version} is."
-            )
-        return served
-
-    async def status(request: Request) -> Response:
-        state = {"version": str(addressed(request).version), "state": "AVAILABLE"}
-        return _json(
-            {
-                "model_version_status": [
-                    state | {"status": {"error_code": "OK", "error_message": ""}}
-                ]
-            }
+def _refusal(error: Exception, route: str, served: Served | None) -> Response:
+    """The client is told the cause. The log gets it without anything that the client sent."""
+    if isinstance(error, InputError | HTTPException):
+        status, message = getattr(error, "status_code", 400), getattr(error, "detail", str(error))
+        names = (f'Column "{c.name}"' for c in (served.predictor.columns if served else []))
+        column = next(filter(message.startswith, names), None)
+        cause = (
+            f"{column} holds a bad cell" if column else re.split(r'[":]', message)[0].strip(" .")
         )
+    else:
+        status, message = 500, "The server failed. Its log has the cause."
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"{type(error).__name__} in {place.filename}, line {place.lineno}"
+    progress.warning(f"{status} on {route}: {cause or 'a malformed request'}.")
+    return _json({"error": message}, status)
 
-    async def describe(request: Request) -> Response:
-        served = addressed(request)
-        return _json(metadata(NAME, served.version, served.graph))
 
-    async def predict(request: Request) -> Response:
+def create_app(service: Service, monitor: Monitor, hosts: list[str]) -> Starlette:
+    def endpoint(respond: Callable[[Request, Served], Awaitable[Any]]) -> Callable:
+        """Finds the version that is addressed, and counts and logs the outcome."""
+        route = respond.__name__
+        latency, answered = monitor.latency.labels(route), monitor.requests.labels(route, 200)
+
+        async def handle(request: Request) -> Response:
+            started, asked, served = time.perf_counter(), request.path_params, None
+            try:
+                if asked["name"] != NAME:
+                    raise HTTPException(
+                        404, f'There is no model "{asked["name"]}". Its name is "{NAME}".'
+                    )
+                if not (
+                    served := await service.version(asked.get("version", service.served.version))
+                ):
+                    raise HTTPException(
+                        404, f"Version {asked['version']} is not among {service.versions}."
+                    )
+                response = _json(await respond(request, served))
+                answered.inc()
+            except Exception as error:
+                response = _refusal(error, route, served)
+                monitor.requests.labels(route, response.status_code).inc()
+                monitor.errors.inc()
+            if served:
+                response.headers[VERSION_HEADER] = str(served.version)
+            latency.observe(time.perf_counter() - started)
+            return response
+
+        return handle
+
+    async def read(request: Request, served: Served) -> Query:
         body = bytearray()
         async for piece in request.stream():
             body += piece
             if len(body) > MOST_BYTES:
                 raise HTTPException(413, f"The request is over the limit of {MOST_BYTES:,} bytes.")
-        served = addressed(request)
-        try:
-            query = parse_request(body, served.predictor.card)
-            scores = await service.score(served, query)
-        except InputError as error:
-            raise HTTPException(400, str(error)) from None
-        return _json(answer(scores, served.predictor.card, query.by_row))
+        return parse_request(body, served.predictor.card, service.columns)
+
+    async def status(request: Request, served: Served) -> Any:
+        state = {"version": str(served.version), "state": "AVAILABLE"}
+        return {
+            "model_version_status": [state | {"status": {"error_code": "OK", "error_message": ""}}]
+        }
+
+    async def metadata(request: Request, served: Served) -> Any:
+        return protocol.metadata(NAME, served.version, served.signatures)
+
+    async def predict(request: Request, served: Served) -> Any:
+        query = await read(request, served)
+        return answer(await service.score(served, query), served.predictor.card, query.by_row)
+
+    async def explain(request: Request, served: Served) -> Any:
+        query, columns = await read(request, served), len(served.predictor.columns)
+        most = max(MOST_EXPLAINED_CELLS // coalitions(columns)[0].size, 1)
+        if query.rows > most:
+            raise InputError(f"This model explains {most:,} rows at most in one request.")
+        if type(count := columns if query.reasons is None else query.reasons) is not int:
+            raise InputError('"reasons" must be a whole number.')
+        scores, explanation = await asyncio.to_thread(served.explain, query)
+        found = answer(scores, served.predictor.card, query.by_row)
+        return found | {"explanations": protocol.reasons(explanation, count)}
+
+    async def health(request: Request) -> Response:
+        return _json({"status": "ok", "version": service.served.version})
+
+    def metrics(request: Request) -> Response:
+        monitor.version.set(service.served.version)
+        return Response(monitor.exposition(), media_type=CONTENT_TYPE_LATEST)
 
     async def refuse(request: Request, error: Any) -> Response:
         return _json({"error": error.detail}, error.status_code)
 
+    async def keep_up() -> None:
+        while True:
+            await asyncio.sleep(0.5)
+            await asyncio.to_thread(monitor.catch_up)
+
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        watcher = asyncio.create_task(service.follow())
+        tasks = [asyncio.create_task(work()) for work in (service.follow, keep_up)]
         yield
-        watcher.cancel()
+        for task in tasks:
+            task.cancel()
+        monitor.catch_up(closing=True)
 
     routes = []
     for model in "/v1/models/{name}", "/v1/models/{name}/versions/{version:int}":
         routes += [
-            Route(f"{model}:predict", predict, methods=["POST"]),
-            Route(f"{model}/metadata", describe),
-            Route(model, status),
+            Route(f"{model}:predict", endpoint(predict), methods=["POST"]),
+            Route(f"{model}:explain", endpoint(explain), methods=["POST"]),
+            Route(f"{model}/metadata", endpoint(metadata)),
+            Route(model, endpoint(status)),
         ]
+    routes += [Route("/healthz", health), Route("/metrics", metrics)]
     middleware = [Middleware(TrustedHostMiddleware, allowed_hosts=hosts)]
     return Starlette(
         routes=routes,
@@ -95,8 +164,9 @@ def create_app(service: Service, hosts: list[str]) -> Starlette:
     )
 
 
-def serve_forever(releases: Releases, host: str, port: int) -> None:
-    service = Service(releases)
+def serve_forever(releases: Releases, host: str, port: int, log: RequestLog | None) -> None:
+    monitor = Monitor(log)
+    service = Service(releases, monitor.observe)
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -114,5 +184,7 @@ def serve_forever(releases: Releases, host: str, port: int) -> None:
     progress.info(
         f"Serving version {service.served.version} at http://{host}:{port}/v1/models/{NAME}"
     )
-    config = uvicorn.Config(create_app(service, hosts), access_log=False, log_level="warning")
+    config = uvicorn.Config(
+        create_app(service, monitor, hosts), access_log=False, log_level="warning"
+    )
     uvicorn.Server(config).run([listener])

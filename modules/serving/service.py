@@ -1,75 +1,73 @@
 """Holds the model in service, follows pushes and rollbacks, and batches concurrent requests."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 
-from ..model.card import GRAPH
-from ..model.predictor import Predictor
-from ..reading import convert_values
+from ..errors import name_key
+from ..model.card import Card
 from ..registry.releases import Releases
-from ..support.files import Path
 from ..support.logs import progress
 from .protocol import Query
+from .served import Answered, Served
 
 POLL_SECONDS = 0.5
 INLINE_ROWS = 256  # Fewer rows take less time than handing them to a thread.
-
-
-@dataclass(frozen=True, eq=False)
-class Served:
-    version: int
-    predictor: Predictor
-    graph: bytes
-
-    def score(self, queries: list[Query]) -> list[np.ndarray | Exception]:
-        """All queries in one call. If one of them is bad, each is tried on its own."""
-        predictor = self.predictor
-        cells = {
-            c.name: [cell for query in queries for cell in query.cells[c.name]]
-            for c in predictor.columns
-        }
-        ends = np.cumsum([query.rows for query in queries])
-        try:
-            values = convert_values(cells, predictor.columns, predictor.card.input)
-            return list(np.split(predictor.scores_of_values(values, ends[-1]), ends[:-1]))
-        except Exception as error:
-            return [error] if len(queries) == 1 else [self.score([query])[0] for query in queries]
+MOST_LOADED = 3  # Earlier versions, besides the one in service.
+NEWEST_VERSIONS = 20  # Clients may send the columns of any of these.
 
 
 class Service:
-    def __init__(self, releases: Releases) -> None:
-        self._releases = releases
-        self._waiting: dict[Served, list[tuple[Query, asyncio.Future]]] = {}
-        self.served = self._load(releases.require_current().version)
+    def __init__(self, releases: Releases, observe: Callable[[Answered], None]) -> None:
+        self._releases, self._observe = releases, observe
+        self._waiting: dict[tuple[Served, float | None], list[tuple[Query, asyncio.Future]]] = {}
+        self._earlier: dict[int, Served] = {}
+        self._loading = asyncio.Lock()
+        self.served = Served.load(releases, releases.require_current().version)
+        self.versions, self.columns = releases.versions(), self._columns()
 
-    def _load(self, version: int) -> Served:
-        predictor = Predictor(str(self._releases.model(version)))
-        served = Served(version, predictor, Path(predictor.folder, GRAPH).read_bytes())
-        served.score([Query({column.name: [None] for column in served.predictor.columns}, 1, True)])
-        return served
+    def _columns(self) -> set[str]:
+        """So that the clients of a newer version still get answers after a rollback."""
+        cards = map(
+            Card.of, map(self._releases.find, sorted(self._releases.states())[-NEWEST_VERSIONS:])
+        )
+        return {name_key(n) for c in cards for n in [*c.other_columns, *(i.name for i in c.inputs)]}
 
     async def follow(self) -> None:
         """The old version answers until the new one is loaded and warm."""
         while True:
             await asyncio.sleep(POLL_SECONDS)
             try:
-                versions = await asyncio.to_thread(self._releases.versions)
+                self.versions = versions = await asyncio.to_thread(self._releases.versions)
                 if versions and versions[-1] != self.served.version:
-                    self.served = await asyncio.to_thread(self._load, versions[-1])
+                    self.columns |= await asyncio.to_thread(self._columns)
+                    self.served = await asyncio.to_thread(Served.load, self._releases, versions[-1])
                     progress.info(f"Serving version {self.served.version}")
             except Exception as error:
                 progress.info(f"Still serving version {self.served.version}: {error}")
 
+    async def version(self, number: int) -> Served | None:
+        """Any version in `serving/`. One that is not in service is loaded when it is asked for."""
+        if number == self.served.version:
+            return self.served
+        if number not in self.versions:
+            return None
+        async with self._loading:
+            found = self._earlier.pop(number, None)
+            found = found or await asyncio.to_thread(Served.load, self._releases, number)
+            self._earlier = dict([*self._earlier.items(), (number, found)][-MOST_LOADED:])
+        return found
+
     async def score(self, served: Served, query: Query) -> np.ndarray:
         if query.rows > INLINE_ROWS:
-            (result,) = await asyncio.to_thread(served.score, [query])
+            (result,) = await asyncio.to_thread(served.score, [query], self._observe)
         else:
             loop = asyncio.get_running_loop()
             if not self._waiting:  # Requests that have arrived meanwhile join before this runs.
                 loop.call_soon(self._flush)
-            self._waiting.setdefault(served, []).append((query, future := loop.create_future()))
+            future = loop.create_future()
+            self._waiting.setdefault((served, query.level), []).append((query, future))
             result = await future
         if isinstance(result, Exception):
             raise result
@@ -77,9 +75,8 @@ class Service:
 
     def _flush(self) -> None:
         waiting, self._waiting = self._waiting, {}
-        for served, items in waiting.items():
-            for (_, future), result in zip(
-                items, served.score([query for query, _ in items]), strict=True
-            ):
+        for (served, _), items in waiting.items():
+            results = served.score([query for query, _ in items], self._observe)
+            for (_, future), result in zip(items, results, strict=True):
                 if not future.cancelled():
                     future.set_result(result)

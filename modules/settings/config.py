@@ -12,7 +12,14 @@ from pydantic import Field, field_validator, model_validator
 from ..errors import name_key
 from .augmentation import AugmentationSettings
 from .base import Settings
-from .gates import EvaluationSettings, Slice, ValidationSettings, slice_columns
+from .gates import (
+    DecisionSettings,
+    EvaluationSettings,
+    ReleaseSettings,
+    Slice,
+    ValidationSettings,
+    slice_columns,
+)
 from .kubeflow import KubeflowSettings
 from .learning import ModelSettings, TrainingSettings, TuningSettings
 from .preprocessing import ColumnSettings, Cross
@@ -81,7 +88,9 @@ class Config(Settings):
     model: ModelSettings = Field(default_factory=ModelSettings)
     training: TrainingSettings = Field(default_factory=TrainingSettings)
     tuning: TuningSettings = Field(default_factory=TuningSettings)
+    decision: DecisionSettings | None = None
     evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings)
+    release: ReleaseSettings = Field(default_factory=ReleaseSettings)
     beam: BeamSettings = Field(default_factory=BeamSettings)
     kubeflow: KubeflowSettings = Field(default_factory=KubeflowSettings)
 
@@ -120,6 +129,8 @@ class Config(Settings):
             raise ValueError(f'the label "{self.label}" cannot be dropped, protected or a weight')
         if self.evaluation.max_gaps and not self.protected:
             raise ValueError("evaluation.max_gaps needs `protected` columns")
+        if self.decision and self.training.class_weights:
+            raise ValueError("`decision` and training.class_weights both move the cut: keep one")
         if self.preprocessing_fn and (self.columns or self.crosses):
             raise ValueError("`columns` and `crosses` have no effect on your own preprocessing_fn")
         return self

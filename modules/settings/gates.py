@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from .base import Settings
 from .learning import Share
@@ -38,6 +38,13 @@ Metric = Literal[
     "pr_auc",
     "log_loss",
     "calibration_error",
+    "precision_top_1",
+    "precision_top_5",
+    "precision_top_10",
+    "lift_top_1",
+    "lift_top_5",
+    "lift_top_10",
+    "interval_coverage",
     "mse",
     "rmse",
     "mae",
@@ -114,3 +121,38 @@ class EvaluationSettings(Settings):
     """A slice or group with fewer `test` rows never blocks."""
     tolerance: NonNegativeFloat = 0.005
     """Share by which the loss may exceed an earlier release's, even if that is beyond noise."""
+
+
+class Costs(Settings):
+    """What each kind of mistake costs, in any one unit."""
+
+    false_positive: PositiveFloat = 1
+    """Predicting the positive class for a row that does not have it."""
+    false_negative: PositiveFloat = 1
+    """Missing a row that has it."""
+
+
+class DecisionSettings(Settings):
+    """The probability from which a binary model predicts the positive class. Set one of these."""
+
+    threshold: Share | None = None
+    """That probability itself."""
+    min_precision: Share | None = None
+    """The cut with the best recall, of those with at least this precision on `eval`."""
+    min_recall: Share | None = None
+    """The cut with the best precision, of those with at least this recall on `eval`."""
+    costs: Costs | None = None
+    """The cut with the lowest expected cost."""
+
+    @model_validator(mode="after")
+    def _has_one_goal(self) -> Self:
+        if len(self.model_dump(exclude_none=True)) != 1:
+            raise ValueError("set one of `threshold`, `min_precision`, `min_recall` or `costs`")
+        return self
+
+
+class ReleaseSettings(Settings):
+    """What happens to a blessed model."""
+
+    approval: Literal["auto", "manual"] = "auto"
+    """With `manual`, it is held until `tabrail promote`."""

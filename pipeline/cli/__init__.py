@@ -7,10 +7,10 @@ import sys
 import traceback
 
 from ...modules.errors import InputError
-from . import data, deploy, releases, training
+from . import data, deploy, releases, scoring, training
 from .options import app
 
-__all__ = ["data", "deploy", "main", "releases", "training"]
+__all__ = ["data", "deploy", "main", "releases", "scoring", "training"]
 
 
 def main() -> None:

@@ -27,7 +27,8 @@ def inspect(
     if workspace:
         from ...modules.registry.workspace import Workspace
 
-        known = Workspace(existing(config, workspace, settings)).contract().columns
+        given = existing(config, workspace, settings)
+        known = Workspace(given).contract().columns
     found = reading.inspect(data, given.input, known)
     rows = [
         [
@@ -59,7 +60,7 @@ def check(
     from ...modules.dataset.sources import Sources
     from ...modules.registry.workspace import Workspace
     from ...modules.support.logs import quiet
-    from ..api import scratch_beam
+    from ..model import scratch_beam
 
     given = existing(config, workspace, settings)
     Workspace(given).releases.require_current()

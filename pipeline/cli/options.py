@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
+    from ...modules.registry.finding import Found
     from ...modules.settings.config import Config
 
 app = typer.Typer(
@@ -30,6 +31,7 @@ ConfigFile = Annotated[
 Settings = Annotated[
     list[str] | None, typer.Option("--set", help="Any key of the config.", metavar="KEY=VALUE")
 ]
+Version = Annotated[int | None, typer.Option(help="Default: the one in service.", metavar="N")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
@@ -57,6 +59,18 @@ def existing(
     config = configure(file, settings, workspace=workspace)
     Workspace(config).require()
     return completed(config)
+
+
+def with_model(
+    file: str | None, workspace: str | None, settings: list[str] | None, version: int | None
+) -> tuple["Config", "Found"]:
+    """The config and the model, for a command that also works on a copied version folder."""
+    from ...modules.registry.finding import find_model
+    from ..preflight import completed
+
+    config = configure(file, settings, workspace=workspace)
+    found = find_model(config, version)
+    return completed(config), found
 
 
 def show(as_json: bool, content: Any, lines: Any) -> None:

@@ -1,68 +1,25 @@
 """Commands about the released models."""
 
-import os
-import sys
 from typing import Annotated
 
 import typer
 
-from ...modules.errors import InputError
 from . import text
-from .options import ConfigFile, Data, Json, Settings, Workspace, app, existing, show
+from .options import ConfigFile, Json, Workspace, app, existing, show
 
 
 @app.command()
-def predict(
-    data: Data,
-    output: Annotated[str, typer.Option(help="A .csv, .csv.gz or .parquet file.", metavar="FILE")],
-    config: ConfigFile = None,
-    settings: Settings = None,
-    workspace: Workspace = None,
-) -> None:
-    """Score files with the model in service."""
-    from ...modules.registry.workspace import Workspace
-    from ...modules.support.logs import quiet
-    from ..api import scratch_beam
-
-    given = existing(config, workspace, settings)
-    releases = Workspace(given).releases
-    version = releases.require_current().version
-    chunks = releases.card(version).chunks(data, given.input)
-    inputs = {os.path.realpath(piece.path) for chunk in chunks for piece in chunk.pieces}
-    if os.path.isdir(output) or os.path.realpath(output) in inputs:
-        raise InputError(
-            f"--output {output} is a folder or one of the input files. Name a new file."
-        )
-    with quiet(), scratch_beam(given) as beam:
-        from ...modules.serving.batch import predict_files
-
-        rows, skew = predict_files(chunks, str(releases.model(version)), output, given, beam)
-    for finding in skew.findings:
-        kind = "Error" if finding in skew.misleading else "Warning"
-        print(f"{kind}, skew: {finding.summary}", file=sys.stderr)
-    print(f"Wrote {rows:,} predictions of version {version} to {output}.")
-    raise typer.Exit(3 if skew.misleading else 0)
-
-
-@app.command()
-def serve(
-    port: Annotated[int, typer.Option(min=0, max=65535)] = 8501,
-    host: Annotated[
-        str, typer.Option(help="There is no login, so widen it with care.")
-    ] = "127.0.0.1",
+def promote(
+    version: Annotated[
+        int | None, typer.Argument(help="Default: the newest.", metavar="[VERSION]")
+    ] = None,
     config: ConfigFile = None,
     workspace: Workspace = None,
 ) -> None:
-    """Serve the model over TensorFlow Serving's REST API, following pushes and rollbacks."""
-    from ...modules.registry.workspace import Workspace
-    from ...modules.support.logs import quiet
+    """Put a held version in service."""
+    from ..lineage import upkeep
 
-    found = Workspace(existing(config, workspace))
-    found.releases.require_current()
-    with quiet(found.root / "serve.log" if os.access(str(found.root), os.W_OK) else os.devnull):
-        from ...modules.serving.server import serve_forever
-
-        serve_forever(found.releases, host, port)
+    print(f"Version {upkeep.promote(existing(config, workspace), version)} is in service.")
 
 
 @app.command()

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from ...modules.errors import quoted
+from ...modules.errors import number, quoted
 
 if TYPE_CHECKING:
     from ...modules.validation.findings import Finding
     from ..lineage.record import RunRecord
+    from ..watching import Watched
 
 
 def columns(rows: Sequence[Sequence[object]]) -> Iterator[str]:
@@ -28,7 +29,7 @@ def findings(found: Sequence["Finding"], most: int = 1000) -> Iterator[str]:
 
 
 def metrics(values: dict[str, float]) -> str:
-    return ", ".join(f"{name} {value:.4g}" for name, value in values.items())
+    return ", ".join(f"{name} {number(v)}" for name, v in values.items() if "_top_" not in name)
 
 
 def summary(run: "RunRecord") -> Iterator[str]:
@@ -52,7 +53,7 @@ def summary(run: "RunRecord") -> Iterator[str]:
     if run.metrics:
         rows.append(("Test", metrics(run.metrics)))
     for gap in run.evaluation.gaps if run.evaluation else []:
-        rows.append(("Gap", f'{gap.rate} by "{gap.column}": {gap.gap:.3g}'))
+        rows.append(("Gap", f'{gap.rate} by "{gap.column}": {number(gap.gap)}'))
     rows += [("Model", run.model)] if run.model else []
     yield ""
     yield from columns([*rows, ("Report", run.report)])
@@ -61,18 +62,34 @@ def summary(run: "RunRecord") -> Iterator[str]:
     if run.status == "not_blessed":
         yield from (f"Failed: {reason}" for reason in run.reasons)
     for rule in run.evaluation.rules if run.evaluation else []:
-        if rule.passed and rule.name.startswith("not_worse"):
+        if rule.passed and rule.name.startswith(("not_worse", "decision")):
             yield rule.message
     yield run.verdict
+
+
+def watched(found: "Watched") -> Iterator[str]:
+    result, before = found.result, found.at_release.overall if found.at_release else {}
+    rows = [["", f"on these {result.rows:,} rows", "95% interval", "at release" * bool(before)]]
+    for name, item in result.evaluation.slices[0].metrics.items():
+        bounds = f"{number(item.low)} to {number(item.high)}"
+        rows.append(
+            [name, number(item.value), bounds, number(before[name]) if name in before else ""]
+        )
+    yield from columns(rows)
+    yield from (f"Left out: {count:,} {what}." for what, count in result.left_out.items())
+    yield from (f"Note: {note}" for note in result.notes)
+    yield from findings(result.findings)
+    yield from [f"Report: {found.report}"] * bool(found.report)
+    yield found.verdict
 
 
 def _figures(run: "RunRecord") -> dict[str, object]:
     """The metrics, and the results of the user's own components as `component.name`."""
     own = {f"{step}.{k}": v for step, found in run.results.items() for k, v in found.items()}
-    return {k: f"{v:.4g}" if isinstance(v, float) else v for k, v in (run.metrics | own).items()}
+    return {k: number(v) if isinstance(v, float) else v for k, v in (run.metrics | own).items()}
 
 
-def run_table(runs: Sequence["RunRecord"]) -> Iterator[str]:
+def run_table(runs: Sequence["RunRecord"], states: dict[int, str]) -> Iterator[str]:
     names = [
         name
         for name in ("auc", "accuracy", "log_loss", "rmse", "r2")
@@ -80,7 +97,9 @@ def run_table(runs: Sequence["RunRecord"]) -> Iterator[str]:
     ]
     figures = [_figures(run) for run in runs]
     names += dict.fromkeys(name for found in figures for name in found if "." in name)
-    rows: list[list[object]] = [["run", "started", "status", "version", "rows", *names, "seconds"]]
+    rows: list[list[object]] = [
+        ["run", "started", "status", "version", "now", "rows", *names, "seconds"]
+    ]
     for run, found in zip(runs, figures, strict=True):
         scores = [found.get(name, "") for name in names]
         started = f"{datetime.fromtimestamp(run.started):%Y-%m-%d %H:%M}"
@@ -91,6 +110,7 @@ def run_table(runs: Sequence["RunRecord"]) -> Iterator[str]:
                 started,
                 run.status,
                 run.version or "",
+                states.get(run.version or 0, "").replace("replaced", ""),
                 size,
                 *scores,
                 f"{sum(run.seconds.values()):.0f}",
@@ -119,6 +139,10 @@ def comparison(runs: Sequence["RunRecord"]) -> Iterator[str]:
 def tree(node: dict[str, Any], indent: str = "") -> Iterator[str]:
     for model in node.get("models", []):
         yield f"{indent}version {model['version']}, {model['state']}, from run {model['run_id']}"
+    for later in node.get("evaluations", []):
+        names = quoted(item["path"] for item in later["files"])
+        found = f"{later['status']}, {metrics(later['metrics'])}"
+        yield f"evaluated on {later['rows']:,} rows of {names}: {found}"
     for step in node["steps"]:
         pushed = f", version {step['version']}" if "version" in step else ""
         code = str(step["code"])[:12]

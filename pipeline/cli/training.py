@@ -97,8 +97,10 @@ def runs(
         if compare
         else [RunRecord(settings, name, store) for name in run_ids(store, settings)]
     )
-    content = as_json and {"runs": [item.as_json() for item in found]}
-    show(as_json, content, text.comparison(found) if compare else text.run_table(found))
+    states = found[0].workspace.releases.states() if found else {}
+    marked = ({"state": states.get(item.version or 0)} | item.as_json() for item in found)
+    content = as_json and {"runs": list(marked)}
+    show(as_json, content, text.comparison(found) if compare else text.run_table(found, states))
 
 
 @app.command()

@@ -19,6 +19,7 @@ from .record import RunRecord
 from .store import is_own, linked, neighbours, open_store, results, step_name, value
 
 Node = dict[str, Any]
+LATER_EVALUATION = "tabrail.LaterEvaluation"
 
 
 def lineage(config: Config, version: int | None = None, *, file: str | None = None) -> Node:
@@ -27,10 +28,9 @@ def lineage(config: Config, version: int | None = None, *, file: str | None = No
     workspace = Workspace(config)
     workspace.require()
     store, releases = open_store(config), workspace.releases
-    served, gone = releases.versions(), releases.versions(releases.withdrawn)
+    states = releases.states()
 
     def describe(number: int) -> Node:
-        states = dict.fromkeys(gone, "withdrawn") | dict.fromkeys(served[-1:], "in service")
         state = states.get(number, "replaced")
         return {"version": number, "state": state, "run_id": releases.release(number).run_id}
 
@@ -73,7 +73,15 @@ def lineage(config: Config, version: int | None = None, *, file: str | None = No
                 if e.id not in seen
             ]
     sources = [source.model_dump() for source in releases.table(version).sources]
-    return describe(version) | {"files": sources, "steps": steps}
+    later = [
+        {key: value(e, key) for key in ("status", "rows", "report")}
+        | {"metrics": json.loads(str(value(e, "metrics")))}
+        | json.loads(str(value(e, "sources")))
+        for e in neighbours(store, model.id, Event.INPUT)
+        if step_name(store, e) == LATER_EVALUATION.rpartition(".")[2]
+    ]
+    found = describe(version) | {"files": sources, "steps": steps}
+    return found | {"evaluations": later} if later else found
 
 
 def ancestors(store: MetadataStore, artifact: Artifact) -> Iterator[Artifact]:
@@ -89,7 +97,8 @@ def ancestors(store: MetadataStore, artifact: Artifact) -> Iterator[Artifact]:
 
 def _pushed(store: MetadataStore, execution: Execution) -> Any:
     output = linked(store, [execution.id], Event.OUTPUT)[execution.id].get("pushed_model")
-    return output and value(output, "pushed") and value(output, "pushed_version")
+    made = output and (value(output, "pushed") or value(output, "outcome") == "held")
+    return made and value(output, "pushed_version")
 
 
 def _readers(store: MetadataStore) -> list[Execution]:

@@ -18,7 +18,7 @@ from ...modules.support.files import Path, digest
 from ...modules.validation.findings import Finding
 from .store import is_own, linked, open_store, results, step_name, value
 
-EXIT_CODES = {"pushed": 0, "up_to_date": 0, "invalid_data": 3, "not_blessed": 4}
+EXIT_CODES = {"pushed": 0, "held": 0, "up_to_date": 0, "invalid_data": 3, "not_blessed": 4}
 CLUSTER_PREFIX = "kubeflow-"
 _STATUSES = {"withdrawn": "up_to_date", "overtaken": "not_blessed"}  # By the Pusher's outcome.
 
@@ -90,7 +90,7 @@ class RunRecord:
 
     @cached_property
     def status(self) -> str:
-        """pushed, up_to_date, invalid_data, not_blessed, failed or running."""
+        """pushed, held, up_to_date, invalid_data, not_blessed, failed or running."""
         if self.outcome:
             return _STATUSES.get(self.outcome, self.outcome)
         if self._property("ExampleValidator", "anomalies", "stopped"):
@@ -130,6 +130,7 @@ class RunRecord:
             )
         return {
             "pushed": f"Pushed as version {self.version}.",
+            "held": f"Held as version {self.version}. `tabrail promote` puts it in service.",
             "up_to_date": f"Up to date: this model is version {self.version}. Nothing was pushed.",
             "invalid_data": "Stopped by data validation. Nothing was trained or pushed.",
             "not_blessed": "The model was not blessed. Nothing was pushed.",
@@ -188,8 +189,10 @@ class RunRecord:
 
     @property
     def model(self) -> str | None:
-        """The folder of the model that is in service after this run, if the run went through."""
+        """The folder of the model that is in service or held after this run, if it went through."""
         releases = self.workspace.releases
+        if self.status == "held" and self.version in releases.versions(releases.held):
+            return str(releases.held / str(self.version))
         version = (
             max(releases.versions(), default=None) if self.outcome == "withdrawn" else self.version
         )

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from google.protobuf.text_encoding import CEscape
 from ml_metadata import MetadataStore
-from ml_metadata.errors import StatusError
+from ml_metadata.errors import NotFoundError, StatusError
 from ml_metadata.proto import Artifact, ConnectionConfig, Execution
 
 from ...components.properties import text_of
@@ -175,7 +175,11 @@ def neighbours(store: MetadataStore, artifact: int, kind: int) -> list[Execution
 def step_name(store: MetadataStore, execution: Execution) -> str:
     """Its component's id. An InteractiveContext records only the component's class."""
     nodes = [kind.id for kind in store.get_context_types() if kind.name == "node"]
-    names = [c.name for c in store.get_contexts_by_execution(execution.id) if c.type_id in nodes]
+    names = []
+    with suppress(NotFoundError):  # A rollback, say, belongs to no run.
+        names = [
+            c.name for c in store.get_contexts_by_execution(execution.id) if c.type_id in nodes
+        ]
     name = names[0] if names else store.get_execution_types_by_id([execution.type_id])[0].name
     return name.rpartition(".")[2]
 

@@ -4,6 +4,7 @@ import functools
 import json
 import threading
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import vl_convert
@@ -54,8 +55,9 @@ def lines(
     unit: bool = True,
     diagonal: bool = False,
     points: bool = False,
+    marked: tuple[float, float] | None = None,
 ) -> Markup:
-    """With `unit`, both axes run from 0 to 1."""
+    """With `unit`, both axes run from 0 to 1. `marked` is the operating point."""
     rows = [
         {"series": name, "x": a, "y": b, "order": place}
         for name, pairs in series.items()
@@ -86,9 +88,52 @@ def lines(
         }
     ]
     if diagonal:
-        guide = {"type": "line", "color": "#888", "strokeDash": [4, 4], "strokeWidth": 1}
-        layers.insert(0, {"data": {"values": [{"x": 0, "y": 0}, {"x": 1, "y": 1}]}, "mark": guide})
+        layers.insert(0, _diagonal(0, 1))
+    if marked:
+        mark = {
+            "type": "point",
+            "filled": True,
+            "size": 90,
+            "color": INK,
+            "description": "Operating point",
+        }
+        layers.append({"data": {"values": [dict(zip("xy", marked, strict=True))]}, "mark": mark})
     return _draw({"encoding": encoding, "layer": layers})
+
+
+def _diagonal(low: float, high: float) -> dict[str, Any]:
+    guide = {"type": "line", "color": "#888", "strokeDash": [4, 4], "strokeWidth": 1}
+    return {"data": {"values": [{"x": end, "y": end} for end in (low, high)]}, "mark": guide}
+
+
+def scatter(actual: Sequence[float], predicted: Sequence[float]) -> Markup:
+    rows = [{"x": x, "y": y} for x, y in zip(actual, predicted, strict=True)]
+    axis = {
+        "type": "quantitative",
+        "scale": {"zero": False},
+        "axis": {"format": ",~g", "tickCount": 4},
+    }
+    encoding = {
+        "x": axis | {"field": "x", "title": "Actual"},
+        "y": axis | {"field": "y", "title": "Predicted"},
+    }
+    mark = {"type": "circle", "color": COLOURS[0], "opacity": 0.5, "size": 16, "aria": False}
+    layers = [_diagonal(min(actual), max(actual)), {"data": {"values": rows}, "mark": mark}]
+    return _draw({"encoding": encoding, "layer": layers})
+
+
+def in_time(values: Mapping[str, float], y: str) -> Markup:
+    """`values` are by ISO date, in UTC."""
+    rows = [
+        {"x": datetime.fromisoformat(day).replace(tzinfo=UTC).isoformat(), "y": value}
+        for day, value in values.items()
+    ]
+    encoding = {
+        "x": {"field": "x", "type": "temporal", "title": None, "scale": {"type": "utc"}},
+        "y": {"field": "y", "type": "quantitative", "title": y},
+    }
+    mark = {"type": "line", "point": True, "color": COLOURS[0], "aria": False}
+    return _draw({"data": {"values": rows}, "mark": mark, "encoding": encoding, "width": 420})
 
 
 def histogram(edges: Sequence[float], counts: Sequence[int], x: str) -> Markup:

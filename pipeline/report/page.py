@@ -1,6 +1,7 @@
 """One run as one self-contained page, built from its artifacts."""
 
 from datetime import datetime
+from typing import Any
 
 from markupsafe import Markup
 
@@ -13,9 +14,16 @@ from .views import evaluation_view, render, statistics_view, training_view, tria
 
 
 def write_report(run: RunRecord, error: str | None = None) -> str:
-    page = str(render("page", run=run, content=_content(run, error)))
+    page = str(render("page", title=f"tabrail run {run.run_id}", content=_content(run, error)))
     files.write(files.Path(run.report), page)
     return page
+
+
+def watched_page(watched: Any) -> str:
+    """The report of `tabrail evaluate`."""
+    metrics = evaluation_view(watched.result.evaluation, watched.at_release)
+    content = render("watched", watched=watched, metrics=metrics)
+    return str(render("page", title="tabrail evaluate", content=content))
 
 
 def run_fragment(run: RunRecord) -> str:

@@ -10,7 +10,9 @@ from markupsafe import Markup
 
 from ...components import artifacts
 from ...modules.dataset.slices import slice_name
-from ...modules.dataset.table import Table
+from ...modules.dataset.table import Label, Table
+from ...modules.errors import number
+from ...modules.evaluation.metrics import TOP_PERCENTS
 from ...modules.evaluation.result import Evaluation
 from ...modules.support.files import Path
 from ...modules.validation.described import Statistics
@@ -25,17 +27,22 @@ METRICS = {
     "mse": "MSE",
     "mae": "MAE",
     "r2": "R²",
+    "interval_coverage": "Coverage of 90% intervals",
+    **{
+        f"{kind}_top_{n}": f"{kind.title()} in the top {n}%"
+        for kind in ("precision", "lift")
+        for n in TOP_PERCENTS
+    },
 }
+RARE = 0.4  # Of an even share. With a class that is rarer, accuracy misleads.
 
 
-def _number(value: float) -> str:
-    return (
-        f"{value:,.0f}"
-        if abs(value) >= 1000
-        else f"{value:.3f}"
-        if abs(value) >= 0.01 or not value
-        else f"{value:.2g}"
-    )
+def headline(label: Label) -> list[str]:
+    """The metrics to lead with."""
+    if not label.classes:
+        return ["rmse", "mae", "r2"]
+    rare = min(label.class_shares) < RARE / len(label.classes)
+    return ["pr_auc", "auc", "log_loss"] if rare else ["auc", "accuracy", "log_loss"]
 
 
 def _words(name: str) -> str:
@@ -53,7 +60,8 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        number=_number,
+        number=number,
+        headline=headline,
         words=_words,
         slice_name=slice_name,
         count="{:,}".format,
@@ -114,20 +122,31 @@ def trials_view(tuner_results: str) -> Markup:
     return render("trials", trials=json.loads((Path(tuner_results) / artifacts.TRIALS).read_text()))
 
 
-def evaluation_view(evaluation: Evaluation) -> Markup:
+def evaluation_view(evaluation: Evaluation, at_release: Evaluation | None = None) -> Markup:
     curves = {"this model": evaluation.curves}
+    if at_release and at_release.curves:
+        curves["at release"] = at_release.curves
     if evaluation.comparison:
         curves[f"version {evaluation.baseline_version}"] = evaluation.comparison.curves
 
-    def chart(name: str, x: str, y: str, **options: bool) -> Markup:
+    def chart(name: str, x: str, y: str, **options: Any) -> Markup:
         series = {model: (found[name][x], found[name][y]) for model, found in curves.items()}
         return charts.lines(series, _words(x), _words(y), **options)
 
     drawn = {}
     if "roc" in evaluation.curves:
+        roc = recall = None
+        if evaluation.label.task == "binary":  # Where the model's own threshold lies.
+            found, (right, wrong) = evaluation.overall, evaluation.curves["confusion"][0]
+            roc, recall = (
+                (wrong / (right + wrong or 1), found["recall"]),
+                (found["recall"], found["precision"]),
+            )
         drawn = {
-            "ROC": chart("roc", "false_positive_rate", "true_positive_rate", diagonal=True),
-            "Precision and recall": chart("precision_recall", "recall", "precision"),
+            "ROC": chart(
+                "roc", "false_positive_rate", "true_positive_rate", diagonal=True, marked=roc
+            ),
+            "Precision and recall": chart("precision_recall", "recall", "precision", marked=recall),
             "Calibration": chart(
                 "calibration", "predicted", "observed", diagonal=True, points=True
             ),
@@ -136,4 +155,9 @@ def evaluation_view(evaluation: Evaluation) -> Markup:
         drawn["Residuals"] = charts.histogram(
             residuals["edges"], residuals["rows"], "Predicted minus actual"
         )
-    return render("evaluation", e=evaluation, charts=drawn)
+    if pairs := evaluation.curves.get("predicted_against_actual"):
+        drawn["Predicted against actual"] = charts.scatter(pairs["actual"], pairs["predicted"])
+    if periods := evaluation.by_time:
+        loss = "Log loss" if evaluation.label.classes else "RMSE"
+        drawn["Error by time"] = charts.in_time({part.name: part.loss for part in periods}, loss)
+    return render("evaluation", e=evaluation, charts=drawn, at_release=at_release)

@@ -65,7 +65,8 @@ def run_step(
 def _config(fixed: str, parameters: dict[str, Any], epochs: int, settings: list[str]) -> Config:
     def shape(config: Config) -> tuple:
         devices = config.training.accelerator, config.training.devices
-        return config.workspace, config.metadata, config.kubeflow, devices, config.tuning.trials > 0
+        steps = config.tuning.trials > 0, config.decision is None
+        return config.workspace, config.metadata, config.kubeflow, devices, steps
 
     config = amended(
         json.loads(fixed) | parameters, [f"training.epochs={epochs or 'null'}", *settings]
@@ -73,7 +74,7 @@ def _config(fixed: str, parameters: dict[str, Any], epochs: int, settings: list[
     if shape(config) != shape(Config.model_validate_json(fixed)):
         raise InputError(
             "The workspace, the database, `kubeflow`, the accelerator and whether there is a "
-            "Tuner are part of the compiled pipeline. Compile it again to change them."
+            "Tuner or a `decision` are part of the compiled pipeline. To change them, compile it."
         )
     require_cluster_ready(config)
     return config

@@ -1,0 +1,32 @@
+"""Finds the model that a command means: a version in a workspace, or a copied version folder."""
+
+from dataclasses import dataclass
+
+from ..errors import InputError
+from ..model.card import CARD, Card
+from ..settings.config import Config
+from .workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Found:
+    folder: str
+    card: Card
+    version: int | None = None  # None for a folder by itself, which has no records.
+
+    def __str__(self) -> str:
+        return f"version {self.version}" if self.version else self.folder
+
+
+def find_model(config: Config, version: int | None) -> Found:
+    """By default the version in service. `config.workspace` may name a model's own folder."""
+    workspace = Workspace(config)
+    if (workspace.root / CARD).exists():
+        if version is not None:
+            raise InputError(
+                f"{workspace.root} is one model, so it has no versions to choose from."
+            )
+        return Found(str(workspace.root), Card.of(workspace.root))
+    workspace.require()
+    version = workspace.releases.require_current().version if version is None else version
+    return Found(str(folder := workspace.releases.find(version)), Card.of(folder), version)

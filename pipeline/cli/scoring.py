@@ -1,0 +1,108 @@
+"""Commands that use a model."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from ...modules.errors import InputError
+from . import text
+from .options import (
+    ConfigFile,
+    Data,
+    Json,
+    Settings,
+    Version,
+    Workspace,
+    app,
+    existing,
+    show,
+    with_model,
+)
+
+
+@app.command()
+def predict(
+    data: Data,
+    output: Annotated[str, typer.Option(help="A .csv, .csv.gz or .parquet file.", metavar="FILE")],
+    version: Version = None,
+    explain: Annotated[
+        int | None, typer.Option(min=1, help="Add each row's K largest reasons.", metavar="K")
+    ] = None,
+    interval: Annotated[
+        float | None, typer.Option(help="For a regression, such as 0.9.", metavar="LEVEL")
+    ] = None,
+    config: ConfigFile = None,
+    settings: Settings = None,
+    workspace: Workspace = None,
+) -> None:
+    """Score files with the model in service. --workspace may also be a copied version folder."""
+    from ...modules.support.logs import quiet
+    from ..model import scratch_beam
+
+    given, model = with_model(config, workspace, settings, version)
+    if interval is not None:
+        model.card.margin(interval)
+    chunks = model.card.chunks(data, given.input)
+    inputs = {os.path.realpath(piece.path) for chunk in chunks for piece in chunk.pieces}
+    if os.path.isdir(output) or os.path.realpath(output) in inputs:
+        raise InputError(
+            f"--output {output} is a folder or one of the input files. Name a new file."
+        )
+    with quiet(), scratch_beam(given) as beam:
+        from ...modules.serving.batch import Extras, predict_files
+
+        rows, skew = predict_files(
+            chunks, model.folder, output, given, beam, Extras(interval, explain)
+        )
+    for finding in skew.findings:
+        kind = "Error" if finding in skew.misleading else "Warning"
+        print(f"{kind}, skew: {finding.summary}", file=sys.stderr)
+    print(f"Wrote {rows:,} predictions of {model} to {output}.")
+    raise typer.Exit(3 if skew.misleading else 0)
+
+
+@app.command()
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8501,
+    host: Annotated[
+        str, typer.Option(help="There is no login, so widen it with care.")
+    ] = "127.0.0.1",
+    log: Annotated[
+        str | None, typer.Option(help="Record requests and answers here.", metavar="FOLDER")
+    ] = None,
+    log_mb: Annotated[
+        float, typer.Option(min=0, help="The oldest log files beyond this are deleted.")
+    ] = 1024,
+    config: ConfigFile = None,
+    workspace: Workspace = None,
+) -> None:
+    """Serve the model over TensorFlow Serving's REST API, following pushes and rollbacks."""
+    from ...modules.registry.workspace import Workspace
+    from ...modules.support.logs import quiet
+
+    found = Workspace(existing(config, workspace))
+    found.releases.require_current()
+    with quiet(found.root / "serve.log" if os.access(str(found.root), os.W_OK) else os.devnull):
+        from ...modules.serving.request_log import RequestLog
+        from ...modules.serving.server import serve_forever
+
+        serve_forever(found.releases, host, port, RequestLog(log, log_mb * 2**20) if log else None)
+
+
+@app.command()
+def evaluate(
+    data: Data,
+    version: Version = None,
+    config: ConfigFile = None,
+    settings: Settings = None,
+    workspace: Workspace = None,
+    as_json: Json = False,
+) -> None:
+    """Score a model on labels that arrived later. Exits with 4 if it has collapsed."""
+    from ..watching import watch
+
+    found = watch(data, *with_model(config, workspace, settings, version))
+    show(as_json, as_json and found.as_json(), text.watched(found))
+    raise typer.Exit(4 if found.result.status == "collapsed" else 0)
