@@ -73,6 +73,17 @@ def test_a_character_that_the_terminal_lacks_is_escaped(tmp_path):
     assert done.returncode == 0 and r"Zo\xeb" in done.stdout
 
 
+@pytest.mark.parametrize(
+    "label, task, hint",
+    [("y", "binary", "decision"), ("c", "multiclass", "f1"), ("a", "regression", "r2")],
+)
+def test_init_suggests_settings_that_suit_the_task(tmp_path, label, task, hint):
+    plain(100).to_csv(tmp_path / "rows.csv", index=False)
+    tabrail("init", "rows.csv", "--label", label, cwd=tmp_path, check=True)
+    text = (tmp_path / "tabrail.yaml").read_text()
+    assert f"# task: {task} " in text and hint in text and ("auc" in text) == (task == "binary")
+
+
 def test_init_writes_a_config_that_loads_from_anywhere_also_uncommented(folder):
     assert tabrail("init", "sales.csv", "--label", "OUTCOME", cwd=folder).returncode == 0
     config = load_config(path := folder / "tabrail.yaml")

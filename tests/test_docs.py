@@ -47,7 +47,16 @@ def test_a_pages_snippets_and_configs_load_and_its_links_lead_somewhere(
 ):
     monkeypatch.chdir(tmp_path)
     for text in blocks(page, "python"):
-        exec(text, {"__name__": __name__})
+        if "context.run" in text:  # Outside IPython, TFX makes it do nothing.
+            cell = f"{text}\nassert example_gen.outputs['examples'].get()[0].split_names"
+            done = subprocess.run(
+                [BIN / "ipython", "--HistoryManager.enabled=False", "-c", cell],
+                capture_output=True,
+                text=True,
+            )
+            assert done.returncode == 0 and "HTML" in done.stdout, done.stdout + done.stderr
+        else:
+            exec(text, {"__name__": __name__})
     for text in blocks(page, "yaml"):
         (tmp_path / "tabrail.yaml").write_text(text)
         assert load_config("tabrail.yaml").model_fields_set >= set(yaml.safe_load(text))
@@ -59,12 +68,49 @@ def test_a_pages_snippets_and_configs_load_and_its_links_lead_somewhere(
         ]
 
 
-def test_every_setting_is_documented():
-    schema, words = (
-        Config.model_json_schema(),
-        set(re.findall(r"\w+", "".join(map(type(ROOT).read_text, PAGES)))),
+def test_every_setting_has_a_place_in_a_table_on_the_page_of_its_section():
+    """It is in a row's first cell, on a page that names its section in code."""
+    schema, texts = Config.model_json_schema(), [page.read_text() for page in PAGES]
+    listed = [
+        set(re.findall(r"\w+", " ".join(re.findall(r"^\| (`.*?) \|", text, re.M))))
+        for text in texts
+    ]
+    unlisted = []
+
+    def walk(part, path):
+        for key, setting in part["properties"].items():
+            pages = [
+                own
+                for text, own in zip(texts, listed, strict=True)
+                if not path or re.search(rf"(`|^){path[0]}\b", text, re.M)
+            ]
+            sections = set(re.findall(r"\$defs/(\w+)", str(setting)))
+            if not sections and not any(key in own for own in pages):
+                unlisted.append(".".join([*path, key]))
+            for name in sections:
+                walk(schema["$defs"][name], [*path, key])
+
+    walk(schema, [])
+    assert not unlisted, " ".join(unlisted)
+
+
+@pytest.mark.system
+def test_the_tutorial_prints_what_it_shows(tmp_path):
+    def words(text):
+        return re.sub(r"\S*[\d/]\S*|\b(better|worse)\b", "", text).split()
+
+    path = {"PATH": f"{BIN}:{os.environ['PATH']}"}
+    steps = re.findall(
+        r"```sh\n(.*?)```\n(?:\n```text\n(.*?)```)?", (ROOT / "docs/tutorial.md").read_text(), re.S
     )
-    assert (
-        not {key for part in [schema, *schema["$defs"].values()] for key in part["properties"]}
-        - words
-    )
+    assert len(steps) == 8
+    for commands, shown in steps:
+        done = subprocess.run(
+            ["bash", "-c", commands],
+            cwd=tmp_path,
+            env=os.environ | path,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 3 * ("Stopped" in shown), done.stdout + done.stderr
+        assert words(done.stdout) == words(shown), done.stdout

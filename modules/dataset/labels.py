@@ -40,7 +40,7 @@ def describe_label(
 ) -> Label:
     """Under a contract, a label that no longer fits its task is for the data gate to report."""
     contract = table.contract
-    name, task = column.name, contract.task or config.task or _infer_task(column, summary)
+    name, task = column.name, contract.task or config.task or infer_task(column, summary.distinct)
     if not contract.task and column.kind == "datetime":
         raise InputError(f'The label "{name}" holds dates. Predict a number or a class instead.')
     if not contract.task and task == "regression" and column.kind == "text":
@@ -118,10 +118,10 @@ def typed_classes(label: Label) -> pa.Array:
     return pa.array(label.class_names)
 
 
-def _infer_task(column: Column, summary: Summary) -> Task:
-    if summary.distinct <= 2:
+def infer_task(column: Column, distinct: int) -> Task:
+    if distinct <= 2:
         return "binary"
-    few = column.kind == "text" or column.integer and summary.distinct <= MOST_NUMERIC_CLASSES
+    few = column.kind == "text" or column.integer and distinct <= MOST_NUMERIC_CLASSES
     return "multiclass" if few else "regression"
 
 

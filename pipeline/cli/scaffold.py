@@ -5,9 +5,12 @@ import os
 import re
 from pathlib import Path
 
+import pyarrow as pa
 import yaml
 
 from ...modules import reading
+from ...modules.dataset.labels import infer_task
+from ...modules.dataset.spelling import Spelling
 from ...modules.errors import InputError
 from ...modules.settings.config import Config
 from ..config import DEFAULT_FILE
@@ -28,7 +31,7 @@ if __name__ == "__main__":
 CONFIG = """# yaml-language-server: $schema={schema}
 # Paths count from this file's folder. Remove a leading `# ` to use a setting.
 {given}
-# task: binary               # or multiclass, regression; inferred if left out
+# task: {task}   # binary, multiclass or regression; inferred if left out
 # drop: []                   # columns that are not known at prediction time
 # protected: []              # kept out of the model, and sliced on for fairness
 # slices: []                 # columns to report statistics and metrics by
@@ -42,10 +45,17 @@ CONFIG = """# yaml-language-server: $schema={schema}
 # augmentation: {{enabled: true}}
 # training: {{epochs: 30, accelerator: auto}}
 # tuning: {{trials: 10}}
-# evaluation:
-#   thresholds:
-#     - {{metric: auc, min: 0.8}}
+# release: {{approval: manual}}   # a blessed model waits for `tabrail promote`
+{suited}
 """
+BOUND = "# evaluation:\n#   thresholds:\n#     - "
+SUITED = {
+    "binary": "# decision: {min_precision: 0.8}   # or threshold, min_recall, costs\n"
+    + BOUND
+    + "{metric: auc, min: 0.8}",
+    "multiclass": BOUND + "{metric: f1, min: 0.5}",
+    "regression": BOUND + "{metric: r2, min: 0.5}\n#     - {metric: interval_coverage, min: 0.85}",
+}
 
 
 def config_schema() -> str:
@@ -57,7 +67,15 @@ def write_project(config: Config) -> list[str]:
     if taken := [name for name in (DEFAULT_FILE, PIPELINE_FILE) if os.path.exists(name)]:
         raise InputError(f"{taken[0]} is already here. Edit it, or move it away.")
     given = config.model_dump(mode="json", exclude_defaults=True) | {"label": checked(config).label}
-    found = reading.describe(reading.plan_data(config.data, config.input), config.input)
+    found = reading.describe(chunks := reading.plan_data(config.data, config.input), config.input)
+    (label,) = (column for column in found.columns if column.name == given["label"])
+    batches = (cells for chunk in chunks for cells in reading.cells(chunk))
+    parts = [
+        Spelling()(reading.convert(cells, [label], config.input)[0]).unique() for cells in batches
+    ]
+    task = config.task or infer_task(
+        label, len(pa.chunked_array(parts or [[]]).unique().drop_null())
+    )
     types = [
         f"#     {json.dumps(c.name)}: {c.kind}   # {found.missing[c.name]:,} missing"
         for c in found.columns
@@ -67,6 +85,8 @@ def write_project(config: Config) -> list[str]:
         DEFAULT_FILE: CONFIG.format(
             schema=SCHEMA_FILE,
             given=yaml.safe_dump(given, sort_keys=False, allow_unicode=True),
+            task=task,
+            suited=SUITED[task],
             rows=found.rows,
             types="\n".join(types),
         ),
