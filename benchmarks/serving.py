@@ -1,6 +1,6 @@
 """Times `tabrail serve` on loopback: one client's latency, then 16 clients for five seconds.
 
-python benchmarks/serving.py workspace-example data/adult.csv.gz
+python benchmarks/serving.py workspace-example data/adult.csv.gz [--log FOLDER]
 """
 
 import http.client
@@ -32,10 +32,10 @@ def client(port: int, body: bytes, seconds: float) -> list[float]:
 
 
 def main() -> None:
-    workspace, data = sys.argv[1:]
+    workspace, data, *options = sys.argv[1:]
     row = json.loads(subprocess.check_output([TABRAIL, "inspect", data, "--json"]))["head"][0]
     body = json.dumps({"instances": [row]}).encode()
-    command = [TABRAIL, "serve", "--port", "0", "--workspace", workspace]
+    command = [TABRAIL, "serve", "--port", "0", "--workspace", workspace, *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             port = int(re.search(r":(\d+)/", server.stderr.readline())[1])

@@ -111,7 +111,7 @@ def scatter(actual: Sequence[float], predicted: Sequence[float]) -> Markup:
     axis = {
         "type": "quantitative",
         "scale": {"zero": False},
-        "axis": {"format": ",~g", "tickCount": 4},
+        "axis": {"format": ",.10~r", "tickCount": 4},
     }
     encoding = {
         "x": axis | {"field": "x", "title": "Actual"},
@@ -139,7 +139,7 @@ def in_time(values: Mapping[str, float], y: str) -> Markup:
 def histogram(edges: Sequence[float], counts: Sequence[int], x: str) -> Markup:
     rows = [{"from": edges[i], "to": edges[i + 1], "rows": n} for i, n in enumerate(counts)]
     encoding = {
-        "x": {"field": "from", "type": "quantitative", "title": x, "axis": {"format": ",~g"}},
+        "x": {"field": "from", "type": "quantitative", "title": x, "axis": {"format": ",.10~r"}},
         "x2": {"field": "to"},
         "y": {"field": "rows", "type": "quantitative", "title": "Rows"},
         "y2": {"datum": 0},
