@@ -5,7 +5,7 @@ import os
 import re
 
 import pytest
-from helpers import QUICK, ROOT, executed, plain, tabrail
+from helpers import ROOT, TREES, executed, plain, tabrail
 from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 
 from tabrail import components
@@ -28,7 +28,7 @@ def extending(tmp_path, monkeypatch):
         (plain() if frame is None else frame).rename(columns={"y": "churned"}).to_csv(
             "d.csv", index=False
         )
-        return Config(data="d.csv", label="churned", extend=f"{name}.extend", **QUICK)
+        return Config(data="d.csv", label="churned", extend=f"{name}.extend", **TREES)
 
     return config
 

@@ -122,9 +122,9 @@ def test_a_model_is_worse_only_beyond_noise():
         for rise in (0.025, 0.2)
     ]
     assert said == [
-        "Log loss is 0.525: 5.0% worse than for version 1, which is within noise on the "
+        "Log loss is 0.5250: 5.0% worse than for version 1, which is within noise on the "
         "400 rows that both held out.",
-        "Log loss is 0.7: 40% worse than for version 1, on the 400 rows that both held out.",
+        "Log loss is 0.7000: 40% worse than for version 1, on the 400 rows that both held out.",
     ]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from helpers import QUICK, examples, plain, tabrail
+from helpers import TREES, examples, plain, tabrail
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -45,7 +45,7 @@ def five_months(tmp_path_factory):
     for number in range(5):
         month(number).to_csv(folder / f"live/in/{MONTHS[number]}.csv", index=False)
     config = Config(
-        data=folder / "live/in", label="y", workspace=folder / "live/workspace", **QUICK
+        data=folder / "live/in", label="y", workspace=folder / "live/workspace", **TREES
     )
     first = run(config)
     assert first.status == "pushed" and not first.findings

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
-from helpers import QUICK, QUICK_FLAGS, executed, plain, tabrail
+from helpers import QUICK_FLAGS, TREES, executed, plain, tabrail
 from ml_metadata.proto import Event
 from sklearn.metrics import log_loss
 
@@ -34,7 +34,7 @@ def first(tmp_path_factory):
     (folder / "live").mkdir()
     plain(2000).to_csv(folder / "live/data.csv", index=False)
     config = Config(
-        data=folder / "live/data.csv", label="y", workspace=folder / "live/workspace", **QUICK
+        data=folder / "live/data.csv", label="y", workspace=folder / "live/workspace", **TREES
     )
     assert run(config).status == "pushed"
     shutil.copytree(folder / "live", folder / "saved")
@@ -142,15 +142,12 @@ def test_a_model_of_shuffled_labels_is_never_pushed(tmp_path):
 
 
 def test_a_model_that_gives_nan_for_some_rows_is_never_pushed(config, monkeypatch):
-    class Poisoned:
-        trainable_variables = non_trainable_variables = ()
-
-        def stateless_call(self, trainable, fixed, x):
-            return [(x[:, :2] - 5) ** 0.5 * 0 + 0.5]
+    def poisoned(x):
+        return (x[:, :2] - 5) ** 0.5 * 0 + 0.5
 
     export = trainer.export
     monkeypatch.setattr(
-        trainer, "export", lambda folder, graph, _, *rest: export(folder, graph, Poisoned(), *rest)
+        trainer, "export", lambda folder, graph, _, *rest: export(folder, graph, poisoned, *rest)
     )
     result = run(config, seed=1)
     assert result.status == "not_blessed" and "NaN" in result.reasons[0] and served(config) == ["1"]
@@ -201,13 +198,14 @@ def test_a_rollback_holds_through_reruns_and_pruning(config):
     assert (third.version, third.evaluation.baseline_version) == (3, 1)
     assert upkeep.roll_back(config, 2) == (2, [3]) and served(config) == ["1", "2"]
     before = lineage(config)
-    assert upkeep.prune(config, keep=1) and served(config) == ["2"]
+    best = second.evaluation.best_version  # Version 1, if it is the better one by chance.
+    assert upkeep.prune(config, keep=1) and served(config) == ["1"] * bool(best) + ["2"]
     assert (
         lineage(config) == before
         and len(os.listdir(f"{config.workspace}/artifacts/Trainer/model")) == 2
     )
     assert np.isfinite(second.predict(plain(5)).probability_1).all()
-    assert artifacts.training(second.uri("Trainer", "model_run")).history
+    assert artifacts.training(second.uri("Trainer", "model_run")).members
     listed = json.loads(tabrail("runs", "--json", "--workspace", config.workspace).stdout)["runs"]
     assert [item["status"] for item in listed] == ["pushed", "pushed", "up_to_date", "pushed"]
     assert (
@@ -325,7 +323,7 @@ def test_the_gate_cannot_be_ratcheted_down(tmp_path):
     frame["y"] = frame.sum(axis=1) + np.random.default_rng(1).normal(0, 2, 3000)
 
     def drop(names, tolerance=0.35):
-        given = {"drop": list(names), "evaluation": {"tolerance": tolerance}, **QUICK}
+        given = {"drop": list(names), "evaluation": {"tolerance": tolerance}, **TREES}
         return run(frame, label="y", workspace=tmp_path, **given)
 
     assert [drop("").version, drop("a").version] == [1, 2]
@@ -336,7 +334,7 @@ def test_the_gate_cannot_be_ratcheted_down(tmp_path):
     ]
     assert "worse than for version 1" in refused.reasons[0]
     assert drop("ab", tolerance=9).version == 3
-    assert run(frame, label="y", workspace=tmp_path, drop=["a", "b"], seed=1, **QUICK).version == 4
+    assert run(frame, label="y", workspace=tmp_path, drop=["a", "b"], seed=1, **TREES).version == 4
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -344,7 +342,7 @@ def test_class_weights_move_the_decision_and_not_the_probabilities(tmp_path, cla
     frame = plain(3000).assign(y=lambda f: np.where(f.y & (f.a > 12), "rare", "usual"))
     frame.loc[frame.index % 2 + 2 < classes, "y"] += "" if classes == 2 else "2"
     frame["y"] = frame.y.replace("rare2", "rare")
-    given = QUICK | {"training": QUICK["training"] | {"class_weights": {"RARE": 20}}}
+    given = TREES | {"training": {"class_weights": {"RARE": 20}}}
     result = run(frame, label="y", workspace=tmp_path, **given)
     found = result.predict(frame)
     assert result.status == "pushed"

@@ -18,6 +18,7 @@ from tabrail.modules.dataset.table import Contract
 from tabrail.modules.errors import SkewWarning
 from tabrail.modules.model.spelling_graph import canonical_numbers, canonical_texts
 from tabrail.modules.reading import Column, InputSettings
+from tabrail.modules.serving.monitor import Monitor
 from tabrail.modules.serving.server import create_app
 from tabrail.modules.serving.service import Service
 from tabrail.pipeline import run
@@ -185,7 +186,8 @@ def test_every_route_gives_one_answer(seed, tmp_path, monkeypatch):
     rows["bit"] = rows.bit == 1
     rows.to_csv("new.csv", index=False)
     assert CliRunner().invoke(app, ["predict", "new.csv", "--output", "out.csv"]).exit_code == 0
-    served = TestClient(create_app(Service(result.workspace.releases), ["*"])).post(
+    service = Service(result.workspace.releases, (monitor := Monitor(None)).observe)
+    served = TestClient(create_app(service, monitor, ["*"])).post(
         "/v1/models/tabrail:predict", content=json.dumps({"inputs": rows.to_dict("list")})
     )
     routes = {

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tensorflow_model_analysis as tfma
-from helpers import QUICK, plain
+from helpers import TREES, plain
 from tensorflow_model_analysis.proto import config_pb2
 from tfx import components as stock
 from tfx.orchestration.local.local_dag_runner import LocalDagRunner
@@ -44,7 +44,7 @@ def output(tmp_path_factory):
         folder / "d.csv", index=False
     )
     config = Config(
-        data=folder / "d.csv", label="y", workspace=folder, examples_format="tfrecord", **QUICK
+        data=folder / "d.csv", label="y", workspace=folder, examples_format="tfrecord", **TREES
     )
     nodes = {node.id: node for node in create_pipeline(config).components}
     rows, schema = nodes["CsvExampleGen"].outputs["examples"], nodes["SchemaGen"].outputs["schema"]

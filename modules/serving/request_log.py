@@ -45,11 +45,12 @@ class RequestLog:
         served, sizes = answers[0].served, [len(answered.scores) for answered in answers]
         card, queries = served.predictor.card, [q for answered in answers for q in answered.queries]
         columns = dict(zip(typed.schema.names, typed.columns, strict=True))
+        decimal = card.label_column.decimal if card.label_column else "."  # As it is read back.
         for name in card.other_columns:  # Such as an id, by which late labels are joined.
             cells = (
                 cell for query in queries for cell in query.cells.get(name, [None] * query.rows)
             )
-            columns[name] = pa.array(map(_as_text, cells), pa.string(), size=len(typed))
+            columns[name] = pa.array([_as_text(cell, decimal) for cell in cells], pa.string())
         scores = np.concatenate([a.scores[:, : len(card.label.classes) or 1] for a in answers])
         times = np.repeat([answered.time * 1e6 for answered in answers], sizes)
         columns[LOGGED_TIME] = pa.array(times.astype("datetime64[us]"))
@@ -80,7 +81,9 @@ class RequestLog:
                 excess -= self._sizes[path.name]
 
 
-def _as_text(cell: Any) -> str | None:
+def _as_text(cell: Any, decimal: str) -> str | None:
     if cell is None or cell != cell:
         return None
-    return cell if isinstance(cell, str) else str(cell).lower().removesuffix(".0")
+    if isinstance(cell, str):
+        return cell
+    return str(cell).lower().removesuffix(".0").replace(".", decimal)
