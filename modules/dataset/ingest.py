@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import reading
-from ..errors import InputError, quoted
+from ..errors import InputError, paired, quoted
 from ..reading import Chunk, Column, InferredTypes, InputSettings
 from ..reading.limits import MAX_NUMBER
 from ..settings.config import Config
@@ -50,6 +50,19 @@ def survey(
     """Decides each column's type over all rows."""
     look = partial(reading.survey, settings=settings, known=known)
     return reading.infer_types(beam.reduce("Survey", chunks, look, reading.merge), settings, known)
+
+
+def survey_for_model(
+    chunks: list[Chunk], settings: InputSettings, columns: list[Column], beam: Beam
+) -> tuple[InferredTypes, InputSettings]:
+    """Refuses cells that do not fit `columns`. The settings read every other column as text."""
+    taken = paired([column.name for column in columns], chunks[0].names)
+    others = dict.fromkeys(set(chunks[0].names) - set(taken.values()), "text")
+    settings = settings.model_copy(update={"types": settings.types | others})
+    found = survey(chunks, settings, columns, beam)
+    if found.conflicts:
+        raise InputError(" ".join(conflict.message for conflict in found.conflicts))
+    return found, settings
 
 
 def ingest(

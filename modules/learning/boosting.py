@@ -8,7 +8,7 @@ import lightgbm
 import numpy as np
 import tensorflow as tf
 
-from ..features import MISSING_POSITION
+from ..features import MISSING_POSITION, undated
 from .damage import damaged
 from .forest import MOST_LEAVES, Forest
 from .job import CLEAN, SWAPPED, Job
@@ -109,8 +109,7 @@ class Trees:
 
     def _detector(self, rows: Block) -> Forest:
         """The log odds that a row has swapped cells. Dates are left out, as later ones are new."""
-        dated = {feature.columns for feature in self.job.features if feature.cyclic}
-        seen = self._by_column([feature.columns not in dated for feature in self.job.features])
+        seen = self._by_column(undated(self.job.features))
         options = self._options("robust trees", DETECTOR_ROUNDS) | {"objective": "binary"}
         options |= {"num_class": 1, "feature_contri": seen[self.columns] * 1.0}
         data = self._dataset(rows, self.columns)

@@ -24,10 +24,6 @@ class Blend(NamedTuple):
     temperature: float = 1.0
 
     @classmethod
-    def even(cls, members: int) -> Self:
-        return cls(np.full(members, 1 / members))
-
-    @classmethod
     def fit(cls, answers: np.ndarray, rows: Block, among: np.ndarray | None = None) -> Self:
         """The likeliest blend of the members `among`, or of all. With few rows, it stays even."""
         among = np.ones(answers.shape[1], bool) if among is None else among

@@ -1,12 +1,13 @@
 """Finds the cells that do not fit their row, so that the model hedges only where it has cause."""
 
+from itertools import compress
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from ..features import Feature
+from ..features import Feature, undated
 from .job import SWAPPED, Job
 
 WIDTH = 128
@@ -18,8 +19,7 @@ def watched(job: Job) -> list[Feature]:
     """The features that it compares. Dates are left out, or every later row would look wrong."""
     if job.worst < SWAPPED or job.train.count < LEAST_ROWS:
         return []
-    dated = {feature.columns for feature in job.features if feature.cyclic}
-    return [feature for feature in job.features if feature.columns not in dated]
+    return list(compress(job.features, undated(job.features)))
 
 
 class SwapDetector(keras.layers.Layer):

@@ -12,7 +12,6 @@ from .damage import damaged
 from .forest import Forest
 from .job import EMPTIED, Job
 from .mixture import Mixture
-from .rows import Block
 
 FOLDS = 4
 MOST_RATIOS = 1000
@@ -27,13 +26,15 @@ class Spread:
     ratios: list[float]  # Of held-out errors to their spreads, in order.
 
     @classmethod
-    def fit(cls, job: Job, model: Mixture, rows: Block) -> Self:
-        """`rows` is the `eval` sample."""
+    def fit(cls, model: Mixture, trees: Trees) -> Self:
+        """On the `eval` sample of `trees`, and from the columns that they take."""
+        job, rows = trees.job, trees.rows
         x, errors = np.c_[rows.x, model.held_out], model.held_out[:, 0] - rows.y
         more_x, more_errors = _with_gaps(job, model, errors)
-        columns = np.r_[Trees(job, rows).columns, job.train.width]
+        columns = np.r_[trees.columns, job.train.width]
         sizes = np.abs(np.r_[errors, more_errors])
-        data = lightgbm.Dataset(np.r_[x, more_x][:, columns], sizes + sizes.mean() / 20 + 1e-9)
+        matrix = np.r_[x, more_x][:, columns]
+        data = lightgbm.Dataset(matrix, sizes + sizes.mean() / 20 + 1e-9)
         places = np.arange(len(sizes)) % FOLDS
         folds = [(np.flatnonzero(places != k), np.flatnonzero(places == k)) for k in range(FOLDS)]
         spreads, rounds = np.ones(len(sizes)), 1
@@ -41,11 +42,9 @@ class Spread:
             stop = lightgbm.early_stopping(10, verbose=False)
             found = lightgbm.cv(OPTIONS, data, 150, folds, callbacks=[stop], return_cvbooster=True)
             trials: lightgbm.CVBooster = found["cvbooster"]  # type: ignore[assignment]
+            rounds = trials.best_iteration
             for booster, (_, own) in zip(trials.boosters, folds, strict=True):
-                spreads[own] = booster.predict(
-                    np.r_[x, more_x][own][:, columns],
-                    num_iteration=(rounds := trials.best_iteration),
-                )
+                spreads[own] = booster.predict(matrix[own], num_iteration=rounds)
         ratios = np.sort(np.abs(errors) / spreads[: len(errors)])
         kept = ratios[
             np.linspace(0, len(ratios) - 1, min(len(ratios), MOST_RATIOS)).round().astype(int)

@@ -46,7 +46,8 @@ def train(job: Job, on_epoch: OnEpoch | None = None) -> Trained:
     """`on_epoch` gets the epoch (from 1), the number of epochs, and the train and eval losses."""
     job = replace(job, worst=worst_condition(job))
     rows, weights = job.eval.sample(EVAL_ROWS), class_weights(job)
-    members, forests, progress = _members(job, rows, on_epoch)
+    trees = Trees(job, rows)
+    members, forests, progress = _members(job, rows, trees, on_epoch)
     model = Mixture([*members, *forests], job, rows)
     shares = model.shares(CLEAN)[len(members) :]
     idle = [
@@ -69,15 +70,15 @@ def train(job: Job, on_epoch: OnEpoch | None = None) -> Trained:
         {"kind": job.model.kind, **progress.summary, "eval_loss": mean_loss(model.held_out, rows)},
         [_described(member, model, rows) for member in [*members, *forests]],
         rows,
-        Spread.fit(job, model, rows) if job.task == "regression" else None,
+        Spread.fit(model, trees) if job.task == "regression" else None,
     )
 
 
 def _members(
-    job: Job, rows: Block, on_epoch: OnEpoch | None
+    job: Job, rows: Block, trees: Trees, on_epoch: OnEpoch | None
 ) -> tuple[list[Member], list[Member], Progress]:
     """The networks, the trees, and the first network's progress."""
-    trees, jobs = Trees(job, rows), list(networks(job).items())
+    jobs = list(networks(job).items())
     recipes = tree_recipes(job) if any(feature.kind != "bag" for feature in job.features) else []
     if not (jobs or recipes):
         raise InputError("model.kind: trees cannot read prose, and there is no other column.")

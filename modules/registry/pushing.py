@@ -39,14 +39,15 @@ def push(
             for held in waiting
             if held.digest == release.digest and held.baseline == baseline
         ]
-        if not twins:
-            release.version, release.baseline = releases.next_version(), baseline
-        if settings.approval == "manual":
-            if not twins:
-                releases.hold(release, model, description, confirm)
-            return "held", (twins or [release.version])[-1]
+        manual = settings.approval == "manual"
+        if twins and manual:
+            return "held", twins[-1]
         if twins:
             return "pushed", _promote(workspace, twins[-1], confirm)
+        release.version, release.baseline = releases.next_version(), baseline
+        if manual:
+            releases.hold(release, model, description, confirm)
+            return "held", release.version
         _adopt(workspace, description)
         releases.publish(release, model, description, confirm)
         return "pushed", release.version

@@ -107,7 +107,14 @@ class Releases:
         """The model of a version in any state."""
         if version not in (states := self.states()):
             raise InputError(f"There is no version {version}. Choose from {sorted(states)}.")
-        folder = {"held": self.held, "withdrawn": self.withdrawn}.get(states[version])
+        return self._model_in(states[version], version)
+
+    def newest_models(self, count: int) -> list[Path]:
+        """Of versions in any state."""
+        return [self._model_in(state, v) for v, state in sorted(self.states().items())[-count:]]
+
+    def _model_in(self, state: str, version: int) -> Path:
+        folder = {"held": self.held, "withdrawn": self.withdrawn}.get(state)
         return folder / str(version) if folder else self.model(version)
 
     def publish(

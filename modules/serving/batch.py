@@ -19,8 +19,8 @@ import pyarrow.parquet as pq
 from .. import reading
 from ..dataset import storage
 from ..dataset.canonical import canonical
-from ..dataset.ingest import survey
-from ..errors import InputError, name_key, paired
+from ..dataset.ingest import survey_for_model
+from ..errors import name_key, paired
 from ..model.card import Card
 from ..model.explain import explain
 from ..model.predictor import load_predictor
@@ -69,12 +69,7 @@ def predict_files(
     """Writes Parquet if `output` ends in .parquet, else CSV. Returns the rows, and their skew."""
     card, path = Card.of(model), files.Path(output)
     taken = paired([column.name for column in card.inputs], chunks[0].names)
-    others = dict.fromkeys(set(chunks[0].names) - set(taken.values()), "text")
-    settings = card.reader(config.input)
-    settings = settings.model_copy(update={"types": settings.types | others})
-    found = survey(chunks, settings, card.inputs, beam)
-    if found.conflicts:
-        raise InputError(" ".join(conflict.message for conflict in found.conflicts))
+    found, settings = survey_for_model(chunks, card.reader(config.input), card.inputs, beam)
     columns = [column for column in found.columns if column.name in taken]
     parquet = path.suffix.lower() == ".parquet"
     job = _Job(model, columns, settings, beam.scratch, parquet, SAMPLE_ROWS / found.rows, extras)

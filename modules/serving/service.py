@@ -29,9 +29,7 @@ class Service:
 
     def _columns(self) -> set[str]:
         """So that the clients of a newer version still get answers after a rollback."""
-        cards = map(
-            Card.of, map(self._releases.find, sorted(self._releases.states())[-NEWEST_VERSIONS:])
-        )
+        cards = map(Card.of, self._releases.newest_models(NEWEST_VERSIONS))
         return {name_key(n) for c in cards for n in [*c.other_columns, *(i.name for i in c.inputs)]}
 
     async def follow(self) -> None:
