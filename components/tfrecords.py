@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 from tfx.components.util import examples_utils
@@ -16,7 +17,6 @@ from ..modules.support import files
 from ..modules.support.files import Path
 from ..modules.support.merging import add
 from ..modules.support.parallel import Beam
-from ..modules.validation.statistics import as_lists
 from . import artifacts
 
 
@@ -76,7 +76,7 @@ def _write(piece: tuple[str, str]) -> int:
             narrow = [
                 f.with_type(pa.float32()) if f.type == pa.float64() else f for f in batch.schema
             ]
-            lists = as_lists(batch.cast(pa.schema(narrow), safe=False))
+            lists = _as_lists(batch.cast(pa.schema(narrow), safe=False))
             for record in example_coder.RecordBatchToExamplesEncoder().encode(lists):
                 writer.write(record)
     return 1
@@ -99,3 +99,18 @@ def _flat(lists: pa.Array) -> pa.Array:
     values = values.cast(pa.string()) if pa.types.is_large_binary(values.type) else values
     width = len(values) // len(lists)
     return values if width == 1 else pa.FixedSizeListArray.from_arrays(values, width)
+
+
+def _as_lists(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """TFX's layout: each cell is a list of its values, and a missing cell is null."""
+    columns = []
+    for column in batch:
+        if pa.types.is_fixed_size_list(column.type):
+            columns.append(column.cast(pa.large_list(column.type.value_type)))
+            continue
+        present = column.is_valid().to_numpy(zero_copy_only=False)
+        values = column.drop_null()
+        values = values.cast(pa.large_binary()) if pa.types.is_string(column.type) else values
+        mask = column.is_null() if column.null_count else None
+        columns.append(pa.LargeListArray.from_arrays(np.r_[0, present.cumsum()], values, mask=mask))
+    return pa.record_batch(columns, names=batch.schema.names)

@@ -7,8 +7,7 @@ import apache_beam.pipeline
 import pandas as pd
 import pytest
 import tensorflow as tf
-from tensorflow_data_validation.statistics.generators import basic_stats_generator
-from tensorflow_data_validation.utils import quantiles_util
+from tensorflow_data_validation.api.validation_api import validate_statistics_internal
 from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.dsl.components.base.base_driver import BaseDriver
 from tfx.dsl.components.base.base_executor import BaseExecutor
@@ -25,8 +24,14 @@ from tabrail.pipeline.lineage.store import connection_config
     "owner, uses",
     [
         (apache_beam.pipeline.Pipeline, ["alter_label_if_ipython("]),
-        (basic_stats_generator, ["quantiles_util.generate_equi_width_histogram("]),
-        (quantiles_util, ["def _get_bin_weights("]),
+        (
+            validate_statistics_internal,
+            [
+                "ValidateFeatureStatistics(",
+                *("(serialized_stats)", "(serialized_schema)", "as_bytes(environment)"),
+                *("(serialized_previous_span_stats)", "(serialized_serving_stats)"),
+            ],
+        ),
         (BaseComponent.__init__, ["self._validate_spec(spec)"]),
         (BaseDriver.__init__, ["self._metadata_handle ="]),
         (BaseExecutor, ["self._context =", "def _get_tmp_dir("]),

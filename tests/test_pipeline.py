@@ -211,11 +211,6 @@ def test_multi_processing_gives_the_same_splits_statistics_and_metrics(pushed, t
             artifacts.statistics(r.uri("StatisticsGen", "statistics"), split)
             for r in (pushed, other)
         )
-        # TFDV's sketch keeps an arbitrary part of a long tail of values that occur once.
-        for dataset in [*ours.datasets, *theirs.datasets]:
-            (prose,) = (f.string_stats for f in dataset.features if f.path.step == ["note"])
-            prose.ClearField("rank_histogram")
-            prose.ClearField("top_values")
         assert ours == theirs
 
 

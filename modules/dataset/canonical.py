@@ -50,19 +50,28 @@ def floats(column: pa.Array) -> np.ndarray:
 
 def mix(bits: np.ndarray) -> np.ndarray:
     """SplitMix64's finaliser. Stored splits rest on it and on `hashes`: neither may change."""
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
+    bits = bits ^ (bits >> np.uint64(30))
+    bits *= np.uint64(0xBF58476D1CE4E5B9)
+    bits ^= bits >> np.uint64(27)
+    bits *= np.uint64(0x94D049BB133111EB)
+    bits ^= bits >> np.uint64(31)
+    return bits
 
 
 def hashes(column: pa.Array) -> np.ndarray:
     """A uint64 for each cell, the same for 3 and 3.0."""
     if pa.types.is_string(column.type):
         coded = column.fill_null("").dictionary_encode()
-        texts = coded.dictionary.to_numpy(zero_copy_only=False)
-        known = np.fromiter(map(farmhash.fingerprint64, texts), np.uint64, len(texts))
-        return known[coded.indices.to_numpy()]
-    numbers = floats(column.cast(pa.float64(), safe=False).fill_null(np.inf)) + 0.0
+        return text_hashes(coded.dictionary)[coded.indices.to_numpy()]
+    return number_hashes(floats(column.cast(pa.float64(), safe=False).fill_null(np.inf)) + 0.0)
+
+
+def text_hashes(texts: pa.Array) -> np.ndarray:
+    found = map(farmhash.fingerprint64, texts.to_numpy(zero_copy_only=False))
+    return np.fromiter(found, np.uint64, len(texts))
+
+
+def number_hashes(numbers: np.ndarray) -> np.ndarray:
     return mix(numbers.view(np.uint64))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .canonical import floats, hashes
+from .canonical import floats, number_hashes, text_hashes
 from .sketches import DistinctSketch, QuantileSketch
 from .table import Summary
 
@@ -27,13 +27,20 @@ class Profile:
 
     @classmethod
     def of(cls, column: pa.Array) -> Self:
-        present = column.drop_null()
-        common = len(column), column.null_count, DistinctSketch.of(hashes(present))
+        present, sizes = column.drop_null(), (len(column), column.null_count)
         if not pa.types.is_string(column.type):
-            return cls(*common, QuantileSketch.of(floats(present)))
-        values, counts = present.value_counts().flatten()
-        words = (pc.count_substring(values, " ").to_numpy() + 1) @ counts.to_numpy()
-        return cls(*common, _commonest(pa.table({"value": values, "n": counts})), int(words))
+            values, counts = np.unique(floats(present) + 0.0, return_counts=True)
+            distinct = DistinctSketch.counted(number_hashes(values), counts)
+            return cls(*sizes, distinct, QuantileSketch.counted(values, counts))
+        texts, found = present.value_counts().flatten()
+        counts = found.to_numpy()
+        words = (pc.count_substring(texts, " ").to_numpy() + 1) @ counts
+        distinct = DistinctSketch.counted(text_hashes(texts), counts)
+        return cls(*sizes, distinct, _bounded(pa.table({"value": texts, "n": found})), int(words))
+
+    @property
+    def present(self) -> int:
+        return self.rows - self.missing
 
     def __add__(self, other: Self) -> Self:
         if isinstance(self.counted, QuantileSketch):
@@ -41,13 +48,13 @@ class Profile:
         else:
             both = pa.concat_tables([self.counted, other.counted])
             sums = both.group_by("value", use_threads=False).aggregate([("n", "sum")])
-            counted = _commonest(pa.table({"value": sums["value"], "n": sums["n_sum"]}))
+            counted = _bounded(pa.table({"value": sums["value"], "n": sums["n_sum"]}))
         rows, missing = self.rows + other.rows, self.missing + other.missing
         distinct = self.distinct + other.distinct
         return type(self)(rows, missing, distinct, counted, self.words + other.words)
 
     def summary(self) -> Summary:
-        present, sketch = self.rows - self.missing, self.counted
+        present, sketch = self.present, self.counted
         distinct = min(self.distinct.estimate, present)
         result = Summary(present=present, missing=self.missing, distinct=distinct)
         if not present:
@@ -66,15 +73,22 @@ class Profile:
                 result.nonzero = nonzero.total
                 result.magnitudes = nonzero.quantiles(np.linspace(0, 1, 101)).tolist()
         else:
-            top = _commonest(sketch, KEPT_VALUES).to_pydict()
-            result.values = dict(zip(top["value"], top["n"], strict=True))
-            result.top_share, result.words = top["n"][0] / present, self.words / present
+            result.values, result.words = self.commonest(), self.words / present
+            result.top_share = max(result.values.values()) / present
         return result
 
+    def commonest(self, ties: str = "ascending") -> dict[str, int]:
+        """A text column's most frequent values, in order, with their counts."""
+        top = _top(self.counted, KEPT_VALUES, ties).to_pydict()
+        return dict(zip(top["value"], top["n"], strict=True))
 
-def _commonest(counts: pa.Table, most: int = COUNTED_VALUES) -> pa.Table:
-    order = [("n", "descending"), ("value", "ascending")]
-    return counts.take(pc.select_k_unstable(counts, most, order)) if len(counts) else counts
+
+def _bounded(counts: pa.Table) -> pa.Table:
+    return _top(counts, COUNTED_VALUES, "ascending") if len(counts) > COUNTED_VALUES else counts
+
+
+def _top(counts: pa.Table, most: int, ties: str) -> pa.Table:
+    return counts.take(pc.select_k_unstable(counts, most, [("n", "descending"), ("value", ties)]))
 
 
 def profile(batch: pa.RecordBatch) -> dict[str, Profile]:

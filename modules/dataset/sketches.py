@@ -1,5 +1,6 @@
 """Bounded summaries of a column whose result depends neither on row order nor on batching."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,10 +9,16 @@ import numpy as np
 MOST_VALUES = 8192
 
 
-def summed(keys: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct keys in order, each with the sum of its counts."""
-    distinct, places = np.unique(keys, return_inverse=True)
-    return distinct, np.bincount(places, counts, len(distinct)).astype(np.int64)
+def summed(
+    keys: Sequence[np.ndarray], counts: Sequence[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct keys of all parts in order, each with the sum of its counts."""
+    joined = np.concatenate(keys)
+    order = joined.argsort(kind="stable")  # It only has to merge parts that are in order.
+    joined, is_first = joined[order], np.ones(len(order), bool)
+    is_first[1:] = joined[1:] != joined[:-1]
+    starts = is_first.nonzero()[0]
+    return joined[starts], np.add.reduceat(np.concatenate(counts)[order], starts)
 
 
 @dataclass
@@ -28,17 +35,21 @@ class QuantileSketch:
 
     @classmethod
     def of(cls, numbers: np.ndarray) -> Self:
-        values, counts = np.unique(numbers[np.isfinite(numbers)] + 0.0, return_counts=True)
+        return cls.counted(*np.unique(numbers[np.isfinite(numbers)] + 0.0, return_counts=True))
+
+    @classmethod
+    def counted(cls, values: np.ndarray, counts: np.ndarray) -> Self:
+        """Of distinct values in order."""
         return cls(values, counts, values[-1] if len(values) else -np.inf)._bounded()
 
     def __add__(self, other: Self) -> Self:
-        both = summed(np.r_[self.values, other.values], np.r_[self.counts, other.counts])
+        both = summed((self.values, other.values), (self.counts, other.counts))
         return type(self)(
             *both, max(self.high, other.high), max(self.shift, other.shift)
         )._bounded()
 
     def _bounded(self) -> Self:
-        if not len(self.values):
+        if len(self.values) <= MOST_VALUES * (not self.shift):
             return self
         bits = self.values.view(np.uint64)
         changes, shift = bits[1:] ^ bits[:-1], self.shift
@@ -81,11 +92,19 @@ class DistinctSketch:
 
     @classmethod
     def of(cls, hashes: np.ndarray) -> Self:
-        distinct, counts = np.unique(hashes, return_counts=True)
-        return cls(distinct[:MOST_VALUES].copy(), counts[:MOST_VALUES].copy())
+        return cls.counted(*np.unique(hashes, return_counts=True))
+
+    @classmethod
+    def counted(cls, hashes: np.ndarray, counts: np.ndarray) -> Self:
+        """Of distinct hashes in any order."""
+        if len(hashes) > MOST_VALUES:
+            kept = np.flatnonzero(hashes < np.partition(hashes, MOST_VALUES)[MOST_VALUES])
+            hashes, counts = hashes[kept], counts[kept]
+        order = hashes.argsort()
+        return cls(hashes[order], counts[order])
 
     def __add__(self, other: Self) -> Self:
-        hashes, counts = summed(np.r_[self.hashes, other.hashes], np.r_[self.counts, other.counts])
+        hashes, counts = summed((self.hashes, other.hashes), (self.counts, other.counts))
         return type(self)(hashes[:MOST_VALUES], counts[:MOST_VALUES])
 
     @property

@@ -62,9 +62,7 @@ class _Counts:
     counts: np.ndarray
 
     def __add__(self, other: Self) -> Self:
-        both = type(self)(
-            *summed(np.r_[self.hashes, other.hashes], np.r_[self.counts, other.counts])
-        )
+        both = type(self)(*summed((self.hashes, other.hashes), (self.counts, other.counts)))
         return both.commonest(COUNTED_VALUES) if len(both.hashes) > 2 * COUNTED_VALUES else both
 
     def commonest(self, most: int) -> Self:

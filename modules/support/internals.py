@@ -3,8 +3,13 @@
 tests/test_internals.py fails when a library changes one. TFX's are in components/tfx_internals.py.
 """
 
+import functools
+import importlib.util
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from importlib.machinery import PathFinder
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -24,17 +29,17 @@ def frame_like(frame: Any, arrays: list[Any]) -> Any:
     return frame._from_arrays(arrays, frame.columns, frame.index, verify_integrity=False)
 
 
-def tfdv_histograms_by(function: Callable[..., Any]) -> AbstractContextManager:
-    """TFDV's equal-width histogram loops over a thousand protos for each column of each slice."""
-    name = "tensorflow_data_validation.utils.quantiles_util.generate_equi_width_histogram"
-    return mock.patch(name, function)
-
-
-def tfdv_bins(quantiles: Any, cumulative_counts: Any) -> Any:
-    """The lows, highs and counts that TFDV's own histogram starts from, so that ours agrees."""
-    from tensorflow_data_validation.utils import quantiles_util
-
-    return quantiles_util._get_bin_weights(quantiles, cumulative_counts)
+@functools.cache
+def tfdv_validation() -> Any:
+    """TFDV's C++ validator alone. The package around it imports Beam and TensorFlow."""
+    name = "tensorflow_data_validation.pywrap.tensorflow_data_validation_extension"
+    if name not in sys.modules:
+        package = importlib.util.find_spec("tensorflow_data_validation")
+        assert package and package.origin
+        spec = PathFinder.find_spec(name, [str(Path(package.origin).with_name("pywrap"))])
+        assert spec
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+    return sys.modules[name].validation
 
 
 def load_transform(folder: str) -> tuple[Callable[..., Any], Any, Any]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterator
 
-import tensorflow_data_validation as tfdv
 from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2, statistics_pb2
 
 from ..dataset.roles import could_be_times
 from ..dataset.spelling import fold
 from ..settings.gates import ValidationSettings
+from ..support.internals import tfdv_validation
 from .described import Described, Statistics
 from .faults import examples
 from .findings import ACCEPT, Finding, settings_for
@@ -76,8 +76,8 @@ def schema_faults(
             elif not feature.drift_comparator.ByteSize():
                 defaulted.add(feature.name)
                 _compare_by_default(feature, data, reference, settings)
-    named = environment if environment in schema.default_environment else None
-    found = tfdv.validate_statistics(statistics, strict, named, previous_statistics=previous)
+    named = environment if environment in schema.default_environment else ""
+    found = _validate(statistics, strict, named, previous)
     distances = {item.path.step[0]: item.drift_measurements for item in found.drift_skew_info}
     for info in sorted(found.anomaly_info.values(), key=lambda info: list(info.path.step)):
         name = info.path.step[0]
@@ -109,6 +109,17 @@ def schema_faults(
     for reason in found.dataset_anomaly_info.reason:
         text = f"this: {reason.description.strip(' .')}"
         yield Finding(check="schema", column=None, expected="what the schema allows", found=text)
+
+
+def _validate(
+    statistics: Statistics, schema: schema_pb2.Schema, environment: str, previous: Statistics | None
+) -> anomalies_pb2.Anomalies:
+    """`tfdv.validate_statistics`."""
+    now, before = (s.datasets[0].SerializeToString() if s else b"" for s in (statistics, previous))
+    found = tfdv_validation().ValidateFeatureStatistics(
+        now, schema.SerializeToString(), environment, before, b"", b"", b"", b"", False
+    )
+    return anomalies_pb2.Anomalies.FromString(found)
 
 
 def _compare_by_default(

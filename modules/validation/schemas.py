@@ -1,6 +1,5 @@
 """Infers a schema from statistics, and amends one to accept new data."""
 
-import tensorflow_data_validation as tfdv
 from tensorflow_metadata.proto.v0 import schema_pb2
 
 from ..dataset.roles import DROPPED, ID_LIKE, is_prose, reason_to_leave_out
@@ -13,6 +12,8 @@ TRAINING, SERVING = "TRAINING", "SERVING"
 
 def infer_schema(data: Described) -> schema_pb2.Schema:
     """A schema that binds only names and types. Whatever a user tightens is then enforced."""
+    import tensorflow_data_validation as tfdv  # It imports Beam, which checks can do without.
+
     table = data.table
     inferred = tfdv.infer_schema(data.statistics, infer_feature_shape=False)
     domains = {domain.name: domain for domain in inferred.string_domain}
@@ -40,6 +41,8 @@ def infer_schema(data: Described) -> schema_pb2.Schema:
 
 def amended(schema: schema_pb2.Schema, data: Described) -> schema_pb2.Schema:
     """The schema, changed just enough for the data to pass. Users' edits stay where they hold."""
+    import tensorflow_data_validation as tfdv
+
     fresh = infer_schema(data)
     features = {feature.name: feature for feature in fresh.feature}
     result = schema_pb2.Schema()

@@ -1,107 +1,71 @@
-"""TFDV's statistics, from whole Arrow batches."""
+"""Statistics in TFDV's format, for each split and slice."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
 
-import numpy as np
 import pyarrow as pa
-from tensorflow_data_validation import StatsOptions, constants
-from tensorflow_data_validation.statistics import stats_impl
-from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList as Statistics
 
 from ..dataset import storage
 from ..dataset.roles import DROPPED
 from ..dataset.slices import Axis, Key, slice_rows
 from ..dataset.table import Table
-from ..support.internals import tfdv_histograms_by
+from ..support.merging import add
 from ..support.parallel import Beam
-from .histograms import equal_width
+from .described import Statistics
+from .feature_statistics import FeatureStatistics
 
-Partial = dict[tuple[str, Key], list[Any]]
-"""By split and slice: one accumulator for each of TFDV's generators."""
+ALL_ROWS = "All Examples"  # TFDV's name.
+FILES_AT_ONCE = 3  # Each column of each slice has a fixed cost in each piece.
 
-
-def as_lists(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """TFX's layout: each cell is a list of its values, and a missing cell is null."""
-    columns = []
-    for column in batch:
-        if pa.types.is_fixed_size_list(column.type):
-            columns.append(column.cast(pa.large_list(column.type.value_type)))
-            continue
-        present = column.is_valid().to_numpy(zero_copy_only=False)
-        values = column.drop_null()
-        values = values.cast(pa.large_binary()) if pa.types.is_string(column.type) else values
-        mask = column.is_null() if column.null_count else None
-        columns.append(pa.LargeListArray.from_arrays(np.r_[0, present.cumsum()], values, mask=mask))
-    return pa.record_batch(columns, names=batch.schema.names)
+Sliced = dict[Key, dict[str, FeatureStatistics]]
 
 
 def compute_statistics(
     paths: Mapping[str, Sequence[str]], table: Table, slices: Sequence[tuple[Axis, ...]], beam: Beam
 ) -> dict[str, Statistics]:
     """For each split: all rows first, then each slice. Dropped columns are left out."""
-    pieces = [(split, path) for split in paths for path in paths[split]]
-    work = partial(_of_file, table=table, slices=slices)
-    partials = beam.reduce("Statistics", pieces, work, _merge) if pieces else {}
-    return _extract(partials, list(paths), bool(slices))
+    pieces = [
+        (split, paths[split][start : start + FILES_AT_ONCE])
+        for split in paths
+        for start in range(0, len(paths[split]), FILES_AT_ONCE)
+    ]
+    work = partial(_of_files, names=_names(table), slices=slices)
+    found = beam.reduce("Statistics", pieces, work, add) if pieces else {}
+    return {split: _as_proto(found.get(split, {(): {}}), bool(slices)) for split in paths}
 
 
 def statistics_of(rows: pa.RecordBatch, table: Table) -> Statistics:
     """Of a sample, in this process."""
-    return _extract(_accumulate("all", [rows], table, []), ["all"], False)["all"]
+    return _as_proto(_of_rows(rows, _names(table), []), False)
 
 
-def _extract(partials: Partial, splits: list[str], sliced: bool) -> dict[str, Statistics]:
-    result, generators = {split: Statistics() for split in splits}, _generators()
-    for split, key in sorted(partials):
-        with tfdv_histograms_by(equal_width):
-            found = stats_impl.extract_statistics_output(partials[split, key], generators)
-        (dataset,) = found.datasets
+def _names(table: Table) -> list[str]:
+    return [name for name in table.kinds if table.left_out.get(name) != DROPPED]
+
+
+def _of_files(
+    piece: tuple[str, Sequence[str]], names: list[str], slices: Sequence[tuple[Axis, ...]]
+) -> dict[str, Sliced]:
+    return {piece[0]: _of_rows(storage.load(piece[1]), names, slices)}
+
+
+def _of_rows(rows: pa.RecordBatch, names: list[str], slices: Sequence[tuple[Axis, ...]]) -> Sliced:
+    places = {key: pa.array(own) for key, own in slice_rows(rows, slices)}
+    result: Sliced = {key: {} for key in [(), *places]}
+    for name in names:
+        result[()][name] = FeatureStatistics.of(column := rows[name])
+        for key, own in places.items():
+            result[key][name] = FeatureStatistics.of(column.take(own))
+    return result
+
+
+def _as_proto(found: Sliced, sliced: bool) -> Statistics:
+    result = Statistics()
+    for key in sorted(found):
+        dataset = result.datasets.add()
         if sliced:
-            dataset.name = (
-                "_".join(part for pair in key for part in pair) or constants.DEFAULT_SLICE_KEY
-            )
-        result[split].datasets.append(dataset)
-    for statistics in result.values():
-        if not statistics.datasets:
-            statistics.datasets.add()
-    return result
-
-
-def _generators() -> list[Any]:
-    # tfdv.GenerateStatistics runs these same generators, inside dozens of fixed-cost Beam stages.
-    return stats_impl.get_generators(StatsOptions(), in_memory=True)
-
-
-def _of_file(piece: tuple[str, str], table: Table, slices: Sequence[tuple[Axis, ...]]) -> Partial:
-    return _accumulate(piece[0], storage.read(piece[1]), table, slices)
-
-
-def _accumulate(
-    split: str, batches: Iterable[pa.RecordBatch], table: Table, slices: Sequence[tuple[Axis, ...]]
-) -> Partial:
-    names = [name for name in table.kinds if table.left_out.get(name) != DROPPED]
-    generators, result = _generators(), Partial()
-
-    def add(key: Key, rows: pa.RecordBatch) -> None:
-        sums = result.get((split, key)) or [g.create_accumulator() for g in generators]
-        lists = as_lists(rows.select(names))
-        result[split, key] = [g.add_input(s, lists) for g, s in zip(generators, sums, strict=True)]
-
-    for batch in batches:
-        add((), batch)
-        for key, rows in slice_rows(batch, slices):
-            add(key, batch.take(rows))
-    return result
-
-
-def _merge(partials: list[Partial]) -> Partial:
-    generators, result = _generators(), Partial()
-    for part in partials:
-        for key, sums in part.items():
-            pairs = zip(generators, result.get(key, sums), sums, strict=True)
-            result[key] = (
-                [g.merge_accumulators([a, b]) for g, a, b in pairs] if key in result else sums
-            )
+            dataset.name = "_".join(part for pair in key for part in pair) or ALL_ROWS
+        for name, feature in found[key].items():
+            dataset.num_examples = feature.profile.rows
+            feature.write(dataset.features.add(path={"step": [name]}))
     return result
