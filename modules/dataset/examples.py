@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..errors import InputError
 from ..settings.config import Config
-from ..support import files
+from ..support import files, spool
 from ..support.merging import add
 from ..support.parallel import Beam
 from . import cleaning, split, storage
@@ -117,7 +117,7 @@ def _deal(paths: list[str], job: _Job, buckets: int) -> dict[int, list[str]]:
     rows = storage.load(paths)
     names = list(job.rule.columns) if job.rule.by == "copies" else job.undropped
     dealt = row_hashes(rows, names) % np.uint64(buckets)
-    written = {int(bucket): [f"{paths[0]}-bucket-{bucket}"] for bucket in np.unique(dealt)}
+    written = {int(bucket): [f"{paths[0]}-{bucket}{spool.SUFFIX}"] for bucket in np.unique(dealt)}
     for bucket, (path,) in written.items():
         storage.write(path, rows.filter(dealt == bucket))
     return written

@@ -13,6 +13,7 @@ from ..errors import InputError, paired, quoted
 from ..reading import Chunk, Column, InferredTypes, InputSettings
 from ..reading.limits import MAX_NUMBER
 from ..settings.config import Config
+from ..support import spool
 from ..support.merging import add
 from ..support.parallel import Beam
 from . import storage
@@ -42,6 +43,11 @@ class Ingested(NamedTuple):
     parts: list[Part]
     sketches: dict[str, QuantileSketch]
     sample: FileSample
+
+
+def spooled(chunks: list[Chunk], beam: Beam) -> list[Chunk]:
+    """Chunks whose files are parsed only once, by the survey, which must come first."""
+    return [replace(chunk, spool=f"{beam.scratch}/cells-{chunk.index}") for chunk in chunks]
 
 
 def survey(
@@ -81,7 +87,7 @@ def ingest(
     drop += [name for name in names if name.startswith(LOGGED)]
     texts = dict.fromkeys(meant(drop, names) - meant(needed, names), "text")
     settings = config.input.model_copy(update={"types": {**texts, **config.input.types}})
-    found = survey(chunks, settings, contract.columns, beam)
+    found = survey(once := spooled(chunks, beam), settings, contract.columns, beam)
     dropped = meant(drop, [column.name for column in found.columns])
     paths = list(dict.fromkeys(piece.path for chunk in chunks for piece in chunk.pieces))
     recipe = make_recipe(found, config, contract, settings)
@@ -94,7 +100,7 @@ def ingest(
         recipe = replace(recipe, label=None, columns=others)
 
     work = partial(_keep_rows, recipe=recipe)
-    kept = beam.reduce("Read", chunks, work, add)
+    kept = beam.reduce("Read", once, work, add)
     profiles, cleaned = kept.get("profiles"), kept["cleaned"]
     if not profiles:
         why = " and ".join(f"{count:,} {what}" for what, count in cleaned.items() if count)
@@ -176,7 +182,7 @@ def _keep_rows(chunk: Chunk, recipe: Recipe) -> dict[str, Any]:
         for side in np.unique(is_test).tolist():
             own = is_test == side
             part = whole if own.all() else whole.filter(own)
-            path = f"{recipe.folder}/{chunk.index:06}-{number:06}-{side}"
+            path = f"{recipe.folder}/{chunk.index:06}-{number:06}-{side}{spool.SUFFIX}"
             storage.write(path, part)
             found["parts"].append(Part(path, len(part), part.nbytes, side))
             if label:

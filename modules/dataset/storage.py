@@ -1,4 +1,4 @@
-"""Arrow batches in Parquet files."""
+"""Arrow batches in Parquet files, or in scratch files whose name ends in `spool.SUFFIX`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,12 +7,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..reading.limits import BATCH_ROWS
-from ..support import files
+from ..support import files, spool
 
 
 def write(path: str, rows: pa.RecordBatch) -> None:
     texts = [field.name for field in rows.schema if pa.types.is_string(field.type)]
     with files.create(path) as file:
+        if path.endswith(spool.SUFFIX):
+            spool.append(file, rows)
+            return
         pq.write_table(
             pa.Table.from_batches([rows]),
             file,
@@ -23,6 +26,9 @@ def write(path: str, rows: pa.RecordBatch) -> None:
 
 
 def read(path: str, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+    if path.endswith(spool.SUFFIX):
+        yield from (batch.select(columns) if columns else batch for batch in spool.read(path))
+        return
     with files.open_arrow(path) as file:
         yield from pq.ParquetFile(file).iter_batches(BATCH_ROWS, columns=columns, use_threads=False)
 

@@ -3,8 +3,10 @@
 It works in float64 and int64, where the stock analyzers would round values to float32.
 """
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import apache_beam as beam
@@ -14,7 +16,6 @@ import tensorflow_transform as tft
 
 from ..dataset.sketches import QuantileSketch, summed
 from ..settings.preprocessing import ColumnSettings
-from ..support.combining import merged
 from ..support.merging import add
 
 EDGES = 128
@@ -76,10 +77,26 @@ class _Analyze(beam.PTransform):
         self._shares, self._times, self._limits = shares, times, limits
 
     def expand(self, batches: Any) -> tuple[Any, Any]:
-        total = batches | beam.Map(_count) | merged(add)
+        total = batches | beam.Map(_count) | beam.CombineGlobally(_Sum()).without_defaults()
         return total | beam.Map(_numbers, self._shares, self._times), total | beam.Map(
             _vocabulary, self._limits
         )
+
+
+class _Sum(beam.CombineFn):
+    """An accumulator is a list of at most one sum."""
+
+    def create_accumulator(self) -> list[Any]:
+        return []
+
+    def add_input(self, accumulator: list[Any], element: Any) -> list[Any]:
+        return [add([*accumulator, element])]
+
+    def merge_accumulators(self, accumulators: Iterable[list[Any]]) -> list[Any]:
+        return functools.reduce(self.add_input, chain.from_iterable(accumulators), [])
+
+    def extract_output(self, accumulator: list[Any]) -> Any:
+        return accumulator[0]
 
 
 def _count(batch: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 
 from ..errors import InputError, paired, quoted
 from ..settings.reading import InputSettings
+from ..support import spool
 from ..support.files import open_arrow
-from .arrays import from_strings
+from .arrays import from_strings, to_numpy
 from .containers import Container
 from .cutting import find_cuts
 from .delimited import TextPiece
@@ -40,6 +41,8 @@ class Chunk:
     """Where the pieces have each of `names`."""
     keep_empty_rows: bool = False
     """Whether a row of empty cells counts, as it must where each row needs an answer."""
+    spool: str | None = None
+    """A scratch file in which `survey` leaves the cells, so that they are parsed only once."""
 
     @property
     def path(self) -> str:
@@ -88,26 +91,41 @@ def plan_table(
 
 def cells(chunk: Chunk) -> Iterator[pa.RecordBatch]:
     """The rows as the file spells them. An empty cell may be null."""
-    return gathered(batch for piece in chunk.pieces for batch in piece_cells(chunk, piece))
+    return (batch for batch, _ in cells_and_pieces(chunk))
 
 
 def cells_and_pieces(chunk: Chunk) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
-    """`cells`, with the place in `chunk.pieces` that each row comes from."""
+    """`cells`, with the place in `chunk.pieces` that each row comes from.
+
+    Text that comes from a spool is dictionary-encoded.
+    """
+    if not chunk.spool:
+        return parsed(chunk, lambda *_: None)
+    last = len(chunk.names)
+    return ((b.remove_column(last), to_numpy(b[last])) for b in spool.read(chunk.spool))
+
+
+def parsed(
+    chunk: Chunk, after_piece: Callable[[int, pa.RecordBatch | None], None]
+) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
+    """`cells_and_pieces` from the files. `after_piece` gets each one's place and last batch."""
     places: list[np.ndarray] = []
 
     def batches() -> Iterator[pa.RecordBatch]:
         for place, piece in enumerate(chunk.pieces):
-            for batch in piece_cells(chunk, piece):
-                places.append(np.full(len(batch), place))
+            batch = None
+            for batch in _piece_cells(chunk, piece):
+                places.append(np.full(len(batch), place, np.int32))
                 yield batch
+            after_piece(place, batch)
 
-    for batch in gathered(batches()):
+    for batch in _gathered(batches()):
         own, places[0] = np.split(np.concatenate(places), [len(batch)])
         del places[1:]
         yield batch, own
 
 
-def piece_cells(chunk: Chunk, piece: _Piece) -> Iterator[pa.RecordBatch]:
+def _piece_cells(chunk: Chunk, piece: _Piece) -> Iterator[pa.RecordBatch]:
     with explained(piece.path):
         for batch in piece.batches():
             batch = batch if chunk.keep_empty_rows else _without_empty_rows(batch)
@@ -117,7 +135,7 @@ def piece_cells(chunk: Chunk, piece: _Piece) -> Iterator[pa.RecordBatch]:
             yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))
 
 
-def gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Joins short batches, since each column of each batch has a fixed cost."""
     for _, alike in groupby(batches, lambda batch: batch.schema):
         for first in alike:

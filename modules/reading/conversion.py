@@ -17,7 +17,7 @@ from .arrays import from_numpy, from_strings, matches, pick, to_numpy
 from .columns import NO_VALUE, NOUNS, TRUTH, Column, Rules, pinned, rules_for
 from .numbers import is_whole, read_number
 from .shapes import FEW, cast_floats, cast_iso
-from .text import distinct, is_number_type, tidy
+from .text import ENCODED, distinct, is_number_type, tidy
 from .typed import plain
 
 _DTYPES = {"number": "float64", "datetime": "datetime64[us]"}
@@ -34,7 +34,9 @@ def convert(
     arrays = _match(dict(zip(batch.schema.names, batch.columns, strict=True)), columns)
     return pa.RecordBatch.from_arrays(
         [
-            _convert_array(plain(array), column, settings, lenient)
+            _convert_array(
+                array if array.type == ENCODED else plain(array), column, settings, lenient
+            )
             for array, column in zip(arrays, columns, strict=True)
         ],
         [column.name for column in columns],

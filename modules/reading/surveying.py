@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -9,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..settings.reading import InputSettings
-from .arrays import pick, to_numpy
-from .chunks import Chunk, gathered, piece_cells
+from ..support import files, spool
+from .arrays import from_numpy, pick, to_numpy
+from .chunks import Chunk, parsed
 from .columns import Column, Rules, known_as, pinned, rules_for
 from .delimited import TextPiece
 from .shapes import Shape, group_by_shape
@@ -54,20 +56,22 @@ def survey(chunk: Chunk, settings: InputSettings, known: Sequence[Column] = ()) 
     settings = pinned(settings, chunk.names)
     surveyed, notes = Survey(chunks={chunk.index: chunk}), set[Note]()
 
-    def batches() -> Iterator[pa.RecordBatch]:
-        for place, piece in enumerate(chunk.pieces):
-            last = None
-            for last in piece_cells(chunk, piece):
-                yield last
-            notes.update(Note(chunk.index, place, piece.path, n) for n in _notes(piece, last))
+    def after_piece(place: int, last: pa.RecordBatch | None) -> None:
+        piece = chunk.pieces[place]
+        notes.update(Note(chunk.index, place, piece.path, n) for n in _notes(piece, last))
 
-    for number, batch in enumerate(gathered(batches())):
-        columns = {}
-        for name, array in zip(chunk.names, batch.columns, strict=True):
-            typed = is_number_type(array.type)
-            rules = rules_for(name, settings, saved.get(name), typed=typed)
-            columns[name] = _count_shapes(array, rules, chunk.index, number)
-        surveyed = merge([surveyed, Survey(len(batch), columns)])
+    with files.create(chunk.spool) if chunk.spool else nullcontext() as file:
+        for number, (batch, pieces) in enumerate(parsed(chunk, after_piece)):
+            arrays = [a.dictionary_encode() if a.type == pa.string() else a for a in batch.columns]
+            columns = {}
+            for name, array in zip(chunk.names, arrays, strict=True):
+                typed = is_number_type(array.type)
+                rules = rules_for(name, settings, saved.get(name), typed=typed)
+                columns[name] = _count_shapes(array, rules, chunk.index, number)
+            surveyed = merge([surveyed, Survey(len(batch), columns)])
+            if file:
+                kept = pa.RecordBatch.from_arrays([*arrays, from_numpy(pieces)], [*chunk.names, ""])
+                spool.append(file, kept)
     return replace(surveyed, notes=frozenset(notes))
 
 

@@ -11,6 +11,7 @@ from .numbers import is_whole
 
 SPACE = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\x1a\u200b\ufeff"
 """White space, and the invisible characters that exports leave around cells."""
+ENCODED = pa.dictionary(pa.int32(), pa.string())
 
 
 def tidy(text: str) -> str:
@@ -19,7 +20,7 @@ def tidy(text: str) -> str:
 
 def distinct(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     """The distinct cells as tidy text, and each row's position among them (null for a null)."""
-    encoded = pc.dictionary_encode(cells)
+    encoded = cells if cells.type == ENCODED else pc.dictionary_encode(cells)
     texts = pc.utf8_trim(_spell(encoded.dictionary), SPACE)
     if pc.all(pc.string_is_ascii(texts)).as_py() is False:
         texts = from_strings([tidy(text) for text in texts.to_pylist()])

@@ -13,7 +13,7 @@ from ..dataset import storage
 from ..dataset.canonical import canonical
 from ..dataset.file_sample import FILE
 from ..dataset.fingerprints import RowRecord
-from ..dataset.ingest import survey_for_model
+from ..dataset.ingest import spooled, survey_for_model
 from ..dataset.labels import targets
 from ..dataset.roles import LOGGED_TIME
 from ..dataset.split import held_out_by
@@ -76,6 +76,7 @@ def monitor(
     if label.name not in here:
         raise InputError(f'{chunks[0].path} has no column "{label.name}" with the true labels.')
     columns = [replace(column, integer=False) for column in known if column.name in here]
+    chunks = spooled(chunks, beam)
     _, settings = survey_for_model(chunks, card.reader(config.input), columns, beam)
 
     changes = {"columns": columns, "input": settings, "sources": sources, "label": label}

@@ -19,15 +19,16 @@ import pyarrow.parquet as pq
 from .. import reading
 from ..dataset import storage
 from ..dataset.canonical import canonical
-from ..dataset.ingest import survey_for_model
+from ..dataset.ingest import spooled, survey_for_model
 from ..errors import name_key, paired
 from ..model.card import Card
 from ..model.explain import explain
 from ..model.predictor import load_predictor
 from ..reading import Chunk, Column, InputSettings
+from ..reading.typed import plain
 from ..registry.workspace import Workspace
 from ..settings.config import Config
-from ..support import files
+from ..support import files, spool
 from ..support.merging import add
 from ..support.parallel import Beam
 from ..validation.findings import Findings
@@ -67,7 +68,7 @@ def predict_files(
     chunks: list[Chunk], model: str, output: str, config: Config, beam: Beam, extras: Extras
 ) -> tuple[int, Findings]:
     """Writes Parquet if `output` ends in .parquet, else CSV. Returns the rows, and their skew."""
-    card, path = Card.of(model), files.Path(output)
+    card, path, chunks = Card.of(model), files.Path(output), spooled(chunks, beam)
     taken = paired([column.name for column in card.inputs], chunks[0].names)
     found, settings = survey_for_model(chunks, card.reader(config.input), card.inputs, beam)
     columns = [column for column in found.columns if column.name in taken]
@@ -98,8 +99,11 @@ def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch]]:
             answers |= explain(predictor, packed, scores).table(job.extras.reasons)
         ours = set(map(name_key, answers))
         names = [f"{name}_input" if name_key(name) in ours else name for name in cells.schema.names]
-        result = pa.record_batch([*cells.columns, *answers.values()], names=[*names, *answers])
-        parts.append(f"{job.folder}/predictions-{chunk.index:06}-{number:06}")
+        given = map(plain, cells.columns)
+        result = pa.record_batch([*given, *answers.values()], names=[*names, *answers])
+        parts.append(
+            f"{job.folder}/predictions-{chunk.index:06}-{number:06}{spool.SUFFIX * job.parquet}"
+        )
         if job.parquet:
             storage.write(parts[-1], result)
             continue

@@ -1,9 +1,20 @@
-"""Package exports that load on first use, so that `--help` never waits for TensorFlow."""
+"""Imports that are put off or left out, since they are most of a short command's time."""
 
 import importlib
 import logging
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
+
+# TensorFlow, Keras and TFX import these if they are installed, for features that we never call.
+UNUSED_EXTRAS = ("jax", "sklearn", "scipy.signal", "h5py")
+UNUSED_IN_SCORING = (*UNUSED_EXTRAS, "keras", "googleapiclient", "scipy.sparse")
+
+
+def leave_out(modules: tuple[str, ...]) -> None:
+    """Makes modules look absent for good. Only for a process that runs none of the user's code."""
+    for name in modules:
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
 
 
 def exports(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:

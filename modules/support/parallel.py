@@ -4,7 +4,7 @@ import functools
 import os
 import pickle
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -46,25 +46,18 @@ class Beam:
         work: Callable[[Piece], Result],
         merge: Callable[[list[Result]], Result],
     ) -> Result:
-        """`merge` of `work(piece)` over one or more pieces. `merge` must not depend on order."""
+        """`merge` of `work(piece)` over one or more pieces.
+
+        Results come back through `scratch`, since Beam would encode them again at each stage.
+        """
         import apache_beam as beam
 
-        from .combining import Refusal, merged
-
-        path = f"{self.scratch}/{name}-{uuid.uuid4().hex}"
+        folder = f"{self.scratch}/{name}-{uuid.uuid4().hex}"
+        paths = [files.Path(f"{folder}/{place}") for place in range(len(pieces))]
+        tasks = [pickle.dumps(task) for task in zip(pieces, map(str, paths), strict=True)]
         with self.pipeline(len(pieces)) as pipeline:
-            _ = (
-                pipeline
-                | beam.Create([pickle.dumps(pair) for pair in enumerate(pieces)])
-                | name >> beam.Map(_attempt, _Sealed(work))
-                | merged(merge)
-                | beam.Map(_save, path)
-            )
-        result = pickle.loads(files.Path(path).read_bytes())
-        files.Path(path).unlink()
-        if isinstance(result, Refusal):
-            raise InputError(result.message)
-        return result
+            _ = pipeline | beam.Create(tasks) | name >> beam.Map(_attempt, pickle.dumps(work))
+        return _folded(map(_taken, paths), merge)
 
 
 class Threads(Beam):
@@ -78,30 +71,30 @@ class Threads(Beam):
         merge: Callable[[list[Result]], Result],
     ) -> Result:
         with ThreadPoolExecutor(_threads(len(pieces))) as pool:
-            return functools.reduce(lambda *two: merge(list(two)), pool.map(work, pieces))
+            return _folded(pool.map(work, pieces), merge)
 
 
 def _threads(pieces: int) -> int:
     return min(len(os.sched_getaffinity(0)), pieces, MOST_THREADS)
 
 
-@dataclass
-class _Sealed:
-    """Hides a function from Beam's inspection of arguments."""
-
-    call: Callable[[Any], Any]
+def _folded(results: Iterable[Result], merge: Callable[[list[Result]], Result]) -> Result:
+    return functools.reduce(lambda *two: merge(list(two)), results)
 
 
-def _attempt(pickled: bytes, work: _Sealed) -> Any:
-    from .combining import Refusal
-
-    place, piece = pickle.loads(pickled)
+def _attempt(task: bytes, work: bytes) -> None:
+    piece, path = pickle.loads(task)
     try:
-        return work.call(piece)
-    except InputError as error:
-        return Refusal(place, str(error))
-
-
-def _save(result: Any, path: str) -> None:
+        result = pickle.loads(work)(piece)
+    except InputError as error:  # As a result, its message survives any runner.
+        result = InputError(str(error))
     with files.create(path) as file:
-        pickle.dump(result, file)
+        pickle.dump(result, file, pickle.HIGHEST_PROTOCOL)
+
+
+def _taken(path: files.Path) -> Any:
+    result = pickle.loads(path.read_bytes())
+    path.unlink()
+    if isinstance(result, InputError):
+        raise result
+    return result

@@ -4,7 +4,18 @@ import typer
 
 from ...modules.errors import InputError
 from . import text
-from .options import ConfigFile, Data, Json, Settings, Workspace, app, configure, existing, show
+from .options import (
+    ConfigFile,
+    Data,
+    Json,
+    Settings,
+    Workspace,
+    app,
+    configure,
+    existing,
+    for_scoring,
+    show,
+)
 
 schema_app = typer.Typer(
     help="Show the schema, or accept new data.", no_args_is_help=True, rich_markup_mode=None
@@ -64,6 +75,7 @@ def check(
 
     given = existing(config, workspace, settings)
     Workspace(given).releases.require_current()
+    for_scoring(given)
     sources = Sources([data], given.input)
     with quiet(), scratch_beam(given) as beam:
         from ...modules.registry.checking import check_files

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ...modules.support.lazy import UNUSED_IN_SCORING, leave_out
+
 if TYPE_CHECKING:
     from ...modules.registry.finding import Found
     from ...modules.settings.config import Config
@@ -70,7 +72,14 @@ def with_model(
 
     config = configure(file, settings, workspace=workspace)
     found = find_model(config, version)
+    for_scoring(config)
     return completed(config), found
+
+
+def for_scoring(config: "Config") -> None:
+    """Halves the time of importing TensorFlow. Other Beam runners may need the extras."""
+    if not config.beam.args:
+        leave_out(UNUSED_IN_SCORING)
 
 
 def show(as_json: bool, content: Any, lines: Any) -> None:

@@ -17,6 +17,7 @@ from .options import (
     Workspace,
     app,
     existing,
+    for_scoring,
     show,
     with_model,
 )
@@ -82,7 +83,8 @@ def serve(
     from ...modules.registry.workspace import Workspace
     from ...modules.support.logs import quiet
 
-    found = Workspace(existing(config, workspace))
+    found = Workspace(given := existing(config, workspace))
+    for_scoring(given)
     found.releases.require_current()
     with quiet(found.root / "serve.log" if os.access(str(found.root), os.W_OK) else os.devnull):
         from ...modules.serving.request_log import RequestLog

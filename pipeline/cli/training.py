@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from ...modules.support.lazy import UNUSED_EXTRAS, leave_out
 from . import text
 from .options import (
     ConfigFile,
@@ -55,6 +56,8 @@ def run(
         flags |= {key: flags[key] or default for key, default in EXAMPLE.items()}
     base = configure(config, settings, test_data=test_data, **flags)
     more: dict = {"drop": [*base.drop, *(drop or [])], "slices": [*base.slices, *(slices or [])]}
+    if not (base.plugins() or base.beam.args):
+        leave_out(UNUSED_EXTRAS)
     result = api.run(config=base, **more)
     show(as_json, as_json and result.as_json(), text.summary(result))
     raise typer.Exit(EXIT_CODES[result.status])
