@@ -1,6 +1,7 @@
 """Loads the export in a fresh process, and queries each signature with real rows."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from tfx.components.infra_validator import component
@@ -8,6 +9,7 @@ from tfx.proto.infra_validator_pb2 import ServingSpec
 
 from ..modules.dataset import storage
 from ..modules.dataset.canonical import floats
+from ..modules.model.card import Card
 from ..modules.model.export import argument_names
 from ..modules.model.fresh_process import ask
 from ..modules.model.predictor import load_predictor
@@ -33,20 +35,16 @@ class InfraExecutor(Executor):
         )
 
     def _fault(self) -> str | None:
-        predictor = load_predictor(artifacts.saved_model(self.inputs["model"].uri))
-        card, rows = predictor.card, next(storage.read(str(self.given(artifacts.SAMPLE))))[:ROWS]
+        folder = files.downloaded(model := artifacts.saved_model(self.inputs["model"].uri), self)
+        card, rows = Card.of(folder), next(storage.read(str(self.given(artifacts.SAMPLE))))[:ROWS]
         columns = {name: floats(rows[name]).tolist() for name in card.names(text=False)}
         columns |= {name: rows[name].fill_null("").to_pylist() for name in card.names(text=True)}
-        done = ask(
-            {
-                "model": predictor.folder,
-                "columns": columns,
-                "arguments": argument_names(list(columns)),
-            }
-        )
+        names = argument_names(list(columns))
+        with ThreadPoolExecutor() as pool:
+            asked = pool.submit(ask, {"model": folder, "columns": columns, "arguments": names})
+            expected, done = load_predictor(model).scores(rows), asked.result()
         if done.returncode:
             return f"The model fails in a fresh process: {done.stderr.strip()[-500:]}"
-        expected = predictor.scores(rows)
         for signature, answer in json.loads(done.stdout).items():
             if not np.allclose(
                 np.reshape(answer, expected.shape), expected, atol=1e-4 * card.label.deviation

@@ -14,6 +14,7 @@ from tabrail.modules.errors import InputError
 from tabrail.modules.preprocessing import numbers
 from tabrail.modules.preprocessing.applying import transform
 from tabrail.modules.preprocessing.encoded import as_matrix
+from tabrail.modules.preprocessing.fitting import encoded as apply
 from tabrail.modules.preprocessing.fitting import fit, load_graph
 from tabrail.modules.preprocessing.noise import augment_cells
 from tabrail.modules.preprocessing.plan import Plan
@@ -96,7 +97,7 @@ def fitted(tmp_path_factory):
 
     def encode(**changed):
         given = {name: cells(changed[name]) if name in changed else batch[name] for name in cases}
-        return graph.encode(pa.record_batch(given)).to_pydict()
+        return apply(graph, pa.record_batch(given)).to_pydict()
 
     return encode
 
@@ -174,10 +175,10 @@ def test_for_one_mask_fresh_noise_and_copies_give_the_same_features(tmp_path):
     ]
     encoding, graph, train, _ = transformed(tmp_path, augmentation={"transforms": steps})
     raw, given = train.select(list(encoding.plan.kinds)), encoding.augmentation
-    clean = as_matrix(graph.encode(raw), encoding.features)
+    clean = as_matrix(apply(graph, raw), encoding.features)
     copy, swapped = augment_cells(raw, given.transforms, given, np.random.default_rng(5))
     fresh, also_swapped = encoding.noise(clean, given, np.random.default_rng(5))
-    np.testing.assert_array_equal(fresh, as_matrix(graph.encode(copy), encoding.features))
+    np.testing.assert_array_equal(fresh, as_matrix(apply(graph, copy), encoding.features))
     assert (fresh != clean).any(1).mean() > 0.8
     assert len(pd.read_parquet(tmp_path / "encoded/Split-train")) == len(train)
 
@@ -208,7 +209,7 @@ def test_copies_leave_the_label_and_eval_untouched_and_replace_fresh_noise(tmp_p
     raw_eval = pa.record_batch(splits["eval"]).select(list(encoding.plan.kinds))
     written = next(storage.read(str(tmp_path / "encoded/Split-eval/00000-000.parquet")))
     np.testing.assert_array_equal(
-        *(as_matrix(b, encoding.features) for b in (written, graph.encode(raw_eval)))
+        *(as_matrix(b, encoding.features) for b in (written, apply(graph, raw_eval)))
     )
 
 

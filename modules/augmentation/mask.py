@@ -1,5 +1,6 @@
 """Draws which cells are hit."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,10 +33,16 @@ class CellSampler:
             )
         self.n_probs, self.col_probs = counts / counts.sum(), weights / weights.sum()
         self._steps = np.cumsum(self.n_probs)[:most]
+        # With equal weights and a binomial count, each cell is hit on its own.
+        rate = self.n_probs @ np.arange(len(counts)) / columns
+        independent = len(counts) > columns and np.allclose(self.n_probs, binomial(columns, rate))
+        self._rate = rate if independent and np.ptp(weights) == 0 else None
 
     def sample(self, rows: Any, backend: Arrays) -> Any:
         """A boolean mask of shape [rows, columns]."""
         xp = backend.xp
+        if self._rate is not None:
+            return xp.transpose(backend.uniform((len(self.col_probs), rows)) < self._rate)
         hits = xp.sum(backend.uniform((rows, 1)) >= self._steps, axis=1, keepdims=True)
         # The k largest of p / -log(U) are k weighted draws without replacement. Ranking by
         # U ** z instead would be biased towards the heavy columns.
@@ -43,6 +50,16 @@ class CellSampler:
         keys = self.col_probs / xp.log(draws + 1e-300)  # Negative, and 0 where p is 0.
         ranked = xp.concatenate([xp.sort(keys, axis=1), xp.zeros((rows, 1))], axis=1)
         return keys < xp.take_along_axis(ranked, hits, axis=1)
+
+
+def binomial(size: int, rate: float) -> np.ndarray:
+    """The chance of each count of hits among `size` cells."""
+    if not 0 < rate < 1:
+        return 1.0 * (np.arange(size + 1) == size * round(rate))
+    ways = np.array([-math.lgamma(k + 1) - math.lgamma(size - k + 1) for k in range(size + 1)])
+    logs = ways + np.arange(size + 1) * math.log(rate / (1 - rate))
+    chances = np.exp(logs - logs.max())
+    return chances / chances.sum()
 
 
 def _weights(name: str, values: Sequence[float]) -> np.ndarray:

@@ -26,11 +26,12 @@ class Profile:
     words: int = 0
 
     @classmethod
-    def of(cls, column: pa.Array) -> Self:
+    def of(cls, column: pa.Array, distinct_numbers: bool = True) -> Self:
         present, sizes = column.drop_null(), (len(column), column.null_count)
         if not pa.types.is_string(column.type):
             values, counts = np.unique(floats(present) + 0.0, return_counts=True)
-            distinct = DistinctSketch.counted(number_hashes(values), counts)
+            hashed = slice(None if distinct_numbers else 0)
+            distinct = DistinctSketch.counted(number_hashes(values[hashed]), counts[hashed])
             return cls(*sizes, distinct, QuantileSketch.counted(values, counts))
         texts, found = present.value_counts().flatten()
         counts = found.to_numpy()

@@ -40,8 +40,8 @@ def joined(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
     return pa.record_batch(columns, schema=batches[0].schema)
 
 
-def load(paths: Sequence[str]) -> pa.RecordBatch:
-    return joined([batch for path in paths for batch in read(path)])
+def load(paths: Sequence[str], columns: Sequence[str] | None = None) -> pa.RecordBatch:
+    return joined([batch for path in paths for batch in read(path, columns)])
 
 
 def sample(paths: Sequence[str], rows: int, most: int) -> pa.RecordBatch:

@@ -22,7 +22,7 @@ THRESHOLD = "decision_threshold"
 
 def export(
     folder: str,
-    graph: tf.Module,
+    graph: Callable[[dict[str, tf.Tensor]], dict[str, tf.Tensor]],
     model: Callable[[tf.Tensor], tf.Tensor],
     features: Sequence[Feature],
     card: Card,

@@ -10,7 +10,8 @@ from typing import Any
 
 
 def main() -> None:
-    import tensorflow as tf
+    sys.modules.update(dict.fromkeys(["keras", "jax"]))  # type: ignore[arg-type]
+    import tensorflow as tf  # It would import those two as well, if it found them.
 
     if not (line := sys.stdin.readline()):
         return

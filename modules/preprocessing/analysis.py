@@ -1,10 +1,10 @@
-"""One tf.Transform analyzer for all columns, since each analyzer has a large fixed cost.
+"""One analysis for all columns, since each of tf.Transform's analyzers has a large fixed cost.
 
 It works in float64 and int64, where the stock analyzers would round values to float32.
 """
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple, Self
@@ -25,6 +25,15 @@ COUNTED_VALUES = 1_000_000
 MISSING_HASH = -1
 
 
+class Question(NamedTuple):
+    """What is to be found out about all rows, besides the numbers' edges and moments."""
+
+    name: str
+    shares: Sequence[float]  # Those of the quantiles.
+    vocabularies: Sequence[ColumnSettings] = ()
+    times: int = 0  # How many of the last numbers are times.
+
+
 class Analysis(NamedTuple):
     edges: tf.Tensor  # [numbers, EDGES]: rising, then padded with infinity.
     mean: tf.Tensor  # [numbers]
@@ -33,28 +42,38 @@ class Analysis(NamedTuple):
     hashes: tf.Tensor  # [values]: of all vocabularies, in order.
     ranks: tf.Tensor  # [values]: the place of each in its own vocabulary, the commonest first.
 
+    @classmethod
+    def of(cls, table: Any, vocabulary: Any) -> Self:
+        """From the two arrays of `answer`."""
+        parts = table[:, :EDGES], table[:, EDGES], table[:, EDGES + 1], table[:, EDGES + 2 :]
+        return cls(*map(tf.convert_to_tensor, [*parts, vocabulary[0], vocabulary[1]]))
 
-def analyze(
-    numbers: tf.Tensor,
-    shares: Sequence[float],
-    hashes: tf.Tensor,
-    vocabularies: Sequence[ColumnSettings],
-    name: str,
-    times: int = 0,
-) -> Analysis:
-    """`numbers` is float64 [rows, n], and its last `times` columns are times.
 
-    `hashes` is int64 [rows, m], distinct between columns.
-    """
-    table, vocabulary = tft.experimental.ptransform_analyzer(
-        [numbers, hashes],
-        _Analyze(list(shares), times, [(item.top_k, item.min_count) for item in vocabularies]),
+Analyze = Callable[[Question, tf.Tensor, tf.Tensor], Analysis]
+"""Takes float64 numbers [n, rows], and int64 hashes [m, rows] that differ between columns."""
+
+
+def as_analyzer(question: Question, numbers: tf.Tensor, hashes: tf.Tensor) -> Analysis:
+    """Inside a `preprocessing_fn` that tf.Transform analyzes."""
+    found = tft.experimental.ptransform_analyzer(
+        [tf.transpose(numbers), tf.transpose(hashes)],
+        _Analyzer(question),
         output_dtypes=[tf.float64, tf.int64],
-        output_shapes=[[numbers.shape[1] or None, EDGES + 2 + len(shares)], [2, None]],
-        name=name,
+        output_shapes=[[numbers.shape[0] or None, EDGES + 2 + len(question.shares)], [2, None]],
+        name=question.name,
     )
-    edges, moments, quantiles = tf.split(table, [EDGES, 2, len(shares)], axis=1)
-    return Analysis(edges, moments[:, 0], moments[:, 1], quantiles, vocabulary[0], vocabulary[1])
+    return Analysis.of(*found)
+
+
+def count(numbers: np.ndarray, hashes: np.ndarray) -> Any:
+    """The counts of some rows, which `add` merges."""
+    counted = (np.unique(row[row != MISSING_HASH], return_counts=True) for row in hashes)
+    return tuple(map(QuantileSketch.of, numbers)), tuple(_Counts(*pair) for pair in counted)
+
+
+def answer(total: Any, question: Question) -> tuple[np.ndarray, np.ndarray]:
+    """From the counts of all rows: a table of the numbers, and the vocabularies."""
+    return _numbers(total[0], question), _vocabulary(total[1], question)
 
 
 @dataclass
@@ -71,16 +90,16 @@ class _Counts:
         return type(self)(self.hashes[order], self.counts[order])
 
 
-class _Analyze(beam.PTransform):
-    def __init__(self, shares: list[float], times: int, limits: list[tuple[int, int]]) -> None:
+class _Analyzer(beam.PTransform):
+    def __init__(self, question: Question) -> None:
         super().__init__()
-        self._shares, self._times, self._limits = shares, times, limits
+        self._question = question
 
     def expand(self, batches: Any) -> tuple[Any, Any]:
-        total = batches | beam.Map(_count) | beam.CombineGlobally(_Sum()).without_defaults()
-        return total | beam.Map(_numbers, self._shares, self._times), total | beam.Map(
-            _vocabulary, self._limits
-        )
+        counts = batches | beam.MapTuple(lambda numbers, hashes: count(numbers.T, hashes.T))
+        total = counts | beam.CombineGlobally(_Sum()).without_defaults()
+        found = total | beam.Map(answer, self._question)
+        return found | beam.Keys(), found | beam.Values()
 
 
 class _Sum(beam.CombineFn):
@@ -99,28 +118,22 @@ class _Sum(beam.CombineFn):
         return accumulator[0]
 
 
-def _count(batch: Any) -> Any:
-    numbers, hashes = (np.ascontiguousarray(matrix.T) for matrix in batch)
-    counted = (np.unique(row[row != MISSING_HASH], return_counts=True) for row in hashes)
-    return tuple(map(QuantileSketch.of, numbers)), tuple(_Counts(*pair) for pair in counted)
-
-
-def _numbers(total: Any, shares: Any, times: Any) -> Any:
-    table = np.full((len(total[0]), EDGES + 2 + len(shares)), np.inf)
-    for place, (row, sketch) in enumerate(zip(table, total[0], strict=True)):
-        cuts = TIME_CUTS if place >= len(table) - times else np.linspace(0, 1, EDGES)
+def _numbers(sketches: Sequence[QuantileSketch], question: Question) -> np.ndarray:
+    table = np.full((len(sketches), EDGES + 2 + len(question.shares)), np.inf)
+    for place, (row, sketch) in enumerate(zip(table, sketches, strict=True)):
+        cuts = TIME_CUTS if place >= len(table) - question.times else np.linspace(0, 1, EDGES)
         few = 0 < len(sketch.values) <= len(cuts)
         edges = sketch.values if few else np.unique(sketch.quantiles(cuts))
         row[: len(edges)] = edges
-        row[EDGES:] = [*sketch.moments(), *sketch.quantiles(shares)]
+        row[EDGES:] = [*sketch.moments(), *sketch.quantiles(question.shares)]
     return table
 
 
-def _vocabulary(total: Any, limits: Any) -> Any:
+def _vocabulary(columns: Sequence[_Counts], question: Question) -> np.ndarray:
     pairs = [np.array([[np.iinfo(np.int64).max], [-1]])]  # Every search ends at or before it.
-    for counts, (top_k, min_count) in zip(total[1], limits, strict=True):
-        top = counts.commonest(top_k)
-        hashes = top.hashes[top.counts >= min_count]
+    for counts, options in zip(columns, question.vocabularies, strict=True):
+        top = counts.commonest(options.top_k)
+        hashes = top.hashes[top.counts >= options.min_count]
         pairs.append(np.stack([hashes, np.arange(len(hashes))]))
     table = np.concatenate(pairs, axis=1)
     return table[:, np.argsort(table[0])]

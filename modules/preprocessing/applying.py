@@ -17,7 +17,7 @@ from ..settings.config import Config
 from ..support.merging import add
 from ..support.parallel import Beam
 from .encoded import Extent, extents, settled
-from .fitting import fit, load_graph
+from .fitting import encoded, fit, load_graph
 from .noise import EncodedNoise, augment_cells, resolved
 from .plan import Plan, make_plan
 
@@ -64,7 +64,8 @@ def transform(
     features = settled(declared, seen, list(plan.kinds))
     encoding = Encoding(plan=plan, features=features, train_rows=rows, augmentation=settings)
     if settings.enabled and not copies:
-        encoding.noise = EncodedNoise.bind(steps, features, plan.kinds, load_graph(graph).encode)
+        encode = partial(encoded, load_graph(graph))
+        encoding.noise = EncodedNoise.bind(steps, features, plan.kinds, encode)
     return encoding
 
 
@@ -77,16 +78,16 @@ def _encode(
     folder: str,
 ) -> tuple[int, dict[str, Extent]]:
     split, place, copy, path = piece
-    rng, encoded = np.random.default_rng([seed, place, copy]), []
+    rng, batches, fitted = np.random.default_rng([seed, place, copy]), [], load_graph(graph)
     for batch in storage.read(path, list(dict.fromkeys([*plan.kinds, *plan.carry]))):
         cells, carried = batch.select(list(plan.kinds)), {name: batch[name] for name in plan.carry}
         if copy:
             cells, swapped = augment_cells(cells, settings.transforms, settings, rng)
             cells, carried[SWAPPED] = canonical(cells, {}), swapped.astype("int64")
-        features = load_graph(graph).encode(cells)
+        features = encoded(fitted, cells)
         columns = {name: features[name] for name in features.schema.names}
-        encoded.append(pa.record_batch(columns | carried))
-    rows = storage.joined(encoded)
+        batches.append(pa.record_batch(columns | carried))
+    rows = storage.joined(batches)
     storage.write(f"{folder}/Split-{split}/{place:05}-{copy:03}.parquet", rows)
     if split != "train":
         return 0, {}

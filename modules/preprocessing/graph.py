@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from ..features import Feature
 from . import numbers, texts
-from .analysis import analyze
+from .analysis import Analyze, Question, as_analyzer
 from .plan import Plan
 
 CROSS_BUCKETS = 10
@@ -28,12 +28,13 @@ def preprocessing_fn(
     }
     plan = Plan.model_validate(custom_config or {"kinds": kinds})
     carried = {name: inputs[name] for name in plan.carry if name in inputs}
-    return {feature.name: values for feature, values in encode(inputs, plan).items()} | carried
+    features = encode(inputs, plan, as_analyzer)
+    return {feature.name: values for feature, values in features.items()} | carried
 
 
-def encode(inputs: Mapping[str, Any], plan: Plan) -> dict[Feature, tf.Tensor]:
+def encode(inputs: Mapping[str, Any], plan: Plan, analyze: Analyze) -> dict[Feature, tf.Tensor]:
     """Each feature with its values. Sizes are lower bounds: see `settled`."""
-    return _Encoder({name: _cells(inputs[name]) for name in plan.kinds}, plan).features
+    return _Encoder({name: _cells(inputs[name]) for name in plan.kinds}, plan, analyze).features
 
 
 def _cells(column: Any) -> tf.Tensor:
@@ -49,11 +50,12 @@ def _cells(column: Any) -> tf.Tensor:
 
 
 class _Encoder:
-    def __init__(self, cells: dict[str, tf.Tensor], plan: Plan) -> None:
+    def __init__(self, cells: dict[str, tf.Tensor], plan: Plan, analyze: Analyze) -> None:
         self.plan, self.cells, self.features = plan, dict(cells), dict[Feature, tf.Tensor]()
         self.rows = tf.shape(next(iter(cells.values())))[0]
         self.crossed = {name for cross in plan.crosses for name in cross.columns}
-        series = self._series()
+        self.taken = set(plan.carry)
+        series = self._series(analyze)
         categories = [name for name in plan.names("text") if self._has_vocabulary(name)]
         matrix = self._stack(list(series.values()), tf.float64)
         hashes = texts.column_hashes(self._stack([self.cells[n] for n in categories], tf.string))
@@ -63,15 +65,10 @@ class _Encoder:
         counts |= {CROSS_BUCKETS} if self.crossed else set()
         self.shares = sorted({0.0, 1.0, *(i / count for count in counts for i in range(count))})
         vocabularies = [plan.of(name) for name in categories]
-        self.analysis = analyze(
-            tf.transpose(matrix),
-            self.shares,
-            tf.transpose(hashes),
-            vocabularies,
-            "columns",
-            len(plan.names("datetime")),
-        )
-        if times := plan.names("datetime"):
+        times = plan.names("datetime")
+        question = Question("columns", self.shares, vocabularies, len(times))
+        self.analysis = analyze(question, matrix, hashes)
+        if times:
             self._add_time_parts(times)
         if series:
             places = tf.unstack(numbers.positions(matrix, self.analysis.edges))
@@ -99,15 +96,15 @@ class _Encoder:
     def _add(self, columns: list[str], part: str, values: tf.Tensor, **facts: Any) -> None:
         name = re.sub(r"\W+", "_", "_".join(columns), flags=re.ASCII).strip("_") or "column"
         name = f"{name}.{part or facts['kind']}"
-        taken = {*self.plan.carry, *(feature.name for feature in self.features)}
-        name = f"{name}.{len(self.features)}" if name in taken else name
+        name = f"{name}.{len(self.features)}" if name in self.taken else name
+        self.taken.add(name)
         self.features[Feature(name, columns=tuple(columns), **facts)] = values
 
     def _has_vocabulary(self, name: str) -> bool:
         options = self.plan.of(name)
         return options.encoding not in ("hash", "words") and not options.levels
 
-    def _series(self) -> dict[str, tf.Tensor]:
+    def _series(self, analyze: Analyze) -> dict[str, tf.Tensor]:
         """Every float64 column, ready for analysis."""
         plan, raw = self.plan, dict[str, dict]()
         if early := [
@@ -116,8 +113,8 @@ class _Encoder:
             shares = sorted(
                 {0.5, *(share for n in early for share in plan.of(n).clip_quantiles or ())}
             )
-            matrix = tf.stack([self.cells[name] for name in early], axis=1)
-            found = analyze(matrix, shares, tf.transpose(self._stack([], tf.int64)), [], "raw")
+            matrix = tf.stack([self.cells[name] for name in early])
+            found = analyze(Question("raw", shares), matrix, self._stack([], tf.int64))
             for row, name in enumerate(early):
                 raw[name] = dict(zip(shares, tf.unstack(found.quantiles[row]), strict=True))
                 raw[name] |= {"mean": found.mean[row], "median": raw[name][0.5]}

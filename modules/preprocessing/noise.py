@@ -1,6 +1,5 @@
 """Builds transforms from the config, and applies them to raw cells or to encoded features."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from pydantic import BaseModel
 
 from ..augmentation.base import BatchTransformer
 from ..augmentation.feature_dropout import FeatureDropout
+from ..augmentation.mask import binomial
 from ..augmentation.shuffle_noise import ShuffleNoise
 from ..dataset.table import Table
 from ..errors import InputError
@@ -45,19 +45,9 @@ def resolved(
 
 def _from_rates(rates: NoiseRates, columns: list[str]) -> list[TransformSettings]:
     """Each cell is hit on its own with a given chance, so the count in a row is binomial."""
-    size = len(columns)
-
-    def binomial(rate: float) -> list[float]:
-        if rate == 1:
-            return [0.0] * size + [1.0]
-        ways = np.array([-math.lgamma(k + 1) - math.lgamma(size - k + 1) for k in range(size + 1)])
-        logs = ways + np.arange(size + 1) * math.log(rate / (1 - rate))
-        chances = np.exp(logs - logs.max())
-        return list(chances / chances.sum())
-
     steps = {"ShuffleNoise": rates.swap, "FeatureDropout": rates.dropout}
     return [
-        TransformSettings(kind=k, n_probs=binomial(rate), cols=columns)
+        TransformSettings(kind=k, n_probs=binomial(len(columns), rate).tolist(), cols=columns)
         for k, rate in steps.items()
         if rate
     ]
@@ -160,14 +150,17 @@ class EncodedNoise(BaseModel):
         """As `augment_cells`, for rows in random order."""
         result, swapped, order = x.copy(), np.zeros(len(x), bool), np.arange(len(x))
         order = order if self.steps else order[rng.random(len(x)) < rates.rows]
+        # A slice is a view, where a list would be copied.
+        spans = {n: slice(p[0], p[0] + 1) if len(p) == 1 else p for n, p in self.places.items()}
         for rows, step in _passes(self.steps, rates, order, list(self.places)):
             if step.kind == "FeatureDropout" and not self.steps:
                 step = step.model_copy(update={"drop_values": self.missing})
-            chosen = np.asfortranarray(result[rows])
-            blocks = {name: chosen[:, places] for name, places in self.places.items()}
+            before = np.asfortranarray(result[rows])
+            after = np.empty_like(before)
+            blocks = {name: before[:, span] for name, span in spans.items()}
             for name, block in _built(step, rng).transform(blocks).items():
-                chosen[:, self.places[name]] = block
+                after[:, spans[name]] = block
             if step.kind != "FeatureDropout":
-                swapped[rows] |= (chosen != result[rows]).any(axis=1)
-            result[rows] = chosen
+                swapped[rows] |= (after != before).any(axis=1)
+            result[rows] = after
         return result, swapped

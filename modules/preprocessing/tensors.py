@@ -14,3 +14,7 @@ def cell_tensor(column: pa.Array) -> tf.Tensor:
     coded = column.fill_null("").dictionary_encode()  # Spares a Python object for each cell.
     values = tf.constant(np.asarray(coded.dictionary.to_numpy(zero_copy_only=False)), tf.string)
     return tf.gather(values, coded.indices.to_numpy())
+
+
+def cell_tensors(batch: pa.RecordBatch) -> dict[str, tf.Tensor]:
+    return dict(zip(batch.schema.names, map(cell_tensor, batch.columns), strict=True))

@@ -156,7 +156,7 @@ def _cast_plain_cells(
         mark = column.decimal if column.decimal in rules.decimals else rules.decimals[0]
         pattern = rf"-?\d{{1,99}}([{mark}]\d*)?([eE][-+]?\d\d?)?"
         at = np.flatnonzero(left & matches(texts, pattern))
-        values[at], left[at] = cast_floats(texts, at), False
+        values[at], left[at] = cast_floats(texts, at, mark), False
     elif not rules.date_format:
         at = np.flatnonzero(left & matches(texts, dates.ISO))
         if (times := cast_iso(texts, at)) is not None:

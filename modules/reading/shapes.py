@@ -44,14 +44,14 @@ class Shape(NamedTuple):
 
 _CODE = r"[A-Za-z]+[-_]?\d[-\w.]*|\d+[A-Z]"
 _AMOUNT = r"-?\d[\d.,]* ?[A-Za-zµ°][A-Za-z/²³]{0,7}"
-_DECIMAL_FAMILIES = [
-    family
-    for mark in (r"\.", ",")
+_DECIMAL_FAMILIES = {
+    family: mark
+    for mark in ".,"
     for family in (
-        rf"-?[1-9]\d{{0,2}}{mark}\d{{3}}",
-        rf"-?(0|[1-9]\d{{0,99}}){mark}\d+([eE][-+]?\d\d?)?",
+        rf"-?[1-9]\d{{0,2}}[{mark}]\d{{3}}",
+        rf"-?(0|[1-9]\d{{0,99}})[{mark}]\d+([eE][-+]?\d\d?)?",
     )
-]
+}
 _UNUSUAL = rf"[^A-DF-Za-df-z]*|(?:{NO_VALUE.pattern})|(?:{dates.ROUGHLY})"
 _UNUSUAL += rf"|[^A-Za-z]*(?:{CURRENCY})[^A-DF-Za-df-z]*"
 """Whatever else might be a number, a date or missing. These cells are read one by one."""
@@ -129,9 +129,8 @@ def group_by_shape(texts: pa.Array, rules: Rules) -> dict[Shape, np.ndarray]:
             if pattern is _UNUSUAL or (pattern is dates.ISO and cast_iso(texts, members) is None):
                 aside.append(members)
                 continue
-            for alike in (
-                _by_wholeness(texts, members) if pattern in _DECIMAL_FAMILIES else [members]
-            ):
+            mark = _DECIMAL_FAMILIES.get(pattern)
+            for alike in _by_wholeness(texts, members, mark) if mark else [members]:
                 shape = shape_of(texts[alike[0]].as_py(), rules)
                 groups[shape] = np.append(alike, groups.get(shape, alike[:0]))
         left = np.concatenate([left, *aside])
@@ -140,7 +139,7 @@ def group_by_shape(texts: pa.Array, rules: Rules) -> dict[Shape, np.ndarray]:
         shape = (_short_shape if len(text) < 100 else shape_of)(text, rules)
         single.setdefault(shape, []).append(position)
     return {
-        shape: np.sort(np.append(groups.get(shape, []), single.get(shape, [])).astype(np.int64))
+        shape: np.sort(np.append(groups.get(shape, left[:0]), np.array(single.get(shape, []), int)))
         for shape in groups | single
     }
 
@@ -154,13 +153,15 @@ def cast_iso(texts: pa.Array, positions: np.ndarray) -> np.ndarray | None:
     return to_numpy(times.view(pa.int64())).view("datetime64[us]")
 
 
-def cast_floats(texts: pa.Array, positions: np.ndarray) -> np.ndarray:
-    """The values of plain numbers, whose only mark is a decimal point or comma."""
-    return to_numpy(pc.replace_substring(pick(texts, positions), ",", ".").cast(pa.float64()))
+def cast_floats(texts: pa.Array, positions: np.ndarray, mark: str) -> np.ndarray:
+    """The values of plain numbers, whose only mark is the given decimal one."""
+    plain = pick(texts, positions)
+    plain = plain if mark == "." else pc.replace_substring(plain, mark, ".")
+    return to_numpy(plain.cast(pa.float64()))
 
 
-def _by_wholeness(texts: pa.Array, positions: np.ndarray) -> list[np.ndarray]:
-    whole = is_whole(cast_floats(texts, positions))
+def _by_wholeness(texts: pa.Array, positions: np.ndarray, mark: str) -> list[np.ndarray]:
+    whole = is_whole(cast_floats(texts, positions, mark))
     return [part for part in (positions[whole], positions[~whole]) if len(part)]
 
 

@@ -35,7 +35,8 @@ class FeatureStatistics:
             kind = FeatureNameStatistics.INT
         values = floats(present)
         mean = float(values.sum()) / max(len(values), 1)
-        return cls(kind, Profile.of(column), mean, float(np.square(values - mean).sum()))
+        profile = Profile.of(column, distinct_numbers=False)
+        return cls(kind, profile, mean, float(np.square(values - mean).sum()))
 
     def __add__(self, other: Self) -> Self:
         profile, gap = self.profile + other.profile, other.mean - self.mean
