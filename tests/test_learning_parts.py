@@ -182,7 +182,7 @@ def test_the_blend_drops_a_useless_member_and_cools_an_overconfident_one():
     logits[:, :, 1] = np.column_stack([odds, rng.normal(size=len(y)), odds * 2])
     answers = softmax(logits, axis=2).astype("float32")
     assert Blend.fit(answers[:, :2], rows).shares[0] > 0.9
-    blend = Blend.fit(answers, rows, among=np.array([False, False, True]))
+    blend = Blend.fit(answers, rows, prior=np.array([0, 0, 1.0]))
     assert blend.shares.tolist() == [0, 0, 1] and blend.temperature == pytest.approx(2, abs=0.1)
 
 

@@ -27,7 +27,9 @@ def batches(
             picked = rng.permutation(len(more.y))[: len(more.y) * len(y) // job.train.count]
             x, y, weight = (part[picked] for part in more)
             tables.append(np.column_stack([x, y, np.zeros((len(y), 1 + width)), weight]))
-        left = np.concatenate([left, rng.permutation(np.concatenate(tables))], dtype="float32")
+        table = np.concatenate([*tables, left], dtype="float32")
+        fresh = len(table) - len(left)
+        left = table[np.r_[fresh : len(table), rng.permutation(fresh)]]
         while len(left) >= size:
             batch, left = left[:size], left[size:]
             yield batch[:, :width], batch[:, width:-1], batch[:, -1] / mean_weight

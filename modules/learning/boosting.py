@@ -13,7 +13,7 @@ from .damage import damaged
 from .forest import MOST_LEAVES, Forest
 from .job import CLEAN, SWAPPED, Job
 from .member import Member, Outputs, in_batches
-from .plan import boosting_rounds, refits
+from .plan import TINY, boosting_rounds, refits
 from .rows import Block, hashes
 
 MOST_CELLS = 6_000_000
@@ -22,8 +22,9 @@ MOST_BINS = 4096  # Over all columns.
 DAMAGED_COPIES = 3
 DETECTOR_ROUNDS = 150
 PATIENCE = 50
+FOLDS = 4
 # One thread, so that a seed gives one model on any machine.
-COMMON = {"num_threads": 1, "force_col_wise": True, "deterministic": True, "verbose": -1}
+COMMON = {"num_threads": 1, "force_row_wise": True, "deterministic": True, "verbose": -1}
 CATEGORIES = {"max_cat_to_onehot": 8, "min_data_per_group": 20, "cat_smooth": 20, "cat_l2": 30}
 DEEP = {"num_leaves": MOST_LEAVES, "feature_fraction_bynode": 0.4, "min_data_in_leaf": 2}
 RECIPES: dict[str, dict[str, Any]] = {
@@ -31,6 +32,15 @@ RECIPES: dict[str, dict[str, Any]] = {
     "shallow trees": DEEP | {"num_leaves": 8, "feature_fraction_bynode": 0.5, "learning_rate": 0.1},
     "robust trees": DEEP | {"min_data_in_leaf": 20, "learning_rate": 0.1},
 }
+
+
+def cross_validated(
+    options: dict[str, Any], data: lightgbm.Dataset, rounds: int, folds: list, patience: int
+) -> lightgbm.CVBooster:
+    """A booster for each fold, all stopped at the round that is best for them together."""
+    stop = lightgbm.early_stopping(patience, verbose=False)
+    found = lightgbm.cv(options, data, rounds, folds, callbacks=[stop], return_cvbooster=True)
+    return found["cvbooster"]  # type: ignore[return-value]
 
 
 @dataclass(frozen=True)
@@ -68,18 +78,21 @@ class Trees:
             if 0 < aside.sum() < len(aside):  # `eval` is clean, and would stop them too late.
                 rows, valid = (Block(*(part[own] for part in rows)) for own in (~aside, aside))
         rounds = boosting_rounds(job)
-        options, data = self._options(name, rounds), self._dataset(rows, self.columns)
-        watched = [self._dataset(valid, self.columns).set_reference(data)]
-        stop = lightgbm.early_stopping(PATIENCE, verbose=False)
-        booster = lightgbm.train(options, data, rounds, watched, callbacks=[stop])
-        forest = self._forest(booster)
+        options, both = (
+            self._options(name, rounds),
+            Block(*map(np.concatenate, zip(rows, valid, strict=True))),
+        )
+        # A small `eval` would stop them by chance, so parts of `train` help to choose the round.
+        places = np.r_[1 + np.arange(len(rows.y)) % FOLDS, np.zeros(len(valid.y))]
+        tried = np.unique(places) if worst == CLEAN and FOLDS < len(rows.y) <= TINY else [0]
+        folds = [(np.flatnonzero(places != k), np.flatnonzero(places == k)) for k in tried]
+        data = self._dataset(both, self.columns)
+        trials = cross_validated(options, data, rounds, folds, PATIENCE)
+        forest = self._forest(trials.boosters[0])
         held_out = in_batches(lambda x: self._outputs(forest, detector, x), self.rows.x)
         if refits(job):
-            both = Block(*map(np.concatenate, zip(rows, valid, strict=True)))
-            rounds = min(round(booster.best_iteration * 1.15), rounds)
-            forest = self._forest(
-                lightgbm.train(options, self._dataset(both, self.columns), rounds)
-            )
+            rounds = min(round(trials.best_iteration * 1.15), rounds)
+            forest = self._forest(lightgbm.train(options, data, rounds))
         return Member(
             name,
             worst,

@@ -11,7 +11,7 @@ from .rows import Block
 
 # The priors' standard deviations, for the logarithms of a share and of the temperature.
 SHARE_SPREAD = 1.5
-TEMPERATURE_SPREAD = 0.3
+TEMPERATURE_SPREAD = 0.15
 
 
 class Blend(NamedTuple):
@@ -24,9 +24,10 @@ class Blend(NamedTuple):
     temperature: float = 1.0
 
     @classmethod
-    def fit(cls, answers: np.ndarray, rows: Block, among: np.ndarray | None = None) -> Self:
-        """The likeliest blend of the members `among`, or of all. With few rows, it stays even."""
-        among = np.ones(answers.shape[1], bool) if among is None else among
+    def fit(cls, answers: np.ndarray, rows: Block, prior: np.ndarray | None = None) -> Self:
+        """The likeliest blend. With few rows, it stays near the `prior` shares, or even ones."""
+        prior = np.ones(answers.shape[1]) if prior is None else prior
+        among = prior > 0
         regression, sample_size = answers.shape[2] == 1, float(len(rows.y))
         own = _of_label(answers, rows.y)[:, among].astype(float)
         if regression:
@@ -39,12 +40,15 @@ class Blend(NamedTuple):
             per_row = np.log(loss + 1e-12) / 2 if regression else loss
             return per_row + np.sum(guess**2) / (2 * sample_size)
 
+        def shares_of(guess: np.ndarray) -> np.ndarray:
+            return softmax(np.log(prior[among]) + guess * SHARE_SPREAD)
+
         def of_shares(guess: np.ndarray) -> float:
-            blended = own @ softmax(guess * SHARE_SPREAD)
+            blended = own @ shares_of(guess)
             return negative_log_posterior(_losses(blended, rows.y, regression), guess)
 
         shares, found = np.zeros(len(among)), minimize(of_shares, np.zeros(among.sum())).x
-        shares[among] = softmax(found * SHARE_SPREAD)
+        shares[among] = shares_of(found)
         if regression:
             return cls(shares)
         averaged = np.asarray(cls(shares)(answers))[:, None]
@@ -53,7 +57,7 @@ class Blend(NamedTuple):
             cooled = cls(np.ones(1), np.exp(guess * TEMPERATURE_SPREAD))(averaged)
             return negative_log_posterior(losses(cooled, rows.y), guess)
 
-        found = minimize_scalar(of_temperature, bounds=(-4, 4), options={"xatol": 0.02}).x
+        found = minimize_scalar(of_temperature, bounds=(-8, 8), options={"xatol": 0.02}).x
         return cls(shares, float(np.exp(found * TEMPERATURE_SPREAD)))
 
     def __call__(self, answers: Any) -> tf.Tensor:

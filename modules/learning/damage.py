@@ -9,6 +9,7 @@ from .job import CLEAN, EMPTIED, SWAPPED, Job
 from .rows import Block
 
 BLOCK_ROWS = 16_384
+BLOCK_CELLS = 1_500_000  # Larger blocks fall out of the cache, and cause page faults.
 
 
 class Damaged(NamedTuple):
@@ -21,8 +22,9 @@ def damaged(job: Job, rng: np.random.Generator, share: float = 1) -> Iterator[Da
     """An endless stream of shuffled blocks. The damage is kept in `share` of the rows."""
     if job.copies:  # The clean rows count as one more copy.
         share *= job.copies.count / (job.copies.count + job.train.count)
+    size = int(np.clip(BLOCK_CELLS // job.train.width, 1024, BLOCK_ROWS))
     while True:
-        for block in (job.copies or job.train).blocks(BLOCK_ROWS, rng):
+        for block in (job.copies or job.train).blocks(size, rng):
             clean = x = block.x[:, : job.train.width]
             swapped = np.zeros(len(x), bool)
             if job.copies:

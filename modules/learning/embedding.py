@@ -47,6 +47,13 @@ class FeatureEmbedding(keras.layers.Layer):
         vectors = ops.reshape(vectors, (-1, vectors.shape[1], self.members, self.units))
         return ops.transpose(vectors, (0, 2, 1, 3))
 
+    def freeze(self) -> list[keras.Variable]:
+        """Fixes the bins' vectors for an export. Returns the weights that it then needs no more."""
+        groups = [group for group in self.groups if isinstance(group, Positions)]
+        for group in groups:
+            group.frozen = ops.convert_to_numpy(group.vectors())
+        return [variable for group in groups for variable in group.variables]
+
     def gaps(self, x: Any) -> Any:
         """[n, features]: 1 where a cell is missing."""
         return ops.cast(ops.equal(ops.take(x, self.leads, axis=1), self.missing), "float32")
@@ -91,10 +98,15 @@ class Positions(Group):
         self.basis = np.stack([_curves(feature, slots) for feature in features])
         self.amplitudes = self.table(len(features), WAVES + 2, spread=0.3)
         self.free = self.table(len(features), slots, spread=0.0)
+        self.frozen: np.ndarray | None = None
+
+    def vectors(self) -> Any:
+        """[features * slots, members * units]."""
+        table = ops.matmul(self.basis, self.amplitudes) + BIN_PACE * self.free
+        return ops.reshape(table, (-1, table.shape[-1]))
 
     def embed(self, x: Any) -> Any:
-        table = ops.matmul(self.basis, self.amplitudes) + BIN_PACE * self.free
-        table = ops.reshape(table, (-1, table.shape[-1]))
+        table = self.vectors() if self.frozen is None else ops.convert_to_tensor(self.frozen)
         below = ops.floor(x)
         bins = ops.cast(below, "int32")
         low = ops.take(table, bins + self.starts, axis=0)

@@ -7,7 +7,7 @@ import lightgbm
 import numpy as np
 import tensorflow as tf
 
-from .boosting import COMMON, Trees
+from .boosting import COMMON, Trees, cross_validated
 from .damage import damaged
 from .forest import Forest
 from .job import EMPTIED, Job
@@ -39,9 +39,7 @@ class Spread:
         folds = [(np.flatnonzero(places != k), np.flatnonzero(places == k)) for k in range(FOLDS)]
         spreads, rounds = np.ones(len(sizes)), 1
         if len(errors) >= FOLDS:
-            stop = lightgbm.early_stopping(10, verbose=False)
-            found = lightgbm.cv(OPTIONS, data, 150, folds, callbacks=[stop], return_cvbooster=True)
-            trials: lightgbm.CVBooster = found["cvbooster"]  # type: ignore[assignment]
+            trials = cross_validated(OPTIONS, data, 150, folds, patience=10)
             rounds = trials.best_iteration
             for booster, (_, own) in zip(trials.boosters, folds, strict=True):
                 spreads[own] = booster.predict(matrix[own], num_iteration=rounds)

@@ -12,6 +12,14 @@ from .job import CLEAN, EMPTIED, SWAPPED, Job
 from .member import Member, Outputs
 from .rows import Block
 
+# For clean rows, until `eval` shows otherwise.
+USUAL_SHARES = {
+    "network": 4,
+    "robust network": 0.7,
+    "trees": 1,
+    "shallow trees": 2,
+    "robust trees": 0.3,
+}
 USUAL_GAPS = 0.02  # Every member has met the gaps of a feature that is missing this often.
 # Up to this `model.hedge`, even odds from the detector move an answer half of the way at most.
 EVEN_HEDGE = 0.02
@@ -34,7 +42,9 @@ class Mixture:
         heads = [member.held_out.answers.shape[1] for member in members]
         self.owners = np.repeat(np.arange(len(members)), heads)
         worst, answers = np.array([m.worst for m in members])[self.owners], outputs.answers.numpy()
-        self.blends = [Blend.fit(answers, rows, worst >= c) for c in range(worst.max() + 1)]
+        usual = np.array([USUAL_SHARES[member.name] for member in members]) / heads
+        priors = [usual[self.owners], *(1.0 * (worst >= c) for c in range(1, worst.max() + 1))]
+        self.blends = [Blend.fit(answers, rows, prior) for prior in priors]
         # Clean rows would make a blend too sure of itself on damaged ones.
         self.blends[1:] = [b._replace(temperature=max(b.temperature, 1)) for b in self.blends[1:]]
         if len(self.blends) > SWAPPED:  # They also underrate the members that met the most damage.

@@ -51,9 +51,8 @@ class Ensemble(Network):
         )
         self.bias = self.add_weight(shape=(members, job.outputs), initializer="zeros")
         self.detector = SwapDetector(job, features) if watched(job) else None
-        if (
-            self.detector is not None
-        ):  # A suspect cell moves to a stand-in, a suspect row to a head.
+        # A suspect cell moves to a stand-in, and a suspect row to another head.
+        if self.detector is not None:
             self.stand_ins = self.add_weight(
                 shape=(members, len(features), settings.embedding), initializer="zeros"
             )

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from ..errors import InputError
 from .calibration import Blend, losses, mean_loss
+from .embedding import FeatureEmbedding
 from .fitting import BUILDING, Epoch
 from .job import Job
 from .member import Member, Outputs, in_batches
@@ -100,7 +101,9 @@ def _outputs(logits: tf.Tensor, suspicion: tf.Tensor | None) -> Outputs:
 
 def _frozen(network: Network) -> Callable[[tf.Tensor], Outputs]:
     """As constants, the weights let TensorFlow fold all that does not depend on the rows."""
-    state = [(variable, variable.numpy()) for variable in network.variables]
+    embeddings = [layer for layer in network.layers if isinstance(layer, FeatureEmbedding)]
+    unused = {id(variable) for layer in embeddings for variable in layer.freeze()}
+    state = [(v, v.numpy()) for v in network.variables if id(v) not in unused]
 
     def function(x: tf.Tensor) -> Outputs:
         with keras.StatelessScope([(variable, tf.constant(value)) for variable, value in state]):

@@ -19,14 +19,16 @@ MOST_ROWS_SEEN = 2_400_000
 REGRESSION_ROWS_SEEN = 1_000_000
 # With more rows, a penalty matters little, `eval` adds little, and predictions must be quick.
 LARGE = 200_000
+WIDE = 200  # With more features, a batch's embeddings fall out of the processor's cache.
 SMALL = 10_000  # With more rows, the robust network needs no help from robust trees.
+TINY = 5000  # With fewer, robust trees do nearly as well without it, in half the time.
 LEAST_ROUNDS = 100  # With fewer, trees add nothing to the networks.
 LONGER = 1.5  # The most epochs with `eval`, for each epoch without.
 
 
 def networks(job: Job) -> dict[str, Job]:
     """The planned job of each network, by name."""
-    model, large = job.model, job.train.count > LARGE
+    model, large = job.model, job.train.count > LARGE or _is_wide(job)
     if model.builder or model.kind in ("linear", "wide_and_deep"):
         return {"network": planned(job)}
     if model.kind == "trees":
@@ -34,7 +36,7 @@ def networks(job: Job) -> dict[str, Job]:
     # Swapped cells teach a network to doubt every cell, which costs much on clean rows.
     first = _fill(model, depth=3, members=2 if large else 4)
     jobs = {"network": replace(job, model=first, worst=min(job.worst, EMPTIED))}
-    if job.worst == SWAPPED:
+    if job.worst == SWAPPED and not (job.train.count <= TINY and tree_recipes(job)):
         halved = {
             "members": max((first.members or 0) // 2, 1),
             "depth": max((first.depth or 0) - 1, 1),
@@ -45,6 +47,8 @@ def networks(job: Job) -> dict[str, Job]:
 
 
 def tree_recipes(job: Job) -> list[str]:
+    if all(feature.kind == "bag" for feature in job.features):
+        return []
     every = ["robust trees"] * (job.worst > CLEAN) + ["trees", "shallow trees"]
     if job.model.kind == "trees":
         return every
@@ -104,12 +108,16 @@ def batch_size(job: Job, devices: int) -> int:
 
 
 def multiply_adds(job: Job) -> int:
-    """About what the ensemble spends on one row."""
+    """About what the ensemble spends on one row. In a wide table, each one takes twice as long."""
     model = job.model
     assert model.members and model.width and model.depth
     inputs = model.embedding * sum(feature.vectors for feature in job.features)
     member = model.width * (inputs + model.width * (model.depth - 1) + job.outputs)
-    return model.members * member + bool(watched(job)) * inputs * WIDTH
+    return (model.members * member + bool(watched(job)) * inputs * WIDTH) * (1 + _is_wide(job))
+
+
+def _is_wide(job: Job) -> bool:
+    return sum(feature.vectors for feature in job.features) > WIDE
 
 
 def _fill(settings: S, **values: object) -> S:

@@ -78,8 +78,7 @@ def _members(
     job: Job, rows: Block, trees: Trees, on_epoch: OnEpoch | None
 ) -> tuple[list[Member], list[Member], Progress]:
     """The networks, the trees, and the first network's progress."""
-    jobs = list(networks(job).items())
-    recipes = tree_recipes(job) if any(feature.kind != "bag" for feature in job.features) else []
+    jobs, recipes = list(networks(job).items()), tree_recipes(job)
     if not (jobs or recipes):
         raise InputError("model.kind: trees cannot read prose, and there is no other column.")
     settings = job.training
