@@ -22,6 +22,7 @@ from .lineage.store import open_workspace, pipeline_name
 from .lineage.upkeep import record_changes
 from .model import Model
 from .preflight import checked, completed
+from .report.drawing import warm_up
 
 
 class Run(RunRecord):
@@ -82,8 +83,6 @@ def run(
         workspace.update(last_run=run_id)
         close_killed_run(store, config)
         record_changes(store, workspace)
-        from .report.charts import warm_up
-
         warm_up()
         from .report.page import write_report
         from .runners.beam import run_on_beam

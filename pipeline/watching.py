@@ -9,6 +9,7 @@ from ..modules.settings.config import Config
 from ..modules.support import files
 from ..modules.support.logs import quiet
 from .model import evaluate
+from .report.drawing import warm_up
 
 if TYPE_CHECKING:
     from ..modules.evaluation.result import Evaluation
@@ -42,14 +43,13 @@ def watch(data: str, config: Config, model: Found) -> Watched:
     if not model.version:
         return Watched(evaluate(data, model, config))
     with quiet():
+        warm_up()
         from .lineage.record import RunRecord
         from .lineage.runs import new_run_id
         from .lineage.store import open_store
         from .lineage.upkeep import record_evaluation
-        from .report.charts import warm_up
         from .report.page import watched_page
 
-        warm_up()
         workspace, store = Workspace(config), open_store(config)
     release = workspace.releases.release(model.version)
     run = RunRecord(config, release.run_id, store)

@@ -1,11 +1,13 @@
 """Permutation importance, the loss under damage and a permutation test, on a bounded sample."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import tensorflow as tf
 
-from ..dataset import storage
 from ..dataset.labels import targets
 from ..model.predictor import Predictor
 from ..preprocessing.noise import augment_cells
@@ -14,6 +16,8 @@ from .sums import losses
 
 SAMPLE_ROWS = 4000
 SHUFFLED_CELLS = 1_000_000  # Over all columns.
+MOST_COLUMNS = 100
+GROUPS = 50
 DRAWN_ROWS = 400
 DAMAGE = 0.2
 LABEL_SHUFFLES = 499
@@ -47,14 +51,8 @@ def permute(predictor: Predictor, sample: pa.RecordBatch) -> Permutations:
         damaged, _ = augment_cells(cells, [], NoiseRates(**rates), rng)
         damage[name] = loss(predictor.scores(damaged))
 
-    few = cells[: int(np.clip(SHUFFLED_CELLS // cells.num_columns**2, 50, 2000))]
-    donors = rng.permutation(len(few))
-    shuffled = [
-        few.set_column(i, name, few[name].take(donors)) for i, name in enumerate(few.schema.names)
-    ]
-    scores = np.split(predictor.scores(storage.joined(shuffled)), len(shuffled))
-    rises = [loss(part) - loss(clean[: len(few)]) for part in scores]
-    importance = dict(sorted(zip(few.schema.names, rises, strict=True), key=lambda pair: -pair[1]))
+    few = cells[: int(np.clip(SHUFFLED_CELLS // cells.num_columns**2, 100, 2000))]
+    importance = _importance(predictor, few, loss, rng)
 
     as_good = sum(
         loss(clean, rng.permutation(truth)) <= damage["clean"] for _ in range(LABEL_SHUFFLES)
@@ -62,3 +60,37 @@ def permute(predictor: Predictor, sample: pa.RecordBatch) -> Permutations:
     pairs = {"actual": truth[:DRAWN_ROWS].tolist(), "predicted": clean[:DRAWN_ROWS, 0].tolist()}
     points = {} if label.classes else {"predicted_against_actual": pairs}
     return Permutations(importance, damage, (as_good + 1) / (LABEL_SHUFFLES + 1), points)
+
+
+def _importance(
+    predictor: Predictor,
+    rows: pa.RecordBatch,
+    loss: Callable[[np.ndarray], float],
+    rng: np.random.Generator,
+) -> dict[str, float]:
+    """How much the loss rises when a column is shuffled, largest first.
+
+    In a wide table, columns are first shuffled in groups, and those of the best groups are kept.
+    """
+    numbers, texts = map(np.asarray, packed := predictor.pack(rows))
+    names, donors = [*predictor.numbers, *predictor.texts], rng.permutation(len(rows))
+    unshuffled = loss(predictor.scores(packed))
+
+    def rises(groups: Sequence[Any]) -> np.ndarray:
+        hit = np.zeros((len(names), len(groups), 1), bool)
+        for place, group in enumerate(groups):
+            hit[group, place] = True
+        both = zip((numbers, texts), np.split(hit, [len(numbers)]), strict=True)
+        shape = -1, len(groups) * len(rows)
+        first, second = (np.where(own, x[:, None, donors], x[:, None]) for x, own in both)
+        scores = predictor.scores(
+            (first.reshape(shape), tf.constant(second.reshape(shape), tf.string))
+        )
+        return np.array([loss(part) for part in np.split(scores, len(groups))]) - unshuffled
+
+    kept = np.arange(len(names))
+    while len(kept) > MOST_COLUMNS:
+        groups = np.array_split(rng.permutation(kept), GROUPS)
+        kept = np.concatenate([groups[g] for g in np.argsort(-rises(groups))[: GROUPS // 5]])
+    found = rises(list(kept))
+    return {names[kept[place]]: float(found[place]) for place in np.argsort(-found, kind="stable")}

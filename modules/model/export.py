@@ -98,11 +98,11 @@ def export(
         groups = (columns[: len(numbers)], tf.float64), (columns[len(numbers) :], tf.string)
         return [tf.stack(group) if group else tf.zeros([0, rows], kind) for group, kind in groups]
 
-    @tf.function(autograph=False)
+    @tf.function(input_signature=by_column, autograph=False)
     def serving_default(*columns: tf.Tensor) -> dict[str, tf.Tensor]:
         return answer(score(*pack(columns)))
 
-    @tf.function(autograph=False)
+    @tf.function(input_signature=by_column, autograph=False)
     def serve_interval(*columns: tf.Tensor) -> dict[str, tf.Tensor]:
         found = interval(*pack(columns), np.float64(card.margin(USUAL_LEVEL)))
         return dict(zip(INTERVAL, tf.unstack(found, axis=1), strict=True))
@@ -113,15 +113,15 @@ def export(
 
     module = tf.Module()
     module.graph, module.score = graph, score
+    # A function that was traced before saving would bring a second copy of the model.
     signatures = {
-        "serving_default": serving_default.get_concrete_function(*by_column),
+        "serving_default": serving_default,
         "serve_examples": serve_examples,
     }
-    if (
-        spread
-    ):  # A signature of its own, as TensorFlow Serving gives a lone output without its name.
+    # A signature of its own, as TensorFlow Serving gives a lone output without its name.
+    if spread:
         module.interval = interval
-        signatures["serve_interval"] = serve_interval.get_concrete_function(*by_column)
+        signatures["serve_interval"] = serve_interval
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with files.uploading(folder) as local:
         tf.saved_model.save(module, local, signatures, options)

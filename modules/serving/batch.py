@@ -2,9 +2,11 @@
 
 import bz2
 import gzip
+import importlib
 import lzma
 import shutil
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -22,8 +24,6 @@ from ..dataset.canonical import canonical
 from ..dataset.ingest import spooled, survey_for_model
 from ..errors import name_key, paired
 from ..model.card import Card
-from ..model.explain import explain
-from ..model.predictor import load_predictor
 from ..reading import Chunk, Column, InputSettings
 from ..reading.typed import plain
 from ..registry.workspace import Workspace
@@ -70,7 +70,9 @@ def predict_files(
     """Writes Parquet if `output` ends in .parquet, else CSV. Returns the rows, and their skew."""
     card, path, chunks = Card.of(model), files.Path(output), spooled(chunks, beam)
     taken = paired([column.name for column in card.inputs], chunks[0].names)
-    found, settings = survey_for_model(chunks, card.reader(config.input), card.inputs, beam)
+    with ThreadPoolExecutor() as pool:  # TensorFlow loads while the files are parsed.
+        pool.submit(importlib.import_module, "tensorflow")
+        found, settings = survey_for_model(chunks, card.reader(config.input), card.inputs, beam)
     columns = [column for column in found.columns if column.name in taken]
     parquet = path.suffix.lower() == ".parquet"
     job = _Job(model, columns, settings, beam.scratch, parquet, SAMPLE_ROWS / found.rows, extras)
@@ -85,6 +87,9 @@ def predict_files(
 
 
 def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch]]:
+    from ..model.explain import explain
+    from ..model.predictor import load_predictor
+
     predictor, rng = load_predictor(job.model), np.random.default_rng(chunk.index)
     numeric = set(paired([c.name for c in job.columns if c.kind == "number"], chunk.names).values())
     parts, samples = [], []

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 # TensorFlow, Keras and TFX import these if they are installed, for features that we never call.
-UNUSED_EXTRAS = ("jax", "sklearn", "scipy.signal", "h5py")
+UNUSED_EXTRAS = ("jax", "sklearn", "scipy.signal", "h5py", "pymongo")
 UNUSED_IN_SCORING = (*UNUSED_EXTRAS, "keras", "googleapiclient", "scipy.sparse")
 
 

@@ -93,7 +93,8 @@ def _attempt(task: bytes, work: bytes) -> None:
 
 
 def _taken(path: files.Path) -> Any:
-    result = pickle.loads(path.read_bytes())
+    with path.open("rb") as file:
+        result = pickle.load(file)
     path.unlink()
     if isinstance(result, InputError):
         raise result

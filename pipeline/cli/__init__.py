@@ -18,7 +18,7 @@ def main() -> None:
     os.environ.setdefault("GLOG_minloglevel", "2")  # Or ML Metadata announces each connection.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.freeze()
-    gc.set_threshold(200_000, 50, 100)  # Importing TFX makes millions of objects that all stay.
+    gc.set_threshold(1_500_000, 10, 10)  # Importing TFX makes a million objects that all stay.
     try:
         app([word for word in sys.argv[1:] if word != "--verbose"], prog_name="tabrail")
     except SystemExit as done:

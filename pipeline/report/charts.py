@@ -2,13 +2,13 @@
 
 import functools
 import json
-import threading
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-import vl_convert
 from markupsafe import Markup
+
+from .drawing import as_svg
 
 COLOURS = ["#3b82d6", "#e8882b"]
 INK, GRID = "currentColor", "rgba(128, 128, 128, 0.22)"
@@ -33,18 +33,13 @@ THEME = {
 SIZE = {"width": 268, "height": 220}
 
 
-def warm_up() -> None:
-    """Starts the drawing engine, which takes half a second, while other work goes on."""
-    threading.Thread(target=_draw, args=[{"mark": "point"}], daemon=True).start()
-
-
 def _draw(spec: Mapping[str, Any]) -> Markup:
     return _svg(json.dumps({**SIZE, **spec, "config": THEME}))
 
 
 @functools.lru_cache(maxsize=64)
 def _svg(spec: str) -> Markup:
-    return Markup(vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))  # Vega escapes its text.
+    return Markup(as_svg(spec))  # Vega escapes its text.
 
 
 def lines(
