@@ -1,10 +1,18 @@
+import gc
 import os
+import subprocess
 import uuid
+from contextlib import nullcontext
 
 import pytest
 from helpers import QUICK, shop
 
-from tabrail.pipeline import Config, run
+from tabrail.components import infra_validator
+from tabrail.modules.model.query_signatures import query
+from tabrail.pipeline import Config, api, run
+
+gc.freeze()  # As the command line does. Or each collection would walk through all of TFX.
+gc.set_threshold(200_000, 10, 10)
 
 
 def pytest_addoption(parser):
@@ -20,6 +28,17 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.skip("it needs a cluster: `make test-cluster` runs it"))
         if item.get_closest_marker("system") and not config.getoption("--all"):
             item.add_marker(pytest.mark.skip("a system test: .ci/run runs it, with --all"))
+
+
+@pytest.fixture(autouse=True)
+def signatures_queried_here(monkeypatch):
+    """Spares a run the import of TensorFlow in a fresh process. Shared fixtures still make one."""
+
+    def ask(request):
+        return subprocess.CompletedProcess([], 0, query(request))
+
+    monkeypatch.setattr(infra_validator, "ask", ask)
+    monkeypatch.setattr(api, "started_early", nullcontext)
 
 
 @pytest.fixture(scope="session")

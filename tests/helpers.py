@@ -9,7 +9,7 @@ from tabrail.modules import reading
 from tabrail.modules.dataset.examples import write_examples
 from tabrail.modules.dataset.ingest import ingest
 from tabrail.modules.dataset.table import SPLITS, Contract
-from tabrail.modules.support.parallel import Beam
+from tabrail.modules.support.parallel import Threads
 from tabrail.pipeline import Config
 
 ROOT = Path(__file__).parent.parent
@@ -78,7 +78,7 @@ def tabrail(*words, cwd=None, **options):
 
 def examples(frame, folder, contract=None, **settings):
     """What CsvExampleGen makes of a DataFrame: its table, and the rows of each split."""
-    config, beam = Config(**settings), Beam([], f"{folder}/scratch")
+    config, beam = Config(**settings), Threads([], f"{folder}/scratch")
     ingested = ingest(reading.plan_table(frame, config.input), config, contract or Contract(), beam)
     table = write_examples(ingested, config, str(folder), beam)
     return table, {s: pd.read_parquet(f"{folder}/Split-{s}") for s in SPLITS if table.rows[s]}

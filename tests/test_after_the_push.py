@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
-from helpers import BIN, QUICK, executed, plain, shop, tabrail
+from helpers import BIN, QUICK, TREES, executed, plain, shop, tabrail
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
@@ -43,6 +43,7 @@ def serving(workspace, *options):
             client.errors = process.stderr.read()
 
 
+@pytest.mark.system
 def test_the_loop_from_a_serving_log_to_a_rollback(tmp_path):
     workspace, log = tmp_path / "workspace", tmp_path / "log"
 
@@ -54,7 +55,7 @@ def test_the_loop_from_a_serving_log_to_a_rollback(tmp_path):
     def rows(count, seed):
         return plain(count, seed).assign(id=np.arange(count) + 10_000 * seed)
 
-    first = run(rows(1500, 0), label="y", workspace=workspace, slices=["c"], **QUICK)
+    first = run(rows(1500, 0), label="y", workspace=workspace, slices=["c"], **TREES)
     live = rows(600, 1)
     sent = live.drop(columns="y").assign(b=live.b * 1000)
     sent.loc[:59, "c"], sent.loc[60:179, "c"] = None, "new"
@@ -101,7 +102,7 @@ def test_the_loop_from_a_serving_log_to_a_rollback(tmp_path):
     assert lineage(first.config)["evaluations"][0]["metrics"] == later["metrics"]
 
     wider = pd.concat([rows(1500, 0), live, rows(3000, 2)]).assign(d=lambda f: f.a + f.id % 3)
-    manual = {"label": "y", "workspace": workspace, "release": {"approval": "manual"}, **QUICK}
+    manual = {"label": "y", "workspace": workspace, "release": {"approval": "manual"}, **TREES}
     assert run(wider, **manual).status == "held"
     command("schema", "accept")
     held = run(wider, **manual)
@@ -154,7 +155,7 @@ def test_evaluate_leaves_fitted_rows_out_and_names_the_file_with_shuffled_labels
 
 def test_a_decision_moves_the_cut_on_every_route_without_training(tmp_path):
     def again(**decision):
-        return run(plain(4000), label="y", workspace=tmp_path, decision=decision, **QUICK)
+        return run(plain(4000), label="y", workspace=tmp_path, decision=decision, **TREES)
 
     assert again(min_recall=0.97).metrics["recall"] > 0.94
     strict = again(min_precision=0.97)

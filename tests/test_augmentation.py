@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import chisquare
+from scipy.stats import binom, chisquare
 
 from tabrail.modules import BaseRandomCellTransform, BatchTransformer, FeatureDropout, ShuffleNoise
 
@@ -49,6 +49,15 @@ def test_counts_and_columns_have_the_frequencies_asked_for(convert):
     assert fits(np.bincount(counts), [0.4, 0.3, 0.2, 0.1])
     columns = mask_of(FeatureDropout([0, 1], COLS, [7, 2, 1], seed=0), convert=convert).sum(0)
     assert fits(columns, [0.7, 0.2, 0.1])
+
+
+@pytest.mark.parametrize("convert", [np.asarray, tf.constant])
+def test_a_binomial_count_hits_each_cell_on_its_own(convert):
+    noise = FeatureDropout(binom.pmf(range(4), 3, 0.2), list("abc"), drop_values=1.0, seed=0)
+    hit = noise({name: convert(np.zeros(40_000)) for name in "abc"})
+    patterns = np.bincount((np.column_stack(list(hit.values())) @ [1, 2, 4]).astype(int))
+    chances = [0.2 ** n.bit_count() * 0.8 ** (3 - n.bit_count()) for n in range(8)]
+    assert chisquare(patterns, 40_000 * np.array(chances)).pvalue > 0.001
 
 
 def test_the_same_test_fails_a_sampler_that_ranks_by_a_power():

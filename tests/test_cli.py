@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import BIN, QUICK_FLAGS, ROOT, plain, tabrail
+from helpers import BIN, QUICK_FLAGS, ROOT, plain, shop, tabrail
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -201,3 +201,14 @@ def test_an_installed_copy_runs_the_example(tmp_path, source):
     found = json.loads(call("venv/bin/tabrail", "run", "--json"))
     assert found["status"] == "pushed" and found["metrics"]["auc"] >= 0.92
     assert found["model"] == f"{tmp_path}/workspace-example/serving/1"
+
+
+@pytest.mark.parametrize("command", ["predict", "check"])
+def test_scoring_in_a_workspace_needs_neither_tfx_nor_beam(pushed, tmp_path, command):
+    shop(100, seed=1).drop(columns="bought").to_csv(tmp_path / "new.csv", index=False)
+    start = "import sys; sys.modules |= dict.fromkeys(['tfx', 'apache_beam'])"
+    words = [command, "new.csv", "--workspace", pushed.config.workspace]
+    words += ["--output=out.csv"] * (command == "predict")
+    code = f"{start}; import tabrail.pipeline.cli as c; c.main()"
+    done = subprocess.run([sys.executable, "-c", code, *words], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0 and b"100 " in done.stdout, done.stderr

@@ -8,7 +8,7 @@ from helpers import ADULT, ROOT, examples, plain
 from tabrail.modules import reading
 from tabrail.modules.dataset.ingest import ingest
 from tabrail.modules.dataset.table import Contract
-from tabrail.modules.support.parallel import Beam
+from tabrail.modules.support.parallel import Threads
 from tabrail.modules.validation import learnable
 from tabrail.modules.validation.described import Described
 from tabrail.modules.validation.findings import graded
@@ -26,7 +26,7 @@ class Gate:
         frame = pd.read_csv(ADULT, skipinitialspace=True, na_values="?")
         frame["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(frame.index // 50, "D")
         frame["id"] = frame.index
-        self.beam, self.later = Beam([], str(folder)), frame[16_000:22_000]
+        self.beam, self.later = Threads([], str(folder)), frame[16_000:22_000]
         self.known = self.describe(frame[:16_000], Contract(), Config(label="income"))
         self.schema = infer_schema(self.known)
 

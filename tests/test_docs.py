@@ -22,6 +22,7 @@ def blocks(page, language):
     ]
 
 
+@pytest.mark.system
 def test_the_readmes_commands_and_snippet_run(tmp_path):
     for name, seed in ("sales", 0), ("next_month", 1):
         plain(600, seed).rename(columns={"y": "churned"}).to_csv(

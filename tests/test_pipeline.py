@@ -11,11 +11,13 @@ import pytest
 import tensorflow_data_validation as tfdv
 import tensorflow_model_analysis as tfma
 import tensorflow_transform as tft
-from helpers import QUICK, STEPS, executed, plain, shop, tabrail
+from helpers import QUICK, STEPS, TREES, executed, plain, shop, tabrail
 from sklearn.metrics import log_loss, roc_auc_score
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from tabrail.components import artifacts
+from tabrail.components import artifacts, infra_validator
 from tabrail.modules.errors import InputError
+from tabrail.modules.model.fresh_process import ask
 from tabrail.pipeline import lineage, run
 
 
@@ -216,7 +218,7 @@ def test_multi_processing_gives_the_same_splits_statistics_and_metrics(pushed, t
 
 def test_a_label_that_is_never_negative_is_never_predicted_negative(tmp_path):
     frame = plain().assign(y=lambda f: (f.a - 11).clip(lower=0))
-    predictions = run(frame, label="y", workspace=tmp_path, **QUICK).predict(frame).prediction
+    predictions = run(frame, label="y", workspace=tmp_path, **TREES).predict(frame).prediction
     assert predictions.min() == 0 and predictions.max() > 3
 
 
@@ -228,7 +230,7 @@ def test_a_saved_index_is_no_feature_and_spellings_outlive_the_first_file(tmp_pa
         born=[f"4/25/{n + 40}" for n in frame.A],
     )
     frame.set_index(frame.index % 7).to_csv(tmp_path / "d.csv")
-    first = run(tmp_path / "d.csv", label="y", workspace=tmp_path / "w", **QUICK)
+    first = run(tmp_path / "d.csv", label="y", workspace=tmp_path / "w", **TREES)
     assert first.table.usable == ["a", "A", "c", "at", "born"] and first.metrics["auc"] > 0.9
     assert first.table.summaries["c"].missing and first.table.summaries["born"].percentiles[0] < 0
     plain_cells = frame.assign(
@@ -307,9 +309,9 @@ def test_crosses_keep_the_swap_detector_and_the_report_shows_each_member(tmp_pat
     result = run(plain(), label="y", workspace=tmp_path, crosses=[{"columns": ["b", "c"]}], **QUICK)
     members = artifacts.training(result.uri("Trainer", "model_run")).members
     shares = {member["name"]: member["shares"] for member in members}
-    assert shares["network"][2] == 0 < shares["robust network"][2]
+    assert shares["network"][2] == 0 < shares["robust trees"][2]
     assert np.sum(list(shares.values()), axis=0) == pytest.approx([1, 1, 1])
-    assert "Robust network" in Path(result.report).read_text()
+    assert "Robust trees" in Path(result.report).read_text()
 
 
 @pytest.mark.parametrize("kind", ["text", "number"])
@@ -349,3 +351,22 @@ def test_predict_answers_empty_rows_and_escapes_only_formulas(pushed, tmp_path):
     np.testing.assert_allclose(
         found.probability_Yes, pushed.predict(rows).probability_Yes, atol=1e-6
     )
+
+
+def test_importance_finds_an_interaction_among_many_columns(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (1500, 130))).add_prefix("c")
+    frame["y"] = (frame.c7 & frame.c99) | (frame.c120 & frame.c50)
+    importance = run(frame, label="y", workspace=tmp_path, **TREES).evaluation.importance
+    assert set(list(importance)[:4]) == {"c7", "c99", "c120", "c50"} and len(importance) < 100
+
+
+def test_an_export_holds_the_model_once(pushed):
+    model = SavedModel.FromString(Path(pushed.model, "saved_model.pb").read_bytes())
+    names = [f.signature.name for f in model.meta_graphs[0].graph_def.library.function]
+    assert sum("score_and_spread" in name for name in names) == 1
+
+
+def test_a_model_that_fails_in_a_fresh_process_is_not_pushed(tmp_path, monkeypatch):
+    monkeypatch.setattr(infra_validator, "ask", lambda request: ask(request | {"model": "absent"}))
+    result = run(plain(), label="y", workspace=tmp_path, **TREES)
+    assert result.version is None and "fails in a fresh process" in result.reasons[0]

@@ -17,6 +17,7 @@ from tabrail.modules.preprocessing.encoded import as_matrix
 from tabrail.modules.preprocessing.fitting import encoded as apply
 from tabrail.modules.preprocessing.fitting import fit, load_graph
 from tabrail.modules.preprocessing.noise import augment_cells
+from tabrail.modules.preprocessing.own_graph import LoadedGraph
 from tabrail.modules.preprocessing.plan import Plan
 from tabrail.modules.settings.augmentation import TransformSettings
 from tabrail.modules.settings.learning import NoiseRates
@@ -95,11 +96,17 @@ def fitted(tmp_path_factory):
     fit([f"{folder}/train"], plan, None, f"{folder}/graph", Beam([], f"{folder}/scratch"))
     graph = load_graph(f"{folder}/graph")
 
-    def encode(**changed):
+    def encode(graph=graph, **changed):
         given = {name: cells(changed[name]) if name in changed else batch[name] for name in cases}
         return apply(graph, pa.record_batch(given)).to_pydict()
 
+    encode.folder = f"{folder}/graph"
     return encode
+
+
+def test_the_graph_that_tf_transform_loads_gives_the_same_features(fitted):
+    new = {"flag": [1.5, 7, -9, 99, None, 2, 2], "oov": [f"new {n}" for n in range(7)]}
+    assert fitted(LoadedGraph(fitted.folder), **new) == fitted(**new)
 
 
 @pytest.mark.parametrize("name", WORKED)

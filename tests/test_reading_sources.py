@@ -3,6 +3,7 @@
 import csv
 import pickle
 import zipfile
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 
@@ -17,6 +18,7 @@ from tabrail.modules.errors import InputError
 from tabrail.modules.reading import (
     InputSettings,
     cells,
+    cells_and_pieces,
     convert,
     describe,
     find_files,
@@ -204,3 +206,17 @@ def test_a_workbook_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch):
     )
     with pytest.raises(InputError, match="Save its sheet as CSV"):
         plan([str(path)], InputSettings())
+
+
+def test_spooled_cells_are_those_of_the_files(tmp_path):
+    (tmp_path / "1.csv").write_text("a,b\n1, x\n,\n2,\n")
+    (tmp_path / "2.csv").write_text("a,b\n")
+    pd.DataFrame({"a": [3.5, None], "b": ["y", "x"]}).to_parquet(tmp_path / "3.parquet")
+    (chunk,) = plan(sorted(map(str, tmp_path.iterdir())), DEFAULTS)
+    once = replace(chunk, spool=str(tmp_path / "spool"))
+    assert survey(once, DEFAULTS) == survey(chunk, DEFAULTS)
+    direct, spooled = (
+        [(batch.to_pylist(), list(pieces)) for batch, pieces in cells_and_pieces(own)]
+        for own in (chunk, once)
+    )
+    assert direct == spooled and [pieces for _, pieces in direct] == [[0, 0], [2, 2]]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from helpers import ADULT, QUICK, examples, plain, shop
+from helpers import ADULT, QUICK, TREES, examples, plain, shop
 
 from tabrail.modules.dataset.table import Contract, Label
 from tabrail.modules.dataset.trend import with_trend
@@ -107,7 +107,7 @@ def test_own_test_rows_are_the_test_and_never_trained_on(tmp_path):
     plain(2000).to_csv(tmp_path / "in/train.csv", index=False)
     test = pd.concat([plain(300, seed=1), plain(2000)[:50]])
     test[list("ycba")].to_csv(tmp_path / "in/test.csv", index=False, sep=";")
-    given = {"label": "y", "workspace": tmp_path / "workspace", **QUICK}
+    given = {"label": "y", "workspace": tmp_path / "workspace", **TREES}
     result = run(tmp_path / "in", test_data=tmp_path / "in/test.csv", **given)
     shared = len(plain(2000).merge(test.drop(columns="y").drop_duplicates()))
     assert (

@@ -3,19 +3,20 @@
 Run as a script. It reads one JSON request from standard input, and prints the answers as JSON.
 """
 
+import gc
+import importlib
 import json
 import os
 import sys
 from typing import Any
 
+# TensorFlow would import these too, which takes as long again.
+EXTRAS = ["keras", "jax", "pandas", "scipy", "h5py", "googleapiclient"]
 
-def main() -> None:
-    sys.modules.update(dict.fromkeys(["keras", "jax"]))  # type: ignore[arg-type]
-    import tensorflow as tf  # It would import those two as well, if it found them.
 
-    if not (line := sys.stdin.readline()):
-        return
-    request = json.loads(line)
+def query(request: dict[str, Any]) -> str:
+    import tensorflow as tf
+
     model = tf.saved_model.load(request["model"])
     columns: dict[str, list[Any]] = request["columns"]
     examples = [tf.train.Example() for _ in next(iter(columns.values()))]
@@ -36,11 +37,13 @@ def main() -> None:
     scores = {
         name: answer.get("probabilities", answer["prediction"]) for name, answer in answers.items()
     }
-    print(
-        json.dumps({name: values.numpy().tolist() for name, values in scores.items()}), flush=True
-    )
+    return json.dumps({name: values.numpy().tolist() for name, values in scores.items()})
 
 
 if __name__ == "__main__":
-    main()
+    gc.disable()
+    sys.modules.update(dict.fromkeys(EXTRAS))  # type: ignore[arg-type]
+    importlib.import_module("tensorflow")  # While the model may still be in training.
+    if line := sys.stdin.readline():
+        print(query(json.loads(line)), flush=True)
     os._exit(0)  # TensorFlow takes a second to tear itself down.

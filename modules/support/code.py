@@ -52,13 +52,11 @@ _library_version = functools.cache(metadata.version)
 
 def _imported(path: Path, source: bytes) -> Iterator[Path]:
     """Relative imports, and absolute ones of modules that are not installed libraries."""
-    own = [
-        Path(folder) for folder in sys.path if not folder.startswith((sys.prefix, sys.base_prefix))
-    ]
+    own = [folder for folder in sys.path if not folder.startswith((sys.prefix, sys.base_prefix))]
     for level, name in _import_names(source, path):
         for root in [path.parents[level - 1]] if level else own:
-            stem = root.joinpath(*filter(None, name.split(".")))
-            yield from (p for p in (Path(f"{stem}.py"), stem / "__init__.py") if p.is_file())
+            stem = os.path.join(root, *filter(None, name.split(".")))  # Path would be much slower.
+            yield from map(Path, filter(os.path.isfile, [f"{stem}.py", f"{stem}/__init__.py"]))
 
 
 @functools.lru_cache(maxsize=512)
