@@ -8,6 +8,7 @@ The tables are random. A case scales if its time and memory grow by no more than
 import argparse
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +47,14 @@ def make(case: str, size: int) -> pd.DataFrame:
     return table(40 * size if case == "files" else 2000)
 
 
+def make_runs(data: Path, workspace: Path, count: int) -> None:
+    """Every 25th trains and pushes a model."""
+    from tabrail.pipeline import run
+
+    for number in range(len(list(workspace.glob("reports/*"))), count):
+        run(data, label="y", workspace=workspace, seed=number // 25, show_progress=False, **QUICK)
+
+
 def commands(case: str, size: int, folder: Path) -> Iterator[tuple[str, Timed]]:
     frame, data, workspace = make(case, size), folder / "data", folder / "workspace"
     data.mkdir(parents=True, exist_ok=True)
@@ -57,11 +66,8 @@ def commands(case: str, size: int, folder: Path) -> Iterator[tuple[str, Timed]]:
 
     run = ["run", data, "--label=y", "--json", *["--slice=shop"] * (case == "slices")]
     if case == "runs":
-        from tabrail import pipeline
-
-        for number in range(len(list(workspace.glob("reports/*"))), size):
-            settings = {"label": "y", "workspace": workspace, "seed": number // 25, **QUICK}
-            pipeline.run(data, show_progress=False, **settings)
+        with ProcessPoolExecutor(1) as pool:  # Or its memory would count as the commands'.
+            pool.submit(make_runs, data, workspace, size).result()
         yield from ((command, tabrail(command)) for command in ("runs", "lineage", "report"))
         run += [f"--set=model={QUICK['model']}", f"--set=seed={size}"]
     yield "run", tabrail(*run)

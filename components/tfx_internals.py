@@ -5,7 +5,7 @@ tests/test_internals.py fails when TFX changes one of them.
 
 import copy
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from importlib.metadata import entry_points
@@ -23,7 +23,8 @@ from tfx.orchestration.beam import beam_dag_runner
 from tfx.orchestration.local import runner_utils
 from tfx.orchestration.pipeline import Pipeline
 from tfx.orchestration.portable import launcher, runtime_parameter_utils
-from tfx.orchestration.portable.mlmd import event_lib
+from tfx.orchestration.portable.input_resolution import channel_resolver
+from tfx.orchestration.portable.mlmd import event_lib, execution_lib
 from tfx.proto.orchestration.driver_output_pb2 import DriverOutput
 
 from ..modules.support.internals import beam_without_scripts
@@ -33,6 +34,20 @@ from .artifacts import released_model
 # TFX passes only text from a driver to its executor, and hashes all of it. Both run in one thread.
 _prepared: ContextVar[Any] = ContextVar("prepared")
 _around_node: ContextVar[Callable[[str], AbstractContextManager]] = ContextVar("around_node")
+
+
+def _executions_in_all(store: Any, contexts: Sequence[Any]) -> list[Any]:
+    """TFX's own two functions load every execution of every run so far, in each step."""
+    wanted = {context.id for context in contexts}
+    newest = store.get_executions_by_context(max(wanted)) if wanted else []
+    found = [e for e in newest if wanted <= {c.id for c in store.get_contexts_by_execution(e.id)}]
+    return sorted(found, key=lambda execution: execution.create_time_since_epoch)
+
+
+channel_resolver._get_executions_by_all_contexts = _executions_in_all
+execution_lib.get_executions_associated_with_all_contexts = lambda handle, contexts: (
+    _executions_in_all(handle.store, contexts)
+)
 
 
 class Driver(BaseDriver):

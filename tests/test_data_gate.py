@@ -15,7 +15,7 @@ from tabrail.modules.validation.findings import graded
 from tabrail.modules.validation.gate import compare
 from tabrail.modules.validation.schema_file import column_of, read_schema
 from tabrail.modules.validation.schemas import amended, infer_schema
-from tabrail.modules.validation.statistics import compute_statistics
+from tabrail.modules.validation.statistics import compute_statistics, statistics_of
 from tabrail.pipeline import Config
 
 
@@ -307,3 +307,15 @@ def test_likely_typos_are_reported_and_not_merged(tmp_path):
     (finding,) = learnable.typos(table)
     assert finding.examples == ["supervisr beside supervisor"]
     assert table.summaries["c"].values["supervisr"] == 2
+
+
+def test_a_wide_schema_is_checked_in_every_part_and_its_size_once(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(0, 9, (60, 450))).add_prefix("c")
+    table, splits = examples(frame, tmp_path, label="c0", split={"by": "hash"})
+    data = Described(table, statistics_of(pa.record_batch(splits["train"]), table))
+    schema = infer_schema(data)
+    schema.dataset_constraints.min_examples_count = 1000
+    for place in 1, 200, 449:
+        schema.feature[place].int_domain.max = 3
+    found = compare(data, schema, None, Config().validation)
+    assert [finding.column for finding in found] == ["c1", "c200", "c449", None]

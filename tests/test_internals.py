@@ -12,6 +12,7 @@ from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.dsl.components.base.base_driver import BaseDriver
 from tfx.dsl.components.base.base_executor import BaseExecutor
 from tfx.orchestration.beam import beam_dag_runner
+from tfx.orchestration.portable.input_resolution import channel_resolver
 from tfx.orchestration.portable.launcher import Launcher
 
 from tabrail.modules.settings.config import PASSWORD_VARIABLE
@@ -31,6 +32,14 @@ from tabrail.pipeline.lineage.store import connection_config
                 *("(serialized_stats)", "(serialized_schema)", "as_bytes(environment)"),
                 *("(serialized_previous_span_stats)", "(serialized_serving_stats)"),
             ],
+        ),
+        (
+            channel_resolver.resolve_single_channel,
+            ["_get_executions_by_all_contexts(store, contexts)"],
+        ),
+        (
+            Launcher._register_or_reuse_execution,
+            ["execution_lib.get_executions_associated_with_all"],
         ),
         (BaseComponent.__init__, ["self._validate_spec(spec)"]),
         (BaseDriver.__init__, ["self._metadata_handle ="]),

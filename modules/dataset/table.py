@@ -1,5 +1,6 @@
 """What is known about a table. It is stored with the examples and with each release."""
 
+from functools import cached_property
 from typing import Literal
 
 from pydantic import BaseModel
@@ -137,7 +138,13 @@ class Table(BaseModel):
 
     @property
     def kinds(self) -> dict[str, str]:
-        return {column.name: column.kind for column in self.columns}
+        if self._kinds[0] is not self.columns:  # It is a copy, with other columns.
+            del self.__dict__["_kinds"]
+        return self._kinds[1]
+
+    @cached_property
+    def _kinds(self) -> tuple[list[Column], dict[str, str]]:
+        return self.columns, {column.name: column.kind for column in self.columns}
 
     @property
     def target(self) -> Label:

@@ -1,5 +1,6 @@
 """TFDV's validation: the schema's own constraints, drift and skew."""
 
+import copy
 from collections.abc import Callable, Collection, Iterator
 
 from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2, statistics_pb2
@@ -16,6 +17,7 @@ from .measures import allowance, excess_distance
 
 Anomaly = anomalies_pb2.AnomalyInfo
 COMPARATORS = (Anomaly.COMPARATOR_L_INFTY_HIGH, Anomaly.COMPARATOR_JENSEN_SHANNON_DIVERGENCE_HIGH)
+COLUMNS_AT_ONCE = 200
 NUMBERS = {
     schema_pb2.INT: statistics_pb2.FeatureNameStatistics.INT,
     schema_pb2.FLOAT: statistics_pb2.FeatureNameStatistics.FLOAT,
@@ -29,7 +31,8 @@ def comparable(
     result = schema_pb2.Schema()
     result.CopyFrom(schema)
     result.ClearField("feature")
-    result.feature.extend(feature for feature in schema.feature if feature.name in names)
+    wanted = set(names)
+    result.feature.extend(feature for feature in schema.feature if feature.name in wanted)
     inline = [f.string_domain for f in result.feature if f.HasField("string_domain")]
     for domain in [*result.string_domain, *inline]:
         domain.value[:] = dict.fromkeys(fold(list(domain.value)).to_pylist())
@@ -64,9 +67,9 @@ def schema_faults(
     strict, statistics = comparable(schema, data, names)
     previous, defaulted = None, set()
     if reference:
-        alike = [
+        alike = {
             name for name in names if reference.table.kinds.get(name) == data.table.kinds[name]
-        ]
+        }
         previous = comparable(schema, reference, alike)[1]
         for feature in strict.feature:
             if environment == "SERVING":
@@ -114,12 +117,30 @@ def schema_faults(
 def _validate(
     statistics: Statistics, schema: schema_pb2.Schema, environment: str, previous: Statistics | None
 ) -> anomalies_pb2.Anomalies:
-    """`tfdv.validate_statistics`."""
-    now, before = (s.datasets[0].SerializeToString() if s else b"" for s in (statistics, previous))
-    found = tfdv_validation().ValidateFeatureStatistics(
-        now, schema.SerializeToString(), environment, before, b"", b"", b"", b"", False
-    )
-    return anomalies_pb2.Anomalies.FromString(found)
+    """`tfdv.validate_statistics`, in parts, as its time grows with the square of the columns."""
+
+    def part_of(given: Statistics | None, names: set[str]) -> bytes:
+        if given is None:
+            return b""
+        whole = given.datasets[0]
+        own = [item for item in whole.features if item.path.step[0] in names]
+        return type(whole)(num_examples=whole.num_examples, features=own).SerializeToString()
+
+    found, part = anomalies_pb2.Anomalies(), copy.deepcopy(schema)
+    for start in range(0, len(schema.feature) or 1, COLUMNS_AT_ONCE):
+        features = schema.feature[start : start + COLUMNS_AT_ONCE]
+        names, used = {item.name for item in features}, {item.domain for item in features}
+        del part.feature[:], part.string_domain[:]
+        part.feature.extend(features)
+        part.string_domain.extend(item for item in schema.string_domain if item.name in used)
+        now, before = part_of(statistics, names), part_of(previous, names)
+        found.MergeFromString(
+            tfdv_validation().ValidateFeatureStatistics(
+                now, part.SerializeToString(), environment, before, b"", b"", b"", b"", False
+            )
+        )
+        part.ClearField("dataset_constraints")
+    return found
 
 
 def _compare_by_default(

@@ -13,6 +13,8 @@ from .findings import Finding, settings_for
 from .history import Usual
 from .measures import allowance, distance
 
+MOST_PAIRED = 200  # Columns: each pair of them is compared.
+
 
 def watched(old: Table, new: Table) -> list[str]:
     """The columns that the model may use, and a numeric label. New groups are always unknown."""
@@ -151,7 +153,8 @@ def _swaps(
         limit = settings_for(name, settings).swapped_columns + allowance(before.rows, after.rows)
         if (own := distance(before, after)) > limit:
             moved[name], excess[name] = own, own - limit
-    for pair in combinations(moved, 2):
+    furthest = set(sorted(moved, key=moved.__getitem__)[-MOST_PAIRED:])
+    for pair in combinations(filter(furthest.__contains__, moved), 2):
         ways = pair, pair[::-1]
         crossed = old.kinds[pair[0]] == old.kinds[pair[1]] and all(
             distance(new.summaries[name], old.summaries[other]) < moved[name] / 2

@@ -4,7 +4,7 @@ import uuid
 from datetime import datetime
 
 from ml_metadata import MetadataStore
-from ml_metadata.proto import Context, Execution
+from ml_metadata.proto import Execution
 
 from ...modules.errors import InputError, did_you_mean
 from ...modules.registry.workspace import Workspace
@@ -20,17 +20,14 @@ def new_run_id() -> str:
 def run_ids(store: MetadataStore, config: Config) -> list[str]:
     """This workspace's runs, from the oldest."""
     name = pipeline_name(config)
-    runs = sorted(store.get_contexts_by_type("pipeline_run"), key=lambda context: context.id)
+    if config.metadata is None:
+        runs = store.get_contexts_by_type("pipeline_run")
+    else:  # Other workspaces may share the database.
+        pipeline = store.get_context_by_type_and_name("pipeline", name)
+        runs = store.get_children_contexts_by_context(pipeline.id) if pipeline else []
     # InteractiveContext records each cell as a run, under a name that starts with the pipeline's.
     runs = [run for run in runs if not run.name.startswith(f"{name}.")]
-    if config.metadata is None:
-        return [run.name for run in runs]
-
-    def executions(context: Context | None) -> set[int]:
-        return {e.id for e in store.get_executions_by_context(context.id)} if context else set()
-
-    ours = executions(store.get_context_by_type_and_name("pipeline", name))
-    return [run.name for run in runs if ours & executions(run)]
+    return [run.name for run in sorted(runs, key=lambda context: context.id)]
 
 
 def find_run(config: Config, wanted: str | None = None) -> RunRecord:
@@ -47,9 +44,8 @@ def find_run(config: Config, wanted: str | None = None) -> RunRecord:
 
 def close_killed_run(store: MetadataStore, config: Config) -> None:
     """Marks the steps that the last local run left running as failed. Needs the `run` lock."""
-    for dead in [name for name in run_ids(store, config) if not name.startswith(CLUSTER_PREFIX)][
-        -1:
-    ]:
+    local = [name for name in run_ids(store, config) if not name.startswith(CLUSTER_PREFIX)]
+    for dead in local[-1:]:
         context = store.get_context_by_type_and_name("pipeline_run", dead)
         for execution in store.get_executions_by_context(context.id):
             if execution.last_known_state == Execution.RUNNING:
