@@ -137,7 +137,7 @@ def test_both_gates_hold_in_a_plain_interactive_context(pushed, tmp_path, monkey
 @pytest.mark.parametrize(
     "name, words, charts",
     [
-        ("1_pipeline", ["Pushed: version 1", "CsvExampleGen"], 5),
+        ("1_pipeline", ["Pushed: version 1", "reason_2_effect", "was fitted on': 29"], 5),
         (
             "2_data_validation",
             ["as if the unit had changed", "sex_female", "'TRAINING': ['income'], 'SERVING': []"],
