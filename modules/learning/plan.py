@@ -34,7 +34,7 @@ def networks(job: Job) -> dict[str, Job]:
     if model.kind == "trees":
         return {}
     # Swapped cells teach a network to doubt every cell, which costs much on clean rows.
-    first = _fill(model, depth=3, members=2 if large else 4)
+    first = _fill(model, depth=2 if _is_wide(job) else 3, members=2 if large else 4)
     jobs = {"network": replace(job, model=first, worst=min(job.worst, EMPTIED))}
     if job.worst == SWAPPED and not (job.train.count <= TINY and tree_recipes(job)):
         halved = {
