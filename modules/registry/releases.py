@@ -38,8 +38,7 @@ class Releases:
 
     def versions(self, folder: Path | None = None) -> list[int]:
         """The whole versions in `serving/`, or in another folder, from the oldest."""
-        folder = folder or self.serving
-        found = folder.iterdir() if folder.exists() else []
+        found = files.children(folder or self.serving)
         return sorted(int(p.name) for p in found if p.name.isdecimal() and (p / GRAPH).exists())
 
     def current(self) -> Release | None:

@@ -8,7 +8,7 @@ import tempfile
 import uuid
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any, TypeVar
 
 import pyarrow as pa
@@ -65,6 +65,14 @@ def write(path: Path, content: str | bytes) -> None:
         file.write(data)
 
 
+def children(folder: Path) -> list[Path]:
+    """Empty if the folder is absent. An object store may drop an empty one at any moment."""
+    try:
+        return list(folder.iterdir())
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
 def copy(source: Path, target: Path, last: str = "") -> None:
     """Copies a file or a folder. The file named `last` is written after all others."""
     if not source.is_dir():
@@ -96,8 +104,11 @@ def downloaded(folder: object, owner: object) -> str:
 
 
 def remove(folder: Path) -> None:
-    if folder.exists():
-        folder.rmdir(recursive=True) if is_remote(folder) else shutil.rmtree(folder)  # type: ignore[call-arg]
+    if is_remote(folder):
+        with suppress(FileNotFoundError, NotADirectoryError):  # As in `children`.
+            folder.rmdir(recursive=True)  # type: ignore[call-arg]
+    elif folder.exists():
+        shutil.rmtree(folder)
 
 
 def stamp(path: str) -> object:
