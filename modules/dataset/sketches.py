@@ -49,7 +49,8 @@ class QuantileSketch:
         )._bounded()
 
     def _bounded(self) -> Self:
-        if len(self.values) <= MOST_VALUES * (not self.shift):
+        is_exact = not self.shift and len(self.values) <= MOST_VALUES
+        if is_exact or not len(self.values):
             return self
         bits = self.values.view(np.uint64)
         changes, shift = bits[1:] ^ bits[:-1], self.shift

@@ -52,7 +52,8 @@ def permute(predictor: Predictor, sample: pa.RecordBatch) -> Permutations:
         damage[name] = loss(predictor.scores(damaged))
 
     few = cells[: int(np.clip(SHUFFLED_CELLS // cells.num_columns**2, 100, 2000))]
-    importance = _importance(predictor, few, loss, rng)
+    unshuffled = loss(clean[: len(few)])
+    importance = _importance(predictor, few, lambda scores: loss(scores) - unshuffled, rng)
 
     as_good = sum(
         loss(clean, rng.permutation(truth)) <= damage["clean"] for _ in range(LABEL_SHUFFLES)
@@ -65,16 +66,15 @@ def permute(predictor: Predictor, sample: pa.RecordBatch) -> Permutations:
 def _importance(
     predictor: Predictor,
     rows: pa.RecordBatch,
-    loss: Callable[[np.ndarray], float],
+    rise: Callable[[np.ndarray], float],
     rng: np.random.Generator,
 ) -> dict[str, float]:
     """How much the loss rises when a column is shuffled, largest first.
 
     In a wide table, columns are first shuffled in groups, and those of the best groups are kept.
     """
-    numbers, texts = map(np.asarray, packed := predictor.pack(rows))
+    numbers, texts = map(np.asarray, predictor.pack(rows))
     names, donors = [*predictor.numbers, *predictor.texts], rng.permutation(len(rows))
-    unshuffled = loss(predictor.scores(packed))
 
     def rises(groups: Sequence[Any]) -> np.ndarray:
         hit = np.zeros((len(names), len(groups), 1), bool)
@@ -86,7 +86,7 @@ def _importance(
         scores = predictor.scores(
             (first.reshape(shape), tf.constant(second.reshape(shape), tf.string))
         )
-        return np.array([loss(part) for part in np.split(scores, len(groups))]) - unshuffled
+        return np.array([rise(part) for part in np.split(scores, len(groups))])
 
     kept = np.arange(len(names))
     while len(kept) > MOST_COLUMNS:

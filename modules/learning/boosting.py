@@ -1,5 +1,6 @@
 """The members that are gradient-boosted trees, trained by LightGBM."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -32,6 +33,11 @@ RECIPES: dict[str, dict[str, Any]] = {
     "shallow trees": DEEP | {"num_leaves": 8, "feature_fraction_bynode": 0.5, "learning_rate": 0.1},
     "robust trees": DEEP | {"min_data_in_leaf": 20, "learning_rate": 0.1},
 }
+
+
+def folds_of(places: np.ndarray, tried: Iterable[int]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each place that is tried: the other rows, and its own."""
+    return [(np.flatnonzero(places != k), np.flatnonzero(places == k)) for k in tried]
 
 
 def cross_validated(
@@ -78,16 +84,13 @@ class Trees:
             if 0 < aside.sum() < len(aside):  # `eval` is clean, and would stop them too late.
                 rows, valid = (Block(*(part[own] for part in rows)) for own in (~aside, aside))
         rounds = boosting_rounds(job)
-        options, both = (
-            self._options(name, rounds),
-            Block(*map(np.concatenate, zip(rows, valid, strict=True))),
-        )
+        options = self._options(name, rounds)
+        both = Block(*map(np.concatenate, zip(rows, valid, strict=True)))
         # A small `eval` would stop them by chance, so parts of `train` help to choose the round.
         places = np.r_[1 + np.arange(len(rows.y)) % FOLDS, np.zeros(len(valid.y))]
         tried = np.unique(places) if worst == CLEAN and FOLDS < len(rows.y) <= TINY else [0]
-        folds = [(np.flatnonzero(places != k), np.flatnonzero(places == k)) for k in tried]
         data = self._dataset(both, self.columns)
-        trials = cross_validated(options, data, rounds, folds, PATIENCE)
+        trials = cross_validated(options, data, rounds, folds_of(places, tried), PATIENCE)
         forest = self._forest(trials.boosters[0])
         held_out = in_batches(lambda x: self._outputs(forest, detector, x), self.rows.x)
         if refits(job):

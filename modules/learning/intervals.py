@@ -7,7 +7,7 @@ import lightgbm
 import numpy as np
 import tensorflow as tf
 
-from .boosting import COMMON, Trees, cross_validated
+from .boosting import COMMON, Trees, cross_validated, folds_of
 from .damage import damaged
 from .forest import Forest
 from .job import EMPTIED, Job
@@ -35,8 +35,7 @@ class Spread:
         sizes = np.abs(np.r_[errors, more_errors])
         matrix = np.r_[x, more_x][:, columns]
         data = lightgbm.Dataset(matrix, sizes + sizes.mean() / 20 + 1e-9)
-        places = np.arange(len(sizes)) % FOLDS
-        folds = [(np.flatnonzero(places != k), np.flatnonzero(places == k)) for k in range(FOLDS)]
+        folds = folds_of(np.arange(len(sizes)) % FOLDS, range(FOLDS))
         spreads, rounds = np.ones(len(sizes)), 1
         if len(errors) >= FOLDS:
             trials = cross_validated(OPTIONS, data, 150, folds, patience=10)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..errors import InputError, did_you_mean, quoted
 from ..settings.reading import InputSettings
-from ..support.files import Path
+from ..support.files import Path, children
 
 # Among several files, the first pattern that any name matches says which ones are data.
 _DATA_NAMES = [
@@ -75,7 +75,7 @@ def explained(path: str) -> Iterator[None]:
 
 
 def _children(folder: str) -> list[str]:
-    found = Path(folder).iterdir() if Path(folder).is_dir() else []
+    found = children(Path(folder))
     return [os.path.join(folder, path.name) for path in found]
 
 
