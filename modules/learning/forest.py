@@ -6,15 +6,23 @@ splits on one column are combined ahead of time, so a row needs one table row fo
 """
 
 from collections import defaultdict
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
 import tensorflow as tf
 
 MOST_LEAVES = 32
+CATEGORICAL, DEFAULT_LEFT, MET_GAPS = 1, 2, 8  # The bits of LightGBM's `decision_type`.
 
-Split = tuple[int, int, dict[str, Any]]  # The tree, the bits of the left branch, and the node.
+
+class Split(NamedTuple):
+    tree: int
+    left_bits: int  # Those of the leaves in the left branch.
+    decision: int
+    threshold: float  # The last number that goes left.
+    categories: np.ndarray | None  # Or the categories that do.
 
 
 class Forest:
@@ -24,24 +32,17 @@ class Forest:
     """
 
     def __init__(self, booster: lightgbm.Booster, columns: np.ndarray, missing: np.ndarray) -> None:
-        dump = booster.dump_model()
-        trees, self.outputs = dump["tree_info"], dump["num_tree_per_iteration"]
-        leaves = max(tree["num_leaves"] for tree in trees)
+        # The text is a model's stored form, and ten times as quick to get as `dump_model`.
+        blocks = booster.model_to_string().split("\n\n\nend of trees")[0].split("\nTree=")[1:]
+        trees = [dict(line.split("=") for line in b.strip().split("\n")[1:]) for b in blocks]
+        self.outputs = booster.num_model_per_iteration()
+        leaves = max(int(tree["num_leaves"]) for tree in trees)
         word = np.dtype("int8" if leaves <= 8 else f"int{MOST_LEAVES}")
         self.values = np.zeros((len(trees), leaves), "float32")
         splits: dict[int, list[Split]] = defaultdict(list)
-
-        def walk(tree: int, node: dict[str, Any], first: int) -> int:
-            """Numbers the leaves from `first`, and returns the next number."""
-            if "leaf_value" in node:
-                self.values[tree, first] = node["leaf_value"]
-                return first + 1
-            middle = walk(tree, node["left_child"], first)
-            splits[node["split_feature"]].append((tree, (1 << middle) - (1 << first), node))
-            return walk(tree, node["right_child"], middle)
-
         for number, tree in enumerate(trees):
-            walk(number, tree["tree_structure"], 0)
+            for column, split in _splits(number, tree, self.values[number]):
+                splits[column].append(split)
         used = sorted(splits) or [0]
         tables = [_table(splits[column], len(trees)) for column in used]
         self.columns, self.missing = columns[used], missing[used, None].astype("float32")
@@ -73,31 +74,57 @@ class Forest:
         return values @ np.tile(np.eye(self.outputs, dtype="float32"), (trees // self.outputs, 1))
 
 
+def _splits(number: int, tree: dict[str, str], values: np.ndarray) -> Iterator[tuple[int, Split]]:
+    """Each split with its column. Fills `values` with those of the leaves, from the left."""
+    columns, decisions, left, right, starts = (
+        list(map(int, tree.get(key, "").split()))
+        for key in ("split_feature", "decision_type", "left_child", "right_child", "cat_boundaries")
+    )
+    order, bits = list[int](), [0] * len(columns)
+
+    def walk(node: int) -> None:
+        if node < 0:
+            return order.append(~node)
+        first = len(order)
+        walk(left[node])
+        bits[node] = (1 << len(order)) - (1 << first)
+        walk(right[node])
+
+    walk(0 if columns else ~0)
+    values[: len(order)] = np.array(tree["leaf_value"].split(), float)[order]
+    sets = np.array(tree.get("cat_threshold", "").split(), "<u4").view("uint8")
+    members = np.unpackbits(sets, bitorder="little")  # Of all its sets of categories, in a row.
+    for node, threshold in enumerate(map(float, tree["threshold"].split())):
+        categories = None
+        if decisions[node] & CATEGORICAL:  # Its threshold is the number of a set.
+            own = int(threshold)
+            (categories,) = members[32 * starts[own] : 32 * starts[own + 1]].nonzero()
+        yield columns[node], Split(number, bits[node], decisions[node], threshold, categories)
+
+
 def _table(splits: list[Split], trees: int) -> tuple[np.ndarray, np.ndarray]:
     """One column's edges, and its words [2 + edges, trees].
 
     The first row is for a missing cell, the next for values up to the first edge, and so on.
     """
-    cuts = [_cuts(node) for _, _, node in splits]
-    edges = np.unique(np.concatenate([np.zeros(0, "float32"), *cuts]))
-    values = np.r_[edges, np.inf]
-    table = np.full((1 + len(values), trees), -1, "int64")
-    for (tree, left_bits, node), own in zip(splits, cuts, strict=True):
-        if node["decision_type"] == "==":
-            left, gap_left = np.isin(values, own[: len(own) // 2]), False
-        else:
-            left = values <= own[0]
-            # Where training met no gap, LightGBM takes one for 0.
-            gap_left = node["default_left"] if node["missing_type"] == "NaN" else own[0] >= 0
-        table[~np.r_[gap_left, left], tree] &= ~left_bits
+    if sets := [split.categories for split in splits if split.categories is not None]:
+        chosen = np.unique(np.concatenate(sets))
+        edges = np.union1d(chosen, chosen - 1)
+        table = np.full((trees, 2 + len(edges)), -1, "int64")
+        for split, categories in zip(splits, sets, strict=True):
+            words = np.full(table.shape[1], ~split.left_bits)
+            words[1 + edges.searchsorted(categories)] = -1
+            table[split.tree] &= words
+        return edges, table.T
+    tree, left_bits, decision = np.array([s[:3] for s in splits], "int64").reshape(-1, 3).T
+    exact = np.clip([split.threshold for split in splits], -1e38, 1e38)
+    nearest = exact.astype("float32")
+    cuts = np.where(nearest <= exact, nearest, np.nextafter(nearest, -np.inf))
+    edges, places = np.unique(cuts, return_inverse=True)
+    table = np.full((2 + len(edges), trees), -1, "int64")
+    np.bitwise_and.at(table, (2 + places, tree), ~left_bits)
+    np.bitwise_and.accumulate(table, out=table)
+    # Where training met no gap, LightGBM takes one for 0.
+    gap_right = np.where(decision & MET_GAPS, decision & DEFAULT_LEFT == 0, cuts < 0)
+    np.bitwise_and.at(table[0], tree[gap_right], ~left_bits[gap_right])
     return edges, table
-
-
-def _cuts(node: dict[str, Any]) -> np.ndarray:
-    """The categories that go left and then those just below them, or the last value that does."""
-    if node["decision_type"] == "==":
-        chosen = np.array(str(node["threshold"]).split("||"), "float32")
-        return np.r_[chosen, chosen - 1]
-    threshold = np.clip(node["threshold"], -1e38, 1e38)
-    nearest = np.float32(threshold)
-    return np.array([nearest if nearest <= threshold else np.nextafter(nearest, -np.inf)])
