@@ -27,7 +27,7 @@ from tfx.orchestration.portable.input_resolution import channel_resolver
 from tfx.orchestration.portable.mlmd import event_lib, execution_lib
 from tfx.proto.orchestration.driver_output_pb2 import DriverOutput
 
-from ..modules.support.internals import beam_without_scripts
+from ..modules.support.internals import patched_beam
 from ..modules.support.logs import quiet
 from .artifacts import released_model
 
@@ -152,5 +152,5 @@ def run_nodes(
     # BeamDagRunner's own pipeline takes no options, and Beam's default runner downloads Prism.
     StandardOptions.DEFAULT_RUNNER = "FnApiRunner"
     _around_node.set(around)
-    with beam_without_scripts():
+    with patched_beam():
         _Runner().run_with_ir(_compiled(pipeline, run_id))

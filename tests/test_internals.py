@@ -7,6 +7,7 @@ import apache_beam.pipeline
 import pandas as pd
 import pytest
 import tensorflow as tf
+from apache_beam.runners.worker.statesampler import StateSampler
 from tensorflow_data_validation.api.validation_api import validate_statistics_internal
 from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.dsl.components.base.base_driver import BaseDriver
@@ -25,6 +26,7 @@ from tabrail.pipeline.lineage.store import connection_config
     "owner, uses",
     [
         (apache_beam.pipeline.Pipeline, ["alter_label_if_ipython("]),
+        (StateSampler.__init__, ["counter_factory,", "=DEFAULT_SAMPLING_PERIOD_MS):"]),
         (
             validate_statistics_internal,
             [

@@ -83,8 +83,9 @@ def _splits(number: int, tree: dict[str, str], values: np.ndarray) -> Iterator[t
     order, bits = list[int](), [0] * len(columns)
 
     def walk(node: int) -> None:
-        if node < 0:
-            return order.append(~node)
+        if node < 0:  # A leaf.
+            order.append(~node)
+            return
         first = len(order)
         walk(left[node])
         bits[node] = (1 << len(order)) - (1 << first)

@@ -1,5 +1,6 @@
 """Finds row boundaries in a large CSV file without reading all of it."""
 
+import math
 import re
 
 import pyarrow as pa
@@ -11,10 +12,12 @@ _WINDOW = 2 * MAX_CELL_BYTES
 
 
 def find_cuts(file: pa.NativeFile, dialect: Dialect, piece_bytes: int) -> list[int]:
-    """Offsets, about `piece_bytes` apart, at which a row is certain to start."""
-    if dialect.escape or b"\0" in "\n".encode(dialect.encoding):
+    """Offsets, at most about `piece_bytes` apart, at which a row is certain to start."""
+    if file.size() <= piece_bytes or dialect.escape or b"\0" in "\n".encode(dialect.encoding):
         return []
-    starts = range(max(piece_bytes, SAMPLE_BYTES), file.size() - _WINDOW, piece_bytes)
+    pairs = math.ceil(file.size() / piece_bytes / 2)  # Equal pieces in pairs keep workers level.
+    step = math.ceil(file.size() / pairs / 2)
+    starts = range(max(step, SAMPLE_BYTES), file.size() - _WINDOW, step)
     ends = {start: _row_end(file.read_at(_WINDOW, start), dialect) for start in starts}
     return sorted({start + end for start, end in ends.items() if end})
 

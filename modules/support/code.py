@@ -12,12 +12,21 @@ from pathlib import Path
 from ..errors import InputError
 from .files import digest
 
-LIBRARIES = ("tfx", "tensorflow", "keras", "pyarrow", "numpy")
+LIBRARIES = ("tfx", "tensorflow", "keras", "lightgbm", "pyarrow", "numpy")
+PACKAGE = Path(__file__).parents[2]
+FOLDERS = [PACKAGE / "components", PACKAGE / "modules"]  # All that a step runs.
 
 
 def code_version(entries: Iterable[Path]) -> str:
-    """A digest of some files, of the project files that they import, and of the main libraries."""
-    return digest(*sorted(own_files(entries).values()), *map(_library_version, LIBRARIES))
+    """A digest of a user's files, of those that they import, of tabrail and of its libraries."""
+    own = [path for path in entries if not any(map(path.is_relative_to, FOLDERS))]
+    return digest(*sorted(own_files(own).values()), _installed_version())
+
+
+@functools.cache
+def _installed_version() -> str:
+    sources = (path.read_bytes() for folder in FOLDERS for path in folder.rglob("*.py"))
+    return digest(*sorted(sources), *map(metadata.version, LIBRARIES))
 
 
 def own_files(entries: Iterable[Path]) -> dict[Path, bytes]:
@@ -45,9 +54,6 @@ def source_of(import_path: str) -> Path:
     raise InputError(
         f'Cannot import "{import_path}". Write it as module.name, for a module beside the config.'
     )
-
-
-_library_version = functools.cache(metadata.version)
 
 
 def _imported(path: Path, source: bytes) -> Iterator[Path]:

@@ -6,17 +6,29 @@ tests/test_internals.py fails when a library changes one. TFX's are in component
 import functools
 import importlib.util
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
+SAMPLING_MS = 5
 
-def beam_without_scripts() -> AbstractContextManager:
-    """In a notebook, Beam would put a script from the internet into the cell's output."""
-    return mock.patch("apache_beam.pipeline.alter_label_if_ipython", lambda *_: None)
+
+@contextmanager
+def patched_beam() -> Iterator[None]:
+    """In a notebook, Beam would put a script from the internet into the cell's output.
+
+    It would also wait after each stage for its timing thread, which sleeps for up to 200 ms.
+    """
+    from apache_beam.runners.worker.statesampler import StateSampler
+
+    with (
+        mock.patch("apache_beam.pipeline.alter_label_if_ipython", lambda *_: None),
+        mock.patch.object(StateSampler.__init__, "__defaults__", (SAMPLING_MS,)),
+    ):
+        yield
 
 
 def column_arrays(frame: Any) -> Iterable[Any]:

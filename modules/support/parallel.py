@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from ..errors import InputError
 from . import files
-from .internals import beam_without_scripts
+from .internals import patched_beam
 
 MOST_THREADS = 8
 
@@ -36,7 +36,7 @@ class Beam:
         # and TensorFlow keep busy. The user's own flags come last, and win.
         local = ["--runner=FnApiRunner", f"--direct_num_workers={_threads(pieces)}"]
         flags = [*local, "--no_pipeline_type_check", *self.args]
-        with beam_without_scripts(), beam.Pipeline(options=PipelineOptions(flags)) as pipeline:
+        with patched_beam(), beam.Pipeline(options=PipelineOptions(flags)) as pipeline:
             yield pipeline
 
     def reduce(

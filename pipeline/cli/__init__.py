@@ -16,6 +16,7 @@ __all__ = ["data", "deploy", "main", "releases", "scoring", "training"]
 def main() -> None:
     verbose = "--verbose" in sys.argv
     os.environ.setdefault("GLOG_minloglevel", "2")  # Or ML Metadata announces each connection.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # Or its idle threads spin for 0.1 s.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.freeze()
     gc.set_threshold(1_500_000, 10, 10)  # Importing TFX makes a million objects that all stay.
