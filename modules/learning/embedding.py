@@ -43,9 +43,10 @@ class FeatureEmbedding(keras.layers.Layer):
         self.groups, self.members, self.units, self.built = groups, members, units, True
 
     def call(self, x: Any) -> Any:
-        vectors = ops.concatenate([group(x) for group in self.groups], axis=1)
-        vectors = ops.reshape(vectors, (-1, vectors.shape[1], self.members, self.units))
-        return ops.transpose(vectors, (0, 2, 1, 3))
+        # XLA takes four times as long to transpose the groups once they are joined.
+        parts = [group(x) for group in self.groups]
+        parts = [ops.reshape(p, (-1, p.shape[1], self.members, self.units)) for p in parts]
+        return ops.concatenate([ops.transpose(part, (0, 2, 1, 3)) for part in parts], axis=2)
 
     def freeze(self) -> list[keras.Variable]:
         """Fixes the bins' vectors for an export. Returns the weights that it then needs no more."""

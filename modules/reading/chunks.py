@@ -140,7 +140,7 @@ def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for _, alike in groupby(batches, lambda batch: batch.schema):
         for first in alike:
             parts, rows, size = [first], len(first), first.nbytes
-            while rows < BATCH_ROWS // 4 and size < PIECE_BYTES and (more := next(alike, None)):
+            while rows < BATCH_ROWS // 4 and size < 2 * PIECE_BYTES and (more := next(alike, None)):
                 parts.append(more)
                 rows, size = rows + len(more), size + more.nbytes
             yield from pa.Table.from_batches(parts).combine_chunks().to_batches()
