@@ -9,8 +9,10 @@ READY := .venv/.ready
 run: $(READY)
 	$(BIN)/tabrail run
 
+# Tests run each graph for a moment, so optimising it does not pay. CI leaves these settings out.
+UNOPTIMISED ?= TF_ENABLE_ONEDNN_OPTS=0 XLA_FLAGS=--xla_backend_optimization_level=0
 test: $(READY)
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(UNOPTIMISED) $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 # Starts an S3 server and the databases, which needs root.
 test-s3: $(READY) .runtime/s3/bin/weed

@@ -35,14 +35,14 @@ class InfraExecutor(Executor):
         )
 
     def _fault(self) -> str | None:
-        folder = files.downloaded(model := artifacts.saved_model(self.inputs["model"].uri), self)
+        folder = files.downloaded(artifacts.saved_model(self.inputs["model"].uri), self)
         card, rows = Card.of(folder), next(storage.read(str(self.given(artifacts.SAMPLE))))[:ROWS]
         columns = {name: floats(rows[name]).tolist() for name in card.names(text=False)}
         columns |= {name: rows[name].fill_null("").to_pylist() for name in card.names(text=True)}
         names = argument_names(list(columns))
         with ThreadPoolExecutor() as pool:
             asked = pool.submit(ask, {"model": folder, "columns": columns, "arguments": names})
-            expected, done = load_predictor(model).scores(rows), asked.result()
+            expected, done = load_predictor(folder).scores(rows), asked.result()
         if done.returncode:
             return f"The model fails in a fresh process: {done.stderr.strip()[-500:]}"
         for signature, answer in json.loads(done.stdout).items():

@@ -11,8 +11,11 @@ from tabrail.components import infra_validator
 from tabrail.modules.model.query_signatures import query
 from tabrail.pipeline import Config, api, run
 
-gc.freeze()  # As the command line does. Or each collection would walk through all of TFX.
-gc.set_threshold(200_000, 10, 10)
+gc.set_threshold(1_000_000, 10, 10)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # As the command line does. Or each collection would walk through all of TFX.
 
 
 def pytest_addoption(parser):

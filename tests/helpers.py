@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,7 +18,10 @@ BIN = Path(sys.executable).parent
 ADULT = ROOT / "data/adult.csv.gz"
 QUICK = {"training": {"epochs": 12, "batch_size": 64}, "model": {"width": 32, "members": 2}}
 TREES = {"model": {"kind": "trees", "trees": 100}}  # Quicker still, as nothing is compiled.
-QUICK_FLAGS = [f"--set={a}.{b}={v}" for a, section in QUICK.items() for b, v in section.items()]
+QUICK_FLAGS, TREES_FLAGS = (
+    [f"--set={a}.{b}={v}" for a, section in given.items() for b, v in section.items()]
+    for given in (QUICK, TREES)
+)
 STEPS = [
     "CsvExampleGen",
     "StatisticsGen",
@@ -88,3 +92,10 @@ def executed(result):
     """The steps that did their work again, less the two that always look at the workspace."""
     ran = {name for name, step in result.steps.items() if step.state != "cached"}
     return ran - {"ExampleValidator", "Pusher"}
+
+
+def restored(folder, config):
+    """Puts back what a module's fixture has copied from `live` to `saved`."""
+    shutil.rmtree(folder / "live")
+    shutil.copytree(folder / "saved", folder / "live")
+    return config

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from helpers import TREES, examples, plain, tabrail
+from helpers import TREES, examples, plain, restored, tabrail
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -55,10 +55,7 @@ def five_months(tmp_path_factory):
 
 @pytest.fixture
 def config(five_months):
-    folder, config = five_months
-    shutil.rmtree(folder / "live")
-    shutil.copytree(folder / "saved", folder / "live")
-    return config
+    return restored(*five_months)
 
 
 def findings(config):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
-from helpers import QUICK_FLAGS, TREES, executed, plain, tabrail
+from helpers import TREES, TREES_FLAGS, executed, plain, restored, tabrail
 from ml_metadata.proto import Event
 from sklearn.metrics import log_loss
 
@@ -44,10 +44,7 @@ def first(tmp_path_factory):
 @pytest.fixture
 def config(first):
     """A workspace that serves version 1, put back in place for each test."""
-    folder, config = first
-    shutil.rmtree(folder / "live")
-    shutil.copytree(folder / "saved", folder / "live")
-    return config
+    return restored(*first)
 
 
 def served(config):
@@ -93,7 +90,7 @@ def test_broken_data_stops_the_run_until_it_is_accepted(config):
     frame.loc[1200, "b"] = "twelve"
     frame.to_csv(config.data, index=False)
     words = [config.data, "--workspace", config.workspace, "--json"]
-    for command in ["run", *QUICK_FLAGS], ["check"]:
+    for command in ["run", *TREES_FLAGS], ["check"]:
         done = tabrail(*command, *words)
         found = json.loads(done.stdout)
         assert (done.returncode, found["status"]) == (3, "invalid_data")
@@ -133,7 +130,7 @@ def test_a_model_of_shuffled_labels_is_never_pushed(tmp_path):
     plain(2000).assign(y=lambda f: f.y.sample(frac=1, random_state=0).to_numpy()).to_csv(
         tmp_path / "d.csv", index=False
     )
-    done = tabrail("run", "d.csv", "--label", "y", *QUICK_FLAGS, cwd=tmp_path)
+    done = tabrail("run", "d.csv", "--label", "y", *TREES_FLAGS, cwd=tmp_path)
     assert done.returncode == 4 and "for a constant prediction" in done.stdout
     assert (
         not (tmp_path / "workspace/serving").exists()

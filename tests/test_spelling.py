@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import tensorflow as tf
-from helpers import examples, plain
+from helpers import QUICK, TREES, examples, plain
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from starlette.testclient import TestClient
@@ -169,7 +169,7 @@ def test_every_route_gives_one_answer(seed, tmp_path, monkeypatch):
     if seed % 2:
         (tmp_path / "own_spelling.py").write_text(OWN_FUNCTION)
         given["preprocessing_fn"] = "own_spelling.features"
-    result = run(frame, label="y", training={"epochs": 6}, model={"width": 16}, **given)
+    result = run(frame, label="y", **(TREES if seed else QUICK), **given)
     expected = result.predict(clean)
     assert expected.prediction.dtype == "int64" and expected.probability_1.std() > 0.1
 

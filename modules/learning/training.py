@@ -42,7 +42,7 @@ class Trained:
     spread: Spread | None
 
 
-def train(job: Job, on_epoch: OnEpoch | None = None) -> Trained:
+def train(job: Job, on_epoch: OnEpoch | None = None, *, intervals: bool = True) -> Trained:
     """`on_epoch` gets the epoch (from 1), the number of epochs, and the train and eval losses."""
     job = replace(job, worst=worst_condition(job))
     rows, weights = job.eval.sample(EVAL_ROWS), class_weights(job)
@@ -70,7 +70,7 @@ def train(job: Job, on_epoch: OnEpoch | None = None) -> Trained:
         {"kind": job.model.kind, **progress.summary, "eval_loss": mean_loss(model.held_out, rows)},
         [_described(member, model, rows) for member in [*members, *forests]],
         rows,
-        Spread.fit(model, trees) if job.task == "regression" else None,
+        Spread.fit(model, trees) if intervals and job.task == "regression" else None,
     )
 
 

@@ -34,7 +34,8 @@ def tune(
             trial.hyperparameters.values = dict(space.values)
         candidate = tuned(job, trial.hyperparameters.get_config())
         log_dir = job.log_dir and f"{job.log_dir}/trial-{len(done) + 1}"
-        loss = train(replace(candidate, log_dir=log_dir, refit=False)).summary["eval_loss"]
+        trained = train(replace(candidate, log_dir=log_dir, refit=False), intervals=False)
+        loss = trained.summary["eval_loss"]
         oracle.update_trial(trial.trial_id, {"eval_loss": loss})
         trial.status = "COMPLETED"
         oracle.end_trial(trial)

@@ -1,5 +1,6 @@
 """Fits in a child process, since a process cannot change its Keras backend or CPU devices."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -27,7 +28,8 @@ def fit_anywhere(job: Job, report: Callable[[Epoch], int]) -> None:
         "JAX_NUM_CPU_DEVICES": str(_cpus(settings)),
         "PYTHONPATH": os.pathsep.join(sys.path),
     }
-    command = [sys.executable, "-m", __name__, str(theirs.fileno())]
+    code = f"import gc; gc.disable(); import {__name__} as worker; worker.serve({theirs.fileno()})"
+    command = [sys.executable, "-c", code]  # Collecting garbage would slow its imports by a second.
     with ours, subprocess.Popen(command, env=environment, pass_fds=[theirs.fileno()]) as child:
         theirs.close()
         try:
@@ -46,10 +48,14 @@ def _cpus(settings: TrainingSettings) -> int:
     return (settings.devices or 1) if settings.accelerator == "cpu" else 1
 
 
-def _serve(parent: Connection) -> None:
+def serve(descriptor: int) -> None:
+    """The child's side."""
     import tensorflow as tf
 
+    gc.freeze()
+    gc.enable()
     preload_libraries()
+    parent = Connection(descriptor)
     job = parent.recv()
     parts = [tf.config.LogicalDeviceConfiguration()] * _cpus(job.training)
     tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], parts)
@@ -64,7 +70,3 @@ def _serve(parent: Connection) -> None:
         parent.send(error)
     else:
         parent.send(None)
-
-
-if __name__ == "__main__":
-    _serve(Connection(int(sys.argv[1])))

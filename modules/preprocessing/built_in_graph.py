@@ -39,7 +39,7 @@ class BuiltInGraph:
     def fit(cls, paths: Sequence[str], plan: Plan, beam: Beam) -> tuple[Self, list[Feature]]:
         """One job for each analysis that the graph asks for."""
         graph = cls(plan, {})
-        row = cell_tensors(next(storage.read(paths[0], list(plan.kinds)))[:1])
+        row = {name: tf.zeros([1], spec.dtype) for name, spec in graph._specs.items()}
         while True:
             try:
                 return graph, list(encode(row, plan, graph._analysis))
@@ -55,19 +55,22 @@ class BuiltInGraph:
 
     def save(self, folder: str) -> None:
         """Also as tf.Transform's graph, for `TFTransformOutput` and stock components."""
-        specs = {
-            name: tf.TensorSpec([None], tf.string if kind == "text" else tf.float64)
-            for name, kind in self.plan.kinds.items()
-        }
         traced = tf.autograph.experimental.do_not_convert(lambda cells: self(cells))
         with files.uploading(folder) as local:
-            analyze_in_place(traced, False, None, specs, local)
+            analyze_in_place(traced, False, None, self._specs, local)
             files.save(files.Path(local) / PLAN, self.plan)
             np.savez(f"{local}/{ANSWERS}", **self.answers)  # type: ignore[arg-type]
 
     def __call__(self, cells: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         features = encode(cells, self.plan, self._analysis)
         return {feature.name: values for feature, values in features.items()}
+
+    @property
+    def _specs(self) -> dict[str, tf.TensorSpec]:
+        return {
+            name: tf.TensorSpec([None], tf.string if kind == "text" else tf.float64)
+            for name, kind in self.plan.kinds.items()
+        }
 
     def _analysis(self, question: Question, numbers: tf.Tensor, hashes: tf.Tensor) -> Analysis:
         if not self.answers.keys() >= set(keys := _keys(question)):

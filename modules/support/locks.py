@@ -86,9 +86,8 @@ def _acquire(folder: files.Path) -> int:
 
 
 def _latest(folder: files.Path) -> tuple[int, bytes]:
-    while folder.exists():
+    while number := max((int(path.name) for path in files.children(folder)), default=0):
         with suppress(FileNotFoundError):  # A new holder has just cleared it away.
-            number = max(int(path.name) for path in folder.iterdir())
             latest: Any = folder / str(number)
             return number, latest.fs.cat_file(latest.path)
     return 0, RELEASED
