@@ -4,7 +4,7 @@ import shutil
 
 import nbformat
 import pytest
-from helpers import HOSTILE, ROOT, plain, tabrail
+from helpers import HOSTILE, ROOT, TREES, plain, tabrail
 from nbclient import NotebookClient
 from nbconvert import HTMLExporter
 from playwright.sync_api import sync_playwright
@@ -124,9 +124,7 @@ def test_both_gates_hold_in_a_plain_interactive_context(pushed, tmp_path, monkey
 
     with pytest.raises(DataRefused, match="too few rows"):
         steps("data", validation={"min_rows": 5000})
-    outcome = steps(
-        "model", training={"epochs": 2}, evaluation={"thresholds": [{"metric": "auc", "min": 2}]}
-    )
+    outcome = steps("model", **TREES, evaluation={"thresholds": [{"metric": "auc", "min": 2}]})
     assert (
         outcome.get_string_custom_property("outcome") == "not_blessed"
         and not (tmp_path / "model/serving").exists()

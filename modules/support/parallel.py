@@ -56,7 +56,13 @@ class Beam:
         paths = [files.Path(f"{folder}/{place}") for place in range(len(pieces))]
         tasks = [pickle.dumps(task) for task in zip(pieces, map(str, paths), strict=True)]
         with self.pipeline(len(pieces)) as pipeline:
-            _ = pipeline | beam.Create(tasks) | name >> beam.Map(_attempt, pickle.dumps(work))
+            _ = (
+                pipeline  # `beam.Create` would deal the tasks out too, in twice the time.
+                | beam.Impulse()
+                | beam.FlatMap(_numbered, tasks)
+                | beam.GroupByKey()
+                | name >> beam.Map(_attempt, pickle.dumps(work))
+            )
         return _folded(map(_taken, paths), merge)
 
 
@@ -82,8 +88,12 @@ def _folded(results: Iterable[Result], merge: Callable[[list[Result]], Result]) 
     return functools.reduce(lambda *two: merge(list(two)), results)
 
 
-def _attempt(task: bytes, work: bytes) -> None:
-    piece, path = pickle.loads(task)
+def _numbered(_: bytes, tasks: list[bytes]) -> Iterable[tuple[int, bytes]]:
+    return enumerate(tasks)
+
+
+def _attempt(grouped: tuple[int, Iterable[bytes]], work: bytes) -> None:
+    piece, path = pickle.loads(*grouped[1])
     try:
         result = pickle.loads(work)(piece)
     except InputError as error:  # As a result, its message survives any runner.
