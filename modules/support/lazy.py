@@ -6,8 +6,11 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-# TensorFlow, Keras and TFX import these if they are installed, for features that we never call.
-UNUSED_EXTRAS = ("jax", "sklearn", "scipy.signal", "h5py", "pymongo")
+# TensorFlow, Keras, Beam and TFX import these if they are installed, for features we never call.
+UNUSED_EXTRAS = (
+    *("jax", "sklearn", "scipy.signal", "h5py", "pymongo", "jedi"),
+    *("google.cloud.bigquery", "google.cloud.dataflow", "google.cloud.pubsub"),
+)
 UNUSED_IN_SCORING = (*UNUSED_EXTRAS, "keras", "googleapiclient", "scipy.sparse")
 
 
