@@ -1,6 +1,7 @@
 """Data, workspace and predictions on a real S3 server. `make test-s3` starts one."""
 
 import ctypes
+import json
 import multiprocessing
 import os
 import signal
@@ -8,7 +9,7 @@ import uuid
 
 import pandas as pd
 import pytest
-from helpers import QUICK, executed, plain, tabrail
+from helpers import QUICK, TREES, executed, plain, tabrail
 
 from tabrail.modules.model.card import GRAPH
 from tabrail.modules.registry.pushing import push
@@ -53,6 +54,21 @@ def test_runs_predictions_and_upkeep_need_no_local_folder(folder, database):
     files.write(folder / "in/3.csv", plain(500, seed=2).eval("a = a * 100").to_csv(index=False))
     assert tabrail("check", f"{folder}/in/3.csv", *where).returncode == 3
     assert run(config).status == "invalid_data"
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_a_model_with_its_own_threshold_is_held_promoted_and_evaluated(folder, database):
+    given = {"release": {"approval": "manual"}, "decision": {"min_precision": 0.95}, **TREES}
+    config = Config(
+        data=f"{folder}/1.csv", label="y", workspace=f"{folder}/w", metadata=database, **given
+    )
+    for seed in 1, 2:
+        files.write(folder / f"{seed}.csv", plain(3000, seed).to_csv(index=False))
+    assert run(config).status == "held" and not Workspace(config).releases.versions()
+    assert upkeep.promote(config, None) == 1 and run(config).status == "up_to_date"
+    done = tabrail("evaluate", folder / "2.csv", "--json", "--workspace", config.workspace)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["metrics"]["precision"] == pytest.approx(0.95, abs=0.03)
 
 
 def pusher(root, source, name, baseline, writes=None, start=None):
