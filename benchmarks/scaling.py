@@ -55,19 +55,25 @@ def make_runs(data: Path, workspace: Path, count: int) -> None:
         run(data, label="y", workspace=workspace, seed=number // 25, show_progress=False, **QUICK)
 
 
-def commands(case: str, size: int, folder: Path) -> Iterator[tuple[str, Timed]]:
-    frame, data, workspace = make(case, size), folder / "data", folder / "workspace"
+def prepare(case: str, size: int, data: Path, workspace: Path) -> None:
+    frame = make(case, size)
     data.mkdir(parents=True, exist_ok=True)
     for place, rows in enumerate(np.array_split(frame.index, size if case == "files" else 1)):
         frame.loc[rows].to_csv(data / f"{place}.csv", index=False)
+    if case == "runs":
+        make_runs(data, workspace, size)
+
+
+def commands(case: str, size: int, folder: Path) -> Iterator[tuple[str, Timed]]:
+    data, workspace = folder / "data", folder / "workspace"
+    with ProcessPoolExecutor(1) as pool:  # Or its memory would count as the commands'.
+        pool.submit(prepare, case, size, data, workspace).result()
 
     def tabrail(*words: object) -> Timed:
         return timed(TABRAIL, *words, "--workspace", workspace)
 
     run = ["run", data, "--label=y", "--json", *["--slice=shop"] * (case == "slices")]
     if case == "runs":
-        with ProcessPoolExecutor(1) as pool:  # Or its memory would count as the commands'.
-            pool.submit(make_runs, data, workspace, size).result()
         yield from ((command, tabrail(command)) for command in ("runs", "lineage", "report"))
         run += [f"--set=model={QUICK['model']}", f"--set=seed={size}"]
     yield "run", tabrail(*run)
