@@ -6,8 +6,8 @@ tests/test_internals.py fails when a library changes one. TFX's are in component
 import functools
 import importlib.util
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
@@ -16,19 +16,16 @@ from unittest import mock
 SAMPLING_MS = 5
 
 
-@contextmanager
-def patched_beam() -> Iterator[None]:
+def patched_beam() -> AbstractContextManager:
     """In a notebook, Beam would put a script from the internet into the cell's output.
 
-    It would also wait after each stage for its timing thread, which sleeps for up to 200 ms.
+    It would also wait after each stage for its timing thread, which sleeps for up to 200 ms. That
+    change is not undone, as another thread's job may be starting.
     """
     from apache_beam.runners.worker.statesampler import StateSampler
 
-    with (
-        mock.patch("apache_beam.pipeline.alter_label_if_ipython", lambda *_: None),
-        mock.patch.object(StateSampler.__init__, "__defaults__", (SAMPLING_MS,)),
-    ):
-        yield
+    StateSampler.__init__.__defaults__ = (SAMPLING_MS,)
+    return mock.patch("apache_beam.pipeline.alter_label_if_ipython", lambda *_: None)
 
 
 def column_arrays(frame: Any) -> Iterable[Any]:
