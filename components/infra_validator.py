@@ -9,7 +9,6 @@ from tfx.proto.infra_validator_pb2 import ServingSpec
 
 from ..modules.dataset import storage
 from ..modules.dataset.canonical import floats
-from ..modules.model.card import Card
 from ..modules.model.export import argument_names
 from ..modules.model.fresh_process import ask
 from ..modules.model.predictor import load_predictor
@@ -35,14 +34,15 @@ class InfraExecutor(Executor):
         )
 
     def _fault(self) -> str | None:
-        folder = files.downloaded(artifacts.saved_model(self.inputs["model"].uri), self)
-        card, rows = Card.of(folder), next(storage.read(str(self.given(artifacts.SAMPLE))))[:ROWS]
+        predictor = load_predictor(artifacts.saved_model(self.inputs["model"].uri))
+        folder, card = predictor.folder, predictor.card
+        rows = next(storage.read(str(self.given(artifacts.SAMPLE))))[:ROWS]
         columns = {name: floats(rows[name]).tolist() for name in card.names(text=False)}
         columns |= {name: rows[name].fill_null("").to_pylist() for name in card.names(text=True)}
         names = argument_names(list(columns))
         with ThreadPoolExecutor() as pool:
             asked = pool.submit(ask, {"model": folder, "columns": columns, "arguments": names})
-            expected, done = load_predictor(folder).scores(rows), asked.result()
+            expected, done = predictor.scores(rows), asked.result()
         if done.returncode:
             return f"The model fails in a fresh process: {done.stderr.strip()[-500:]}"
         for signature, answer in json.loads(done.stdout).items():

@@ -22,7 +22,7 @@ class Split(NamedTuple):
     left_bits: int  # Those of the leaves in the left branch.
     decision: int
     threshold: float  # The last number that goes left.
-    categories: np.ndarray | None  # Or the categories that do.
+    categories: np.ndarray  # Or the categories that do.
 
 
 class Forest:
@@ -96,7 +96,7 @@ def _splits(number: int, tree: dict[str, str], values: np.ndarray) -> Iterator[t
     sets = np.array(tree.get("cat_threshold", "").split(), "<u4").view("uint8")
     members = np.unpackbits(sets, bitorder="little")  # Of all its sets of categories, in a row.
     for node, threshold in enumerate(map(float, tree["threshold"].split())):
-        categories = None
+        categories: np.ndarray = members[:0]
         if decisions[node] & CATEGORICAL:  # Its threshold is the number of a set.
             own = int(threshold)
             (categories,) = members[32 * starts[own] : 32 * starts[own + 1]].nonzero()
@@ -108,15 +108,22 @@ def _table(splits: list[Split], trees: int) -> tuple[np.ndarray, np.ndarray]:
 
     The first row is for a missing cell, the next for values up to the first edge, and so on.
     """
-    if sets := [split.categories for split in splits if split.categories is not None]:
-        chosen = np.unique(np.concatenate(sets))
-        edges = np.union1d(chosen, chosen - 1)
-        table = np.full((trees, 2 + len(edges)), -1, "int64")
-        for split, categories in zip(splits, sets, strict=True):
-            words = np.full(table.shape[1], ~split.left_bits)
-            words[1 + edges.searchsorted(categories)] = -1
-            table[split.tree] &= words
-        return edges, table.T
+    is_categorical = any(split.decision & CATEGORICAL for split in splits)
+    return (_category_table if is_categorical else _number_table)(splits, trees)
+
+
+def _category_table(splits: list[Split], trees: int) -> tuple[np.ndarray, np.ndarray]:
+    chosen = np.unique(np.concatenate([split.categories for split in splits]))
+    edges = np.union1d(chosen, chosen - 1)
+    table = np.full((trees, 2 + len(edges)), -1, "int64")
+    for split in splits:
+        words = np.full(table.shape[1], ~split.left_bits)
+        words[1 + edges.searchsorted(split.categories)] = -1
+        table[split.tree] &= words
+    return edges, table.T
+
+
+def _number_table(splits: list[Split], trees: int) -> tuple[np.ndarray, np.ndarray]:
     tree, left_bits, decision = np.array([s[:3] for s in splits], "int64").reshape(-1, 3).T
     exact = np.clip([split.threshold for split in splits], -1e38, 1e38)
     nearest = exact.astype("float32")

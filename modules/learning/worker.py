@@ -29,7 +29,7 @@ def fit_anywhere(job: Job, report: Callable[[Epoch], int]) -> None:
         "PYTHONPATH": os.pathsep.join(sys.path),
     }
     code = f"import gc; gc.disable(); import {__name__} as worker; worker.serve({theirs.fileno()})"
-    command = [sys.executable, "-c", code]  # Collecting garbage would slow its imports by a second.
+    command = [sys.executable, "-c", code]  # Collecting garbage would slow its imports.
     with ours, subprocess.Popen(command, env=environment, pass_fds=[theirs.fileno()]) as child:
         theirs.close()
         try:
