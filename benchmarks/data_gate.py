@@ -24,7 +24,7 @@ COLUMNS_TRIED = 3
 
 def extend(components: dict, config: Config) -> None:
     """Only the data steps."""
-    for name in list(components)[4:]:
+    for name in list(components)[5:]:
         del components[name]
 
 

@@ -7,6 +7,7 @@ from ..modules.support.lazy import exports
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # Errors still arrive, as exceptions.
 
 _HOMES = {
+    "WorkspaceReader": ".workspace_reader",
     "CsvExampleGen": ".example_gen",
     "StatisticsGen": ".statistics_gen",
     "SchemaGen": ".schema_gen",

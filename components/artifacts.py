@@ -8,6 +8,7 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 from ..modules.dataset.file_sample import FILE_SAMPLE
 from ..modules.dataset.table import FINGERPRINTS, TABLE, Table
 from ..modules.evaluation.result import EVALUATION, Evaluation
+from ..modules.model.card import JUDGED, SAVED_MODEL
 from ..modules.registry.releases import Release
 from ..modules.support import files
 from ..modules.support.files import Path
@@ -24,8 +25,10 @@ TRAINING = "training.json"
 HYPERPARAMETERS = "best_hyperparameters.txt"
 TRIALS = "tuner_results.json"
 INFRA_MESSAGE = "message.txt"
-DESCRIPTION = (TABLE, SAMPLE, FILE_SAMPLE, FINGERPRINTS, STATISTICS, SCHEMA, FINDINGS)
-"""What is known of the data. Each step adds its part, and the model holds all of it."""
+DESCRIPTION = (TABLE, SAMPLE, FILE_SAMPLE, FINGERPRINTS)
+"""What CsvExampleGen has found out about the data. Each step hands it on, up to the model."""
+VERDICT = (STATISTICS, SCHEMA, FINDINGS)
+"""What ExampleValidator checked the data with, and its findings. They are handed on too."""
 
 
 class Training(BaseModel):
@@ -47,7 +50,7 @@ class Preview(BaseModel):
 def table(examples: str) -> Table:
     if not (path := Path(examples) / TABLE).exists():
         raise ValueError(f"{examples} was not written by tabrail's CsvExampleGen.")
-    return files.load(path, Table)
+    return Table.load(path)
 
 
 def parquet_files(examples: str, split: str) -> list[str]:
@@ -79,7 +82,12 @@ def preview(transform_graph: str) -> Preview:
 
 
 def saved_model(model: str) -> str:
-    return f"{model}/Format-Serving"
+    return f"{model}/{SAVED_MODEL}"
+
+
+def judged_model(model: str) -> str | None:
+    """Under a time split: a folder like the artifact's, of the model before it learned `test`."""
+    return f"{model}/{JUDGED}" if (Path(model) / JUDGED / SAVED_MODEL).exists() else None
 
 
 def training(model_run: str) -> Training:

@@ -1,5 +1,6 @@
 """Scores new files with the model in service, by the same path as `tabrail predict`."""
 
+from functools import cached_property
 from typing import Any
 
 from tfx.components.bulk_inferrer import component
@@ -8,28 +9,32 @@ from tfx.types.standard_artifacts import Examples
 
 from ..modules.dataset.sources import Sources
 from ..modules.model.card import Card
-from ..modules.registry.workspace import Workspace
 from ..modules.serving.batch import Extras, predict_files
 from ..modules.support import files
 from . import artifacts
 from .executor import CacheKey, Executor
 from .step import Step
+from .workspace_reader import WorkspaceSnapshot
 
 
 class InferrerExecutor(Executor):
+    @cached_property
+    def sources(self) -> Sources:
+        data = [self.config.data or ""]
+        if examples := self.inputs.get("examples"):  # Their source files have the rows in order.
+            data = [source.path for source in artifacts.table(examples.uri).sources]
+        return Sources(data, self.config.input)
+
+    @cached_property
+    def model(self) -> str:
+        if given := self.inputs.get("model"):
+            return artifacts.saved_model(given.uri)
+        releases = self.snapshot.releases
+        return str(releases.model((self.snapshot.current() or releases.require_current()).version))
+
     def cache_key(self) -> CacheKey:
         if self.stock:
             return CacheKey()
-        data, releases = [self.config.data or ""], Workspace(self.config).releases
-        if examples := self.inputs.get("examples"):  # Their source files have the rows in order.
-            data = [source.path for source in artifacts.table(examples.uri).sources]
-        self.sources = Sources(data, self.config.input)
-        given = self.inputs.get("model")
-        self.model = (
-            artifacts.saved_model(given.uri)
-            if given
-            else str(releases.model(releases.require_current().version))
-        )
         lineage = {"sources": self.sources.as_json(), "saved_model": self.model}
         return CacheKey([self.sources.digest, Card.of(self.model).digest], lineage)
 
@@ -41,7 +46,9 @@ class InferrerExecutor(Executor):
             output = str(self.file("inference_result", f"predictions.{config.predictions_format}"))
             with self.sources.unchanged():
                 chunks = Card.of(self.model).chunks(self.sources.paths, config.input)
-                _, skew = predict_files(chunks, self.model, output, config, self.beam, Extras())
+                _, skew = predict_files(
+                    chunks, self.model, output, config, self.beam, Extras(), self.snapshot
+                )
             files.save(self.file("inference_result", artifacts.FINDINGS), skew)
             self.outputs["inference_result"].set_int_custom_property("inferred", 1)
 
@@ -51,6 +58,7 @@ class BulkInferrer(Step, component.BulkInferrer):
 
     EXECUTOR = InferrerExecutor
     SETTINGS = ("data", "input", "predictions_format", "validation", "workspace", "schema_file")
+    MORE_INPUTS = {"snapshot": WorkspaceSnapshot}
     STOCK_ARGUMENTS = ("data_spec", "model_spec", "output_example_spec")
 
     def __init__(self, examples: Any = None, *args: Any, **kwargs: Any) -> None:

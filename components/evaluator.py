@@ -1,6 +1,8 @@
-"""The model gate. Its driver looks up the releases to compare with."""
+"""The model gate. It compares the model with the releases that the snapshot names."""
 
+import copy
 import json
+from functools import cached_property
 
 from tensorflow_model_analysis.proto.config_pb2 import EvalConfig
 from tfx.components.evaluator import component
@@ -9,44 +11,48 @@ from ..modules.errors import InputError
 from ..modules.evaluation.evaluate import evaluate
 from ..modules.evaluation.tfma_format import stock_rules, write_tfma
 from ..modules.model.card import Card
-from ..modules.registry.baselines import baseline, rivals
-from ..modules.registry.workspace import Workspace
+from ..modules.registry.releases import Release
 from ..modules.support import files
 from . import artifacts
 from .executor import CacheKey, Executor
 from .step import Step
+from .workspace_reader import WorkspaceSnapshot
 
 
 class EvaluatorExecutor(Executor):
-    def cache_key(self) -> CacheKey:
-        workspace, self.model = (
-            Workspace(self.config),
-            artifacts.saved_model(self.inputs["model"].uri),
-        )
-        releases = workspace.releases
-        versions = rivals(workspace, Card.of(self.model).digest, self.config.evaluation.tolerance)
+    @cached_property
+    def rivals(self) -> list[Release]:
+        snapshot = self.snapshot
         if given := self.inputs.get("baseline_model"):  # Only a release knows its rows.
-            versions = [v for v in releases.versions() if releases.release(v).model_id == given.id]
-            if not versions:
-                raise InputError(f"baseline_model must be a version in {releases.serving}.")
-        self.baselines = [baseline(releases, version) for version in versions]
-        found = list(map(releases.release, versions))
-        return CacheKey(
-            [f"{r.version} {r.digest}" for r in found], baseline=found[0] if found else None
-        )
+            releases = map(snapshot.releases.release, snapshot.versions)
+            if not (found := [release for release in releases if release.model_id == given.id]):
+                raise InputError(
+                    f"baseline_model must be a version in {snapshot.releases.serving}."
+                )
+            return found
+        digest = Card.of(artifacts.saved_model(self.inputs["model"].uri)).digest
+        versions = snapshot.rivals(digest, self.config.evaluation.tolerance)
+        return list(map(snapshot.releases.release, versions))
+
+    def cache_key(self) -> CacheKey:
+        parts = [f"{release.version} {release.digest}" for release in self.rivals]
+        return CacheKey(parts, baseline=self.rivals[0] if self.rivals else None)
 
     def run(self) -> None:
         examples, blessing = self.inputs["examples"].uri, self.outputs["blessing"]
         paths, folder = artifacts.parquet_files(examples, "test"), self.outputs["evaluation"].uri
-        result = evaluate(
-            paths, artifacts.table(examples), self.model, self.baselines, self.config, self.beam
-        )
+        judged, refitted = copy.deepcopy(self.inputs["model"]), None
+        if earlier := artifacts.judged_model(judged.uri):
+            judged.uri, refitted = earlier, artifacts.saved_model(judged.uri)
+        model, table = artifacts.saved_model(judged.uri), artifacts.table(examples)
+        baselines = [self.snapshot.baseline(release.version) for release in self.rivals]
+        result = evaluate(paths, table, model, baselines, self.config, self.beam, refitted)
         if self.stock:  # Its thresholds are more rules, and TFMA's files are then its own.
-            self.run_stock()
+            self.run_stock(model=judged)
             result.rules += stock_rules(folder)
             self.file("blessing", "BLESSED").unlink(missing_ok=True)
         else:
-            write_tfma(result, folder, self.model)
+            write_tfma(result, folder, model)
         for output in "evaluation", "blessing":
             files.save(self.file(output, artifacts.EVALUATION), result)
         files.write(self.file("blessing", "BLESSED" if result.blessed else "NOT_BLESSED"), "")
@@ -63,5 +69,6 @@ class EvaluatorExecutor(Executor):
 class Evaluator(Step, component.Evaluator):
     EXECUTOR = EvaluatorExecutor
     SETTINGS = ("evaluation", "slices", "protected", "workspace")
+    MORE_INPUTS = {"snapshot": WorkspaceSnapshot}
     FILLERS = {"eval_config": EvalConfig(model_specs=[{}])}
     STOCK_ARGUMENTS = ("eval_config",)

@@ -2,10 +2,12 @@
 
 import json
 import os
+from functools import cached_property
 from typing import Any
 
 from tfx.components.example_gen.csv_example_gen import component
 from tfx.proto import example_gen_pb2, range_config_pb2
+from tfx.types import BaseChannel
 
 from ..modules import reading
 from ..modules.dataset import storage
@@ -13,10 +15,8 @@ from ..modules.dataset.examples import write_examples
 from ..modules.dataset.file_sample import FILE_SAMPLE
 from ..modules.dataset.ingest import ingest
 from ..modules.dataset.sources import Sources
-from ..modules.dataset.table import FINGERPRINTS, SPLITS, TABLE
+from ..modules.dataset.table import FINGERPRINTS, SPLITS, TABLE, Contract
 from ..modules.errors import InputError
-from ..modules.registry.baselines import origins
-from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
 from ..modules.settings.rows import SplitSettings
 from ..modules.support import files
@@ -24,22 +24,28 @@ from . import artifacts, tfrecords
 from .executor import CacheKey, Executor
 from .properties import as_properties
 from .step import Step
+from .workspace_reader import WorkspaceSnapshot
 
 SAMPLE_CELLS = 400_000
 
 
 class ExampleGenExecutor(Executor):
+    @cached_property
+    def sources(self) -> Sources:
+        return Sources([self.config.data or ""], self.config.input, self.config.test_data)
+
+    @cached_property
+    def origin(self) -> str:
+        return files.digest(self.sources.digest, self.settings, self.code)
+
+    @cached_property
+    def contract(self) -> Contract:
+        return self.snapshot.contract_for(self.origin, self.config)
+
     def cache_key(self) -> CacheKey:
         """The stock driver goes by size and time, and misses a quick edit."""
-        config, workspace = self.config, Workspace(self.config)
-        workspace.require_fit(config)
-        self.sources = Sources([config.data or ""], config.input, config.test_data)
-        self.origin = files.digest(self.sources.digest, self.settings, self.code)
-        self.contract = workspace.contract_for(self.origin, config)
-        self.origins = origins(workspace.releases, self.sources)
-        return CacheKey(
-            [self.origin, self.contract.model_dump_json()], {"sources": self.sources.as_json()}
-        )
+        parts = [self.origin, self.contract.model_dump_json()]
+        return CacheKey(parts, {"sources": self.sources.as_json()})
 
     def run(self) -> None:
         config, examples, sources = self.config, self.outputs["examples"], self.sources
@@ -49,7 +55,7 @@ class ExampleGenExecutor(Executor):
                 config,
                 self.contract,
                 self.beam,
-                origins=self.origins,
+                origins=self.snapshot.origins(sources),
             )
         folder = tfrecords.parquet_folder(examples, config.examples_format)
         table = write_examples(ingested, config, folder, self.beam)
@@ -74,8 +80,9 @@ class CsvExampleGen(Step, component.CsvExampleGen):
     EXECUTOR = ExampleGenExecutor
     SETTINGS = (
         *("data", "input", "label", "task", "positive_class", "drop", "replace", "cleaning"),
-        *("test_data", "split", "examples_format", "workspace", "schema_file"),
+        *("test_data", "split", "key", "weight", "examples_format", "workspace", "schema_file"),
     )
+    MORE_INPUTS = {"snapshot": WorkspaceSnapshot}
 
     def __init__(
         self,
@@ -84,6 +91,7 @@ class CsvExampleGen(Step, component.CsvExampleGen):
         output_config: example_gen_pb2.Output | None = None,
         range_config: range_config_pb2.RangeConfig | None = None,
         *,
+        snapshot: BaseChannel | None = None,
         config: Config | None = None,
     ) -> None:
         config = config or Config()
@@ -97,7 +105,8 @@ class CsvExampleGen(Step, component.CsvExampleGen):
         if output_config:
             split = _shares(output_config.split_config)
         self.FILLERS = {"input_base": as_properties("data", data)["data"]}  # type: ignore[misc]
-        super().__init__(config=config.model_copy(update={"data": data, "split": split}))
+        config = config.model_copy(update={"data": data, "split": split})
+        super().__init__(snapshot=snapshot, config=config)
 
 
 def _shares(asked: example_gen_pb2.SplitConfig) -> SplitSettings:

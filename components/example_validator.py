@@ -11,15 +11,15 @@ from ..modules.dataset.file_sample import FILE_SAMPLE, load_sample
 from ..modules.dataset.table import SPLITS
 from ..modules.errors import DataRefused, InputError
 from ..modules.registry.checking import with_collapse
-from ..modules.registry.references import reference, set_pending
-from ..modules.registry.workspace import Workspace
 from ..modules.support import files
 from ..modules.validation.anomalies import as_anomalies
 from ..modules.validation.described import STATISTICS, Described
 from ..modules.validation.gate import check_training_data, needs_accepting
+from ..modules.validation.schema_file import SCHEMA
 from . import artifacts
 from .executor import CacheKey, Executor
 from .step import Step
+from .workspace_reader import WorkspaceSnapshot
 
 
 def has_passed(anomalies: Artifact) -> bool:
@@ -38,8 +38,9 @@ def require_passed(anomalies: Artifact | None) -> None:
 
 
 class ValidatorExecutor(Executor):
+    DESCRIBED_BY = "statistics"
+
     def cache_key(self) -> CacheKey:
-        self.reference = reference(Workspace(self.config))
         return CacheKey.never_cached()  # It is quick, and it leaves refused data to be accepted.
 
     def run(self) -> None:
@@ -47,15 +48,17 @@ class ValidatorExecutor(Executor):
         skipped = ["train", *(json.loads(self.properties.get("exclude_splits") or "[]") or [])]
         splits = artifact_utils.decode_split_names(statistics.split_names)
         others = [artifacts.statistics(statistics.uri, s) for s in splits if s not in skipped]
-        train, sample = artifacts.statistics(statistics.uri, "train"), self.given(artifacts.SAMPLE)
-        data = Described(self.table(), train, load_sample(self.given(FILE_SAMPLE)))
+        train, reference = artifacts.statistics(statistics.uri, "train"), self.snapshot.reference()
+        data = Described(self.table(), train, load_sample(self.description / FILE_SAMPLE))
         if self.config.decision and (task := data.table.target.task) != "binary":
             raise InputError(f"`decision` has no effect, since the task is {task}.")
-        rows = sample and storage.load([str(sample)])
-        found = check_training_data(data, others, rows, schema, self.reference, self.config)
-        found = with_collapse(found, data, self.reference, self.config)
+        sample = self.description / artifacts.SAMPLE
+        rows = storage.load([str(sample)]) if sample.exists() else None
+        found = check_training_data(data, others, rows, schema, reference, self.config)
+        found = with_collapse(found, data, reference, self.snapshot, self.config)
 
         self.hand_on("anomalies")
+        files.copy(files.Path(self.inputs["schema"].uri) / SCHEMA, self.file("anomalies", SCHEMA))
         files.write(self.file("anomalies", STATISTICS), data.statistics.SerializeToString())
         files.save(self.file("anomalies", artifacts.FINDINGS), found)
         anomalies = as_anomalies(found.findings, schema).SerializeToString()
@@ -67,11 +70,11 @@ class ValidatorExecutor(Executor):
             "blessed", dict.fromkeys(SPLITS, int(not found.blocking))
         )
         output.set_int_custom_property("stopped", len(found.blocking))
-        set_pending(Workspace(self.config), data if needs_accepting(found) else None)
+        self.snapshot.set_pending(data if needs_accepting(found) else None)
 
 
 class ExampleValidator(Step, component.ExampleValidator):
     EXECUTOR = ValidatorExecutor
-    SETTINGS = ("validation", "decision", "drop", "workspace", "schema_file")
-    MORE_INPUTS = {"raw_examples": Examples}
+    SETTINGS = ("validation", "decision", "drop", "weight", "workspace", "schema_file")
+    MORE_INPUTS = {"raw_examples": Examples, "snapshot": WorkspaceSnapshot}
     OWN_ARGUMENTS = ("exclude_splits",)

@@ -6,7 +6,8 @@ import uuid
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, ClassVar
 
 from tfx.types import Artifact
 from tfx.types.standard_artifacts import Examples
@@ -14,6 +15,7 @@ from tfx.types.standard_artifacts import Examples
 from ..modules.dataset.table import TABLE, Table
 from ..modules.errors import InputError
 from ..modules.registry.releases import Release
+from ..modules.registry.snapshot import SNAPSHOT, Snapshot
 from ..modules.settings.config import PATHS, Config
 from ..modules.support import files
 from ..modules.support.code import code_version, source_of
@@ -47,6 +49,9 @@ class CacheKey:
 class Executor:
     """One execution of a step. The driver makes it, and it runs unless the cache has its key."""
 
+    DESCRIBED_BY: ClassVar[str] = "examples"
+    """The input that holds the data's description, unless `raw_examples` is given."""
+
     def __init__(self, inputs: dict[str, list[Artifact]], properties: dict[str, Any]) -> None:
         self.inputs = {key: items[0] for key, items in inputs.items() if items}
         self.properties, self.stock = properties, properties["stock"]
@@ -56,9 +61,9 @@ class Executor:
         # Paths stay out of the key. What a step finds under them is in `cache.parts`.
         self.settings = config.part(*Config.model_fields.keys() - set(PATHS))
         self.cache = cache = self.cache_key()
-        ids = [
-            f"{k}={item.id}" for k, item in sorted(self.inputs.items()) if k not in cache.without
-        ]
+        # Each push changes the snapshot, so a step names the part that it uses in `cache.parts`.
+        unkeyed = ["snapshot", *cache.without]
+        ids = [f"{k}={item.id}" for k, item in sorted(self.inputs.items()) if k not in unkeyed]
         stock = [
             f"{k}={v}"
             for k, v in sorted(properties.items())
@@ -72,7 +77,7 @@ class Executor:
             self.properties |= as_properties(name, text)
 
     def cache_key(self) -> CacheKey:
-        """The one place where a step looks at the workspace or the user's files."""
+        """Returns what the step depends on in the snapshot and in the user's files."""
         return CacheKey()
 
     def run(self) -> None:
@@ -92,10 +97,10 @@ class Executor:
                 stack.enter_context(quiet(show_progress=False))
             self.run()
 
-    def run_stock(self) -> None:
-        """The stock twin's executor, on a tf.Example copy of the examples."""
+    def run_stock(self, **replaced: Artifact) -> None:
+        """Runs the stock twin's executor, on a tf.Example copy of the examples."""
         inputs, outputs = (
-            {k: [v] for k, v in side.items()} for side in (self.inputs, self.outputs)
+            {k: [v] for k, v in side.items()} for side in (self.inputs | replaced, self.outputs)
         )
         if isinstance(examples := self.inputs.get("examples"), Examples):
             inputs["examples"] = [as_tfrecords(examples, self.beam)]
@@ -105,23 +110,33 @@ class Executor:
     def file(self, output: str, name: str) -> files.Path:
         return files.Path(self.outputs[output].uri) / name
 
-    def given(self, name: str) -> files.Path | None:
-        """A file of `artifacts.DESCRIPTION`, from whichever input holds it."""
-        paths = (
-            files.Path(item.uri) / name
-            for key, item in self.inputs.items()
-            if key not in ("baseline_model", "base_model")
-        )
-        return next((path for path in paths if path.exists()), None)
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        """The workspace's state. A component that is used without a WorkspaceReader reads it."""
+        if given := self.inputs.get("snapshot"):
+            return files.load(files.Path(given.uri) / SNAPSHOT, Snapshot)
+        return Snapshot.take(self.config)
+
+    @cached_property
+    def description(self) -> files.Path:
+        """The folder that holds `artifacts.DESCRIPTION`."""
+        source = self.inputs.get("raw_examples") or self.inputs[self.DESCRIBED_BY]
+        return files.Path(source.uri)
 
     def table(self) -> Table:
-        if path := self.given(TABLE):
-            return files.load(path, Table)
-        raise InputError(
-            "After a stock component, give this one tabrail's examples as `raw_examples`."
-        )
+        if not (self.description / TABLE).exists():
+            raise InputError(
+                "After a stock component, give this one tabrail's examples as `raw_examples`."
+            )
+        return Table.load(self.description / TABLE)
 
     def hand_on(self, output: str) -> None:
-        """Copies the data's description from the inputs, so later steps need only this output."""
-        for path in filter(None, map(self.given, artifacts.DESCRIPTION)):
-            files.copy(path, self.file(output, path.name))
+        """Copies the data's description and verdict, so that later steps need only this output."""
+        anomalies = self.inputs.get("anomalies")
+        verdict = files.Path(anomalies.uri) if anomalies else self.description
+        for folder, names in (
+            (self.description, artifacts.DESCRIPTION),
+            (verdict, artifacts.VERDICT),
+        ):
+            for name in (name for name in names if (folder / name).exists()):
+                files.copy(folder / name, self.file(output, name))

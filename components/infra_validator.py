@@ -21,6 +21,8 @@ ROWS = 32
 
 
 class InfraExecutor(Executor):
+    DESCRIBED_BY = "model"
+
     def run(self) -> None:
         if not (fault := self._fault()) and self.stock:
             self.run_stock()
@@ -36,7 +38,7 @@ class InfraExecutor(Executor):
     def _fault(self) -> str | None:
         predictor = load_predictor(artifacts.saved_model(self.inputs["model"].uri))
         folder, card = predictor.folder, predictor.card
-        rows = next(storage.read(str(self.given(artifacts.SAMPLE))))[:ROWS]
+        rows = next(storage.read(str(self.description / artifacts.SAMPLE)))[:ROWS]
         columns = {name: floats(rows[name]).tolist() for name in card.names(text=False)}
         columns |= {name: rows[name].fill_null("").to_pylist() for name in card.names(text=True)}
         names = argument_names(list(columns))

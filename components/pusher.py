@@ -62,6 +62,7 @@ class PusherExecutor(Executor):
             compared_with=evaluation.compared_with,
             best=evaluation.best_version,
             tolerance=evaluation.tolerance,
+            agreement=evaluation.agreement,
             evaluation=evaluation,
             version=0,
             digest=Card.of(exported).digest,

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from tfx.dsl.components.base.base_beam_component import BaseBeamComponent
 from tfx.dsl.components.base.executor_spec import BeamExecutorSpec
 from tfx.types import Artifact, BaseChannel, ComponentSpec
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
@@ -17,6 +18,12 @@ from .tfx_internals import Driver, PreparedExecutor, RespecifiedComponent
 
 object_store.register()
 preload_libraries()
+
+
+class OwnComponent(BaseBeamComponent):
+    """Stands in the place of a stock twin, for a step that TFX does not have."""
+
+    EXECUTOR_SPEC = BeamExecutorSpec(PreparedExecutor)
 
 
 class Step(RespecifiedComponent):

@@ -9,7 +9,7 @@ from ..modules.dataset import storage
 from ..modules.dataset.table import Table
 from ..modules.learning.training import Trained, train
 from ..modules.learning.tuning import tuned
-from ..modules.model.card import Card
+from ..modules.model.card import JUDGED, Card
 from ..modules.model.export import export
 from ..modules.preprocessing.fitting import load_graph
 from ..modules.preprocessing.plan import Plan
@@ -24,6 +24,8 @@ from .training_job import AFTER_STOCK_TRANSFORM, SETTINGS, fresh_noise, training
 
 
 class TrainerExecutor(Executor):
+    DESCRIBED_BY = "transform_graph"
+
     def run(self) -> None:
         require_passed(self.inputs.get("anomalies"))
         self.run_stock() if self.stock else self._train()
@@ -39,19 +41,21 @@ class TrainerExecutor(Executor):
                     job, json.loads((files.Path(best.uri) / artifacts.HYPERPARAMETERS).read_text())
                 )
             trained = train(job, _show_epoch)
-        graph = load_graph(self.inputs["transform_graph"].uri)
-        card = _card(trained, encoding.plan, table)
-        export(
-            artifacts.saved_model(self.outputs["model"].uri),
-            graph,
-            trained.model,
-            job.features,
-            card,
-            trained.spread,
-        )
-        held_out = {"answer": trained.model.held_out[:, -1], "label": trained.rows.y}
-        storage.write(str(self.file("model", artifacts.HELD_OUT)), pa.record_batch(held_out))
-        self.outputs["model"].set_string_custom_property("digest", card.digest)
+        graph, model = load_graph(self.inputs["transform_graph"].uri), self.outputs["model"]
+
+        def save(stage: Trained, folder: str, learned_until: str | None) -> Card:
+            card = _card(stage, encoding.plan, table, learned_until)
+            exported = artifacts.saved_model(folder)
+            export(exported, graph, stage.model, job.features, card, stage.spread)
+            rows, answers = stage.rows, stage.model.held_out[:, -1]
+            held_out = {"answer": answers, "label": rows.y, "weight": rows.weight}
+            storage.write(f"{folder}/{artifacts.HELD_OUT}", pa.record_batch(held_out))
+            return card
+
+        if trained.judged:
+            save(trained.judged, f"{model.uri}/{JUDGED}", None)
+        card = save(trained, model.uri, table.learned_until)
+        model.set_string_custom_property("digest", card.digest)
         record = artifacts.Training(
             history=trained.history,
             best_epoch=trained.best_epoch,
@@ -66,7 +70,7 @@ def _show_epoch(epoch: int, epochs: int, loss: float, eval_loss: float) -> None:
     progress.info(line, extra={"passing": True})
 
 
-def _card(trained: Trained, plan: Plan, table: Table) -> Card:
+def _card(trained: Trained, plan: Plan, table: Table, learned_until: str | None) -> Card:
     card = Card(
         inputs=[column for column in table.columns if column.name in plan.kinds],
         other_columns=[name for name in table.kinds if name not in plan.kinds],
@@ -78,6 +82,8 @@ def _card(trained: Trained, plan: Plan, table: Table) -> Card:
         error_ratios=trained.spread.ratios if trained.spread else [],
         eval_loss=trained.summary["eval_loss"] * table.target.deviation**2,
         label_column=next(column for column in table.columns if column.name == table.target.name),
+        weight=plan.weight,
+        learned_until=learned_until,
         input=table.input,
         spellings={name: table.spellings[name] for name in [*plan.kinds, table.target.name]},
     )

@@ -9,12 +9,12 @@ import pyarrow as pa
 from tfx.types.standard_artifacts import ExampleAnomalies, Examples
 
 from ..modules.dataset import storage
-from ..modules.dataset.canonical import floats
-from ..modules.dataset.labels import targets
-from ..modules.dataset.table import Label, Table
+from ..modules.dataset.canonical import floats, hashes
+from ..modules.dataset.labels import row_weights, targets
+from ..modules.dataset.table import Table
 from ..modules.dataset.trend import trend_of, with_trend
 from ..modules.errors import InputError
-from ..modules.learning.job import Job
+from ..modules.learning.job import Job, Timeline
 from ..modules.learning.rows import Block, Rows
 from ..modules.preprocessing.applying import SWAPPED, Encoding, originals
 from ..modules.preprocessing.encoded import as_matrix, extents, settled
@@ -44,16 +44,14 @@ def training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Enc
             "Give this component Transform's `transformed_examples` and `transform_graph`."
         )
     config, table = step.config, step.table()
-    paths = {
-        split: as_parquet(step.inputs["examples"], split, step.beam) for split in ("train", "eval")
-    }
+    paths = {s: as_parquet(step.inputs["examples"], s, step.beam) for s in table.learned_splits}
     published = files.Path(step.inputs["transform_graph"].uri) / artifacts.ENCODING
     encoding = (
         files.load(published, Encoding) if published.exists() else _guess(paths["train"], table)
     )
-    if encoding.plan.time and table.target.task == "regression":
-        sample = storage.load([str(step.given(artifacts.SAMPLE))])
-        table.label = with_trend(table.target, encoding.plan.time, sample)
+    if (time := encoding.plan.time) in encoding.plan.kinds and table.target.task == "regression":
+        sample = storage.load([str(step.description / artifacts.SAMPLE)])
+        table.label = with_trend(table.target, time, sample, table.summaries[time].percentiles[-1])
     label = table.target
     with tempfile.TemporaryDirectory(prefix="tabrail-") as folder:
 
@@ -62,7 +60,7 @@ def training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Enc
 
         def read(paths: Iterable[str]) -> Iterator[Block]:
             return (
-                _block(batch, encoding, label) for path in paths for batch in storage.read(path)
+                _block(batch, encoding, table) for path in paths for batch in storage.read(path)
             )
 
         sources = originals(paths["train"])
@@ -74,7 +72,7 @@ def training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Enc
             classes=label.class_names,
             train=spool(read(path for path in sources if path not in copies), encoding.train_rows),
             eval=spool(read(paths["eval"]), table.rows["eval"]),
-            copies=spool(_paired(copies, encoding, label), count) if copies else None,
+            copies=spool(_paired(copies, encoding, table), count) if copies else None,
             model=config.model,
             training=config.training,
             rates=NoiseRates(
@@ -82,28 +80,46 @@ def training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Enc
             ),
             noise=encoding.noise,
             seed=config.seed,
+            timeline=_describe_timeline(table),
+            test=spool(read(paths["test"]), table.rows["test"]) if "test" in paths else None,
             log_dir=log_dir,
         )
         yield job, encoding, table
 
 
-def _block(batch: pa.RecordBatch, encoding: Encoding, label: Label) -> Block:
-    weights = np.ones(len(batch))
-    if name := encoding.plan.weight:
-        weights = floats(batch[name])
-        if not (weights >= 0).all():
-            raise InputError(f'weight: "{name}" has missing or negative cells.')
-    y = (targets(batch[label.name], label) - trend_of(batch, label) - label.mean) / label.deviation
-    return Block(
-        as_matrix(batch, encoding.features), y.astype("float32"), weights.astype("float32")
+def _describe_timeline(table: Table) -> Timeline | None:
+    rule, label = table.split, table.target
+    if not (rule and table.time_axis):
+        return None
+    horizon = np.ptp(_place_in_time(np.array([0, rule.horizon]), table))
+    multiplies = (
+        not (label.classes or label.trend) and table.summaries[label.name].percentiles[0] >= 0
     )
+    return Timeline(float(horizon), -label.mean / label.deviation if multiplies else None)
 
 
-def _paired(copies: dict[str, str], encoding: Encoding, label: Label) -> Iterator[Block]:
+def _place_in_time(times: np.ndarray, table: Table) -> np.ndarray:
+    """Maps the first time to 0 and the last to 1. A row without a time counts as the first."""
+    first, *_, last = table.summaries[table.time_axis or ""].percentiles
+    return np.nan_to_num((times - first) / (last - first or 1))
+
+
+def _block(batch: pa.RecordBatch, encoding: Encoding, table: Table) -> Block:
+    label, plan, places = table.target, encoding.plan, np.zeros(len(batch))
+    y = (targets(batch[label.name], label) - trend_of(batch, label) - label.mean) / label.deviation
+    if plan.time:
+        places = _place_in_time(floats(batch[plan.time]), table)
+    elif plan.group:
+        places = hashes(batch[plan.group]) / 2.0**64
+    others = y, row_weights(batch, plan.weight), places
+    return Block(as_matrix(batch, encoding.features), *(part.astype("float32") for part in others))
+
+
+def _paired(copies: dict[str, str], encoding: Encoding, table: Table) -> Iterator[Block]:
     """The rows of `Job.copies`."""
     for path, source in copies.items():
         for damaged, batch in zip(storage.read(path), storage.read(source), strict=True):
-            block = _block(batch, encoding, label)
+            block = _block(batch, encoding, table)
             x = block.x, as_matrix(damaged, encoding.features), damaged[SWAPPED]
             yield block._replace(x=np.column_stack(x))
 

@@ -20,7 +20,6 @@ from .executor import CacheKey, Executor
 from .properties import as_properties
 from .step import Step
 
-SPLITS = ("train", "eval")  # `test` stays raw: the Evaluator scores the exported model.
 PREVIEW_ROWS = 8
 
 
@@ -37,7 +36,8 @@ class TransformExecutor(Executor):
 
     def _transform(self) -> None:
         config, table, output = self.config, self.table(), self.outputs["transformed_examples"]
-        paths = {s: artifacts.parquet_files(self.inputs["examples"].uri, s) for s in SPLITS}
+        splits = table.learned_splits  # The Evaluator gives raw rows to the exported model.
+        paths = {s: artifacts.parquet_files(self.inputs["examples"].uri, s) for s in splits}
         folder = tfrecords.parquet_folder(output, config.examples_format)
         graph = self.outputs["transform_graph"].uri
         encoding = transform(paths, table, config, graph, folder, self.beam)
@@ -46,7 +46,7 @@ class TransformExecutor(Executor):
             "augmentation", encoding.augmentation.model_dump_json()
         ).items():
             self.outputs["transform_graph"].set_string_custom_property(name, text)
-        tfrecords.finish(output, SPLITS, config.examples_format, self.beam)
+        tfrecords.finish(output, splits, config.examples_format, self.beam)
         rows = storage.sample(paths["train"][:1], table.rows["train"], 1000)
         files.save(self.file("transform_graph", artifacts.PREVIEW), _preview(rows, encoding))
 

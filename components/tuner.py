@@ -17,6 +17,8 @@ from .training_job import AFTER_STOCK_TRANSFORM, SETTINGS, fresh_noise, training
 
 
 class TunerExecutor(Executor):
+    DESCRIBED_BY = "transform_graph"
+
     def run(self) -> None:
         self.run_stock() if self.stock else self._tune()
 

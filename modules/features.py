@@ -31,6 +31,7 @@ class Feature:
     size: int = 0
     width: int = 1
     cyclic: bool = False
+    timeline: bool = False  # Whether it is the place in time that the rows were split by.
 
     @property
     def vectors(self) -> int:

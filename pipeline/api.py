@@ -80,7 +80,8 @@ def run(
     logs.mkdir(parents=True, exist_ok=True)
     with quiet(logs / f"{run_id}.log", show_progress), workspace.lock(), started_early():
         store = open_workspace(config)
-        workspace.update(last_run=run_id)
+        with workspace.editing() as state:
+            state.last_run = run_id
         close_killed_run(store, config)
         record_changes(store, workspace)
         warm_up()

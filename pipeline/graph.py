@@ -12,13 +12,15 @@ from .lineage.store import connection_config
 
 
 def components(config: Config) -> list[BaseNode]:
-    example_gen = c.CsvExampleGen(config=config)
+    reader = c.WorkspaceReader(config=config)
+    snapshot = reader.outputs["snapshot"]
+    example_gen = c.CsvExampleGen(snapshot=snapshot, config=config)
     examples = example_gen.outputs["examples"]
     statistics_gen = c.StatisticsGen(examples, config=config)
     statistics = statistics_gen.outputs["statistics"]
-    schema_gen = c.SchemaGen(statistics, config=config)
+    schema_gen = c.SchemaGen(statistics, snapshot=snapshot, config=config)
     schema = schema_gen.outputs["schema"]
-    validator = c.ExampleValidator(statistics, schema, config=config)
+    validator = c.ExampleValidator(statistics, schema, snapshot=snapshot, config=config)
     anomalies = validator.outputs["anomalies"]
     transform = c.Transform(
         examples, schema, anomalies=anomalies, augmentation=config.augmentation, config=config
@@ -32,13 +34,13 @@ def components(config: Config) -> list[BaseNode]:
     trainer = c.Trainer(**encoded, hyperparameters=best, config=config)
     cut = c.ThresholdTuner(trainer.outputs["model"], config=config) if config.decision else None
     model = (cut or trainer).outputs["model"]
-    evaluator = c.Evaluator(examples, model, config=config)
+    evaluator = c.Evaluator(examples, model, snapshot=snapshot, config=config)
     infra = c.InfraValidator(model, config=config)
     pusher = c.Pusher(
         model, evaluator.outputs["blessing"], infra.outputs["blessing"], config=config
     )
 
-    data_steps = [example_gen, statistics_gen, schema_gen, validator, transform]
+    data_steps = [reader, example_gen, statistics_gen, schema_gen, validator, transform]
     return extended(
         [*data_steps, *filter(None, [tuner, trainer, cut]), evaluator, infra, pusher], config
     )

@@ -23,6 +23,7 @@ QUICK_FLAGS, TREES_FLAGS = (
     for given in (QUICK, TREES)
 )
 STEPS = [
+    "WorkspaceReader",
     "CsvExampleGen",
     "StatisticsGen",
     "SchemaGen",
@@ -89,9 +90,9 @@ def examples(frame, folder, contract=None, **settings):
 
 
 def executed(result):
-    """The steps that did their work again, less the two that always look at the workspace."""
+    """The steps that did their work again, less those that follow the workspace's state."""
     ran = {name for name, step in result.steps.items() if step.state != "cached"}
-    return ran - {"ExampleValidator", "Pusher"}
+    return ran - {"WorkspaceReader", "ExampleValidator", "Pusher"}
 
 
 def restored(folder, config):

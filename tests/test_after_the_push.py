@@ -175,7 +175,8 @@ def test_a_decision_moves_the_cut_on_every_route_without_training(tmp_path):
 @pytest.mark.parametrize(
     "goal, cut, met",
     [
-        ({"min_precision": 0.75}, 0.45, True),
+        ({"min_precision": 0.75}, 0.75, True),
+        ({"min_precision": 0.7}, 0.45, True),
         ({"min_precision": 0.95}, 0.75, False),
         ({"min_recall": 0.5}, 0.75, True),
         ({"min_recall": 0.95}, 0.15, True),
@@ -184,11 +185,34 @@ def test_a_decision_moves_the_cut_on_every_route_without_training(tmp_path):
     ],
 )
 def test_each_goal_gets_its_best_cut(pushed, goal, cut, met):
-    truth = np.concatenate([np.arange(20) < hits for hits in (18, 12, 2)])
+    truth = np.concatenate([np.arange(200) < hits for hits in (180, 120, 20)])
     card = Card.of(pushed.model)
-    found = decided(card, DecisionSettings(**goal), np.repeat([0.9, 0.6, 0.3], 20), truth)
+    found = decided(
+        card, DecisionSettings(**goal), np.repeat([0.9, 0.6, 0.3], 200), truth, np.ones(600)
+    )
     assert (found.threshold, found.decision.met) == (pytest.approx(cut), met)
     assert found.digest != card.digest
+
+
+@pytest.mark.parametrize("weight", [1, 10])
+@pytest.mark.parametrize("metric", ["precision", "recall"])
+def test_a_goal_holds_on_new_rows_in_most_trials(pushed, metric, weight):
+    """With a weight, only that share of the negative rows is held out."""
+
+    def draw(rng, count):
+        chances = 1 / (1 + np.exp(-rng.normal(-0.5, 2.5, count)))
+        return chances, rng.random(count) < chances
+
+    card, goal, held = Card.of(pushed.model), DecisionSettings(**{f"min_{metric}": 0.8}), []
+    for rng in map(np.random.default_rng, range(100)):
+        chances, truth = draw(rng, 1500)
+        kept = truth | (rng.random(1500) < 1 / weight)
+        found = decided(card, goal, chances[kept], truth[kept], np.where(truth, 1, weight)[kept])
+        chances, truth = draw(rng, 1500)
+        flagged = chances >= found.threshold
+        held.append((flagged & truth).sum() / (flagged if metric == "precision" else truth).sum())
+    assert np.mean(np.array(held) >= 0.8) >= 0.8
+    assert np.median(held) < 0.9
 
 
 def effects(frame):

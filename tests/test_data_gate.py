@@ -288,7 +288,7 @@ def test_a_column_that_gives_the_label_away_is_flagged(tmp_path, label):
     table, splits = examples(
         frame.assign(leak=frame[label] * 7 + frame.b / 100), tmp_path, label=label
     )
-    found = learnable.leaks(table, pa.record_batch(splits["train"]), Config().validation)
+    found = learnable.leaks(table, pa.record_batch(splits["train"]), Config())
     assert [finding.column for finding in found] == ["leak"]
 
 

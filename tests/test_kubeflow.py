@@ -58,9 +58,9 @@ def test_each_tfx_node_is_one_task_with_its_mount_secrets_and_resources(tmp_path
         names[key]: {names[other] for other in task.get("dependentTasks", [])}
         for key, task in tasks.items()
     }
-    chain = STEPS[:6]
+    chain = STEPS[:7]
     assert graph == {
-        "CsvExampleGen": set(),
+        "WorkspaceReader": set(),
         **{later: {earlier} for earlier, later in pairwise(chain)},
         "Evaluator": {"Trainer"},
         "InfraValidator": {"Trainer"},

@@ -54,7 +54,7 @@ def emptying(x, rates, rng):
 
 
 def spool(x, y, folder, **options):
-    block = Block(x, y.astype("float32"), np.ones(len(x), "float32"))
+    block = Block(x, y.astype("float32"), np.ones(len(x), "float32"), np.zeros(len(x)))
     return Rows.spool([block], len(x), folder, **options)
 
 

@@ -28,7 +28,7 @@ def planned(job):
 def numbered(order):
     """Each row holds its own number. Those from 900 up have class 1."""
     x = np.array(order, "float32")
-    return Block(x[:, None], (x >= 900).astype("float32"), np.ones_like(x))
+    return Block(x[:, None], (x >= 900).astype("float32"), np.ones_like(x), np.zeros_like(x))
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def test_row_order_changes_nothing(job, tmp_path):
 def test_large_data_is_dealt_evenly_to_buckets(tmp_path):
     rows = Rows.spool(map(numbered, np.split(np.arange(1800), 9)), 1800, tmp_path, memory_mb=0.004)
     blocks = list(rows.blocks(10_000))
-    assert len(blocks) == 6
+    assert len(blocks) == 7
     assert all(0.4 < block.y.mean() < 0.6 for block in blocks)
     assert sorted(np.concatenate([block.x[:, 0] for block in blocks])) == list(range(1800))
     assert len(set(rows.sample(700).x[:, 0])) == 700
@@ -80,11 +80,13 @@ def test_rows_are_marked_by_their_damage_and_spared_worse_than_the_job_takes(job
 
 
 def test_copies_are_marked_as_fresh_noise_is_and_eval_joins_undamaged(job, tmp_path):
-    x, y, weight = numbered(range(1000))
+    x, *others = numbered(range(1000))
     copies = Rows.spool(
-        [Block(np.column_stack([x, *noise(x, None, None)]), y, weight)], 1000, tmp_path
+        [Block(np.column_stack([x, *noise(x, None, None)]), *others)], 1000, tmp_path
     )
-    x, targets, _ = next(batches(replace(job, copies=copies), 1100, numbered(range(-100, 0))))
+    x, targets, _ = next(
+        batches(replace(job, copies=copies), 1100, [(numbered(range(-100, 0)), 0.1)])
+    )
     assert sorted(x[:, 0] % 1000 - 1000 * (x[:, 0] < 0)) == list(range(-100, 1000))
     assert np.array_equal(targets[:, 1], np.maximum(x[:, 0] // 1000, 0))
     assert np.bincount(targets[:, 1].astype(int)) == pytest.approx([700, 250, 150], abs=40)
@@ -125,7 +127,7 @@ def test_an_earlier_epoch_is_kept_only_if_luck_cannot_explain_its_lead():
             _Checkpoint(i, None, Outputs(errors[:, i, None, None].astype("float32"), None), 0.0)
             for i in (0, 1)
         ]
-        return _choose(checkpoints, Block(None, np.zeros(rows), np.ones(rows))).number
+        return _choose(checkpoints, Block(None, np.zeros(rows), np.ones(rows), None)).number
 
     assert (kept(30), kept(300)) == (1, 0)
 
@@ -178,7 +180,7 @@ def test_the_blend_drops_a_useless_member_and_cools_an_overconfident_one():
     rng = np.random.default_rng(0)
     odds = rng.normal(size=10_000) * 2
     y = rng.random(len(odds)) < expit(odds)
-    logits, rows = np.zeros((len(y), 3, 2)), Block(None, y, np.ones(len(y)))
+    logits, rows = np.zeros((len(y), 3, 2)), Block(None, y, np.ones(len(y)), None)
     logits[:, :, 1] = np.column_stack([odds, rng.normal(size=len(y)), odds * 2])
     answers = softmax(logits, axis=2).astype("float32")
     assert Blend.fit(answers[:, :2], rows).shares[0] > 0.9

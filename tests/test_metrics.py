@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn import metrics as sk
 
-from tabrail.modules.dataset.table import Class, Label
+from tabrail.modules.dataset.table import Class, Label, Table
 from tabrail.modules.evaluation import rules
 from tabrail.modules.evaluation.metrics import curves, metrics
-from tabrail.modules.evaluation.sums import moments, sums
+from tabrail.modules.evaluation.paired import Paired
+from tabrail.modules.evaluation.sums import Answers, sums
 from tabrail.modules.support.merging import add
 
 
@@ -24,9 +25,24 @@ def scored(classes, rows, seed):
     )
 
 
-def summed(truth, scores, label, pieces=1, whole=True):
+def summed(truth, scores, label, pieces=1, whole=True, weights=None):
+    weights = np.ones(len(truth)) if weights is None else weights
+    answers = Answers(truth, scores, scores.argmax(1), weights)
     parts = np.array_split(np.arange(len(truth)), pieces)
-    return add([sums(truth[p], scores[p], scores[p].argmax(1), label, whole) for p in parts])
+    return add([sums(answers.take(part), label, whole) for part in parts])
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=15)
+@given(st.integers(2, 4), st.integers(300, 1000), st.floats(0.001, 1000))
+def test_a_weight_counts_as_that_many_copies_of_its_row(classes, rows, scale):
+    truth, scores, label = scored(classes, rows, rows)
+    counts = np.random.default_rng(rows).integers(0, 5, rows)
+    weighted = metrics(summed(truth, scores, label, 2, weights=counts * scale), label)
+    copied = metrics(summed(truth.repeat(counts), scores.repeat(counts, axis=0), label), label)
+    assert {name: item.value for name, item in weighted.items()} == pytest.approx(
+        {name: copied[name].value for name in weighted}
+    )
+    assert weighted["log_loss"].high > copied["log_loss"].high  # The copies are no more evidence.
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=15)
@@ -112,15 +128,32 @@ def test_a_slice_with_one_class_has_no_auc():
     assert "auc" not in metrics(summed(np.zeros_like(truth), scores, label), label)
 
 
+def compared(rises, **clusters):
+    old = np.full(len(rises), 0.5)
+    table = Table(columns=[], summaries={}, input={}, label=scored(2, 1, 0)[2])
+    return rules.not_worse(
+        Paired.of(old + rises, old, np.ones(len(old)), clusters), table, 1, 0.005
+    )
+
+
+def test_rows_that_share_a_day_are_less_evidence():
+    days = np.arange(400) // 40
+    rises = np.where(days % 2, 0.2, -0.1)
+    assert not compared(rises).passed
+    assert compared(rises, day=days).passed
+    assert not compared(rises + 0.2, day=days).passed
+
+
+def test_great_harm_on_one_day_is_not_taken_for_noise():
+    days = np.arange(400) // 40
+    assert not compared(np.where(days == 3, 10.0, 0), day=days).passed
+
+
 def test_a_model_is_worse_only_beyond_noise():
-    label, old = scored(2, 1, 0)[2], {"loss": moments(np.full(400, 0.5))}
     noise = np.tile([0.2, -0.2], 200)
-    assert rules.not_worse(moments(noise + 0.025), old, label, 1, 0.005).passed
-    assert not rules.not_worse(moments(noise + 0.035), old, label, 1, 0.005).passed
-    said = [
-        rules.not_worse(moments(noise + rise), old, label, 1, 0.005).message
-        for rise in (0.025, 0.2)
-    ]
+    assert compared(noise + 0.025).passed
+    assert not compared(noise + 0.035).passed
+    said = [compared(noise + rise).message for rise in (0.025, 0.2)]
     assert said == [
         "Log loss is 0.5250: 5.0% worse than for version 1, which is within noise on the "
         "400 rows that both held out.",

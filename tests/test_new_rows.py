@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tabrail.modules.dataset.file_sample import NEW_IN_FILE, OF_FILE, OF_NEW, FileSample, Sizes
-from tabrail.modules.dataset.odd_labels import wild_in
+from tabrail.modules.dataset.odd_values import wild_in
 from tabrail.modules.dataset.sketches import QuantileSketch
 from tabrail.modules.registry import checking
 from tabrail.modules.validation import learnable
@@ -22,7 +22,7 @@ MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul"]
 
 
 def data_steps(components, config):
-    for name in list(components)[4:]:
+    for name in list(components)[5:]:
         del components[name]
 
 
@@ -98,6 +98,25 @@ def test_a_new_season_a_dry_month_and_many_small_files_raise_nothing(config):
     for number in range(200):
         june[number::200].to_csv(f"{config.data}/jun-{number}.csv", index=False)
     assert [found for found in findings(config) if found[0] == "stop"] == []
+
+
+def test_a_season_that_spares_the_tail_is_no_changed_unit(tmp_path):
+    """Lead times are long in summer and short in winter, but some guests always book early."""
+
+    def land(number, usual, unit=1):
+        rng = np.random.default_rng(number)
+        lead = np.where(rng.random(1000) < 0.1, rng.uniform(0, 400, 1000), usual)
+        lead = (lead * rng.exponential(size=1000) * unit).round(2)
+        plain(1000, number).assign(lead=lead).to_csv(tmp_path / f"{number}.csv", index=False)
+
+    config = Config(data=tmp_path / "*.csv", label="y", workspace=tmp_path / "w", **TREES)
+    for number, usual in enumerate([150, 100, 60, 40]):
+        land(number, usual)
+    run(config)
+    land(4, 12)
+    assert [found for found in findings(config) if found[0] == "stop"] == []
+    land(4, 80, unit=1 / 7)
+    assert ("stop", "changed_unit", "lead", ["4.csv"]) in findings(config)
 
 
 def test_a_sound_month_raises_no_warning_either(config):

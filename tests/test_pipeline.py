@@ -187,6 +187,12 @@ def test_lineage_leads_back_to_the_file_and_forward_to_the_model(pushed):
     ] == 1
 
 
+def test_what_a_step_knows_of_the_workspace_is_an_input(pushed):
+    snapshot = pushed.steps["WorkspaceReader"].outputs["snapshot"].id
+    readers = {n for n, s in pushed.steps.items() if snapshot in [a.id for a in s.inputs.values()]}
+    assert readers == {"CsvExampleGen", "SchemaGen", "ExampleValidator", "Evaluator"}
+
+
 def test_one_seed_gives_one_model_whatever_the_row_order(tmp_path):
     frame = plain(1500).assign(y=lambda f: np.where(f.y, f.c, "None"))
     for name, rows in ("a", frame[:700]), ("b", frame[700:]):

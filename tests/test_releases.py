@@ -222,7 +222,7 @@ def fitted_rows(result):
         {"input": {"missing_values": {"b": list(map(str, range(10)))}}},
         {"replace": {"c": {"z": "y"}}},
         {"input": {"types": {"b": "text"}}},
-        {"split": {"by": "time", "column": "a"}},
+        {"split": {"by": "hash", "train": 5, "eval": 1, "test": 4}},
     ],
 )
 def test_the_baseline_is_scored_on_just_the_rows_that_it_was_not_fitted_on(config, change):
@@ -300,6 +300,16 @@ def test_prune_waits_for_a_rollback(config):
             pruning = pool.submit(upkeep.prune, config, 1)
             assert not wait([pruning], timeout=1).done
         assert pruning.result() == 0
+
+
+def test_no_change_to_the_workspaces_state_is_lost(config):
+    def add_name(name):
+        with Workspace(config).editing() as state:
+            state.dropped.append(name)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(add_name, "abcdefgh"))
+    assert sorted(Workspace(config).state().dropped) == list("abcdefgh")
 
 
 def test_ctrl_c_inside_beam_is_an_interruption(config, monkeypatch):

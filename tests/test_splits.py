@@ -72,6 +72,48 @@ def test_auto_finds_what_makes_a_random_split_optimistic(tmp_path, frame, settin
     assert by != "group" or column not in table.usable
 
 
+def patients(**columns):
+    rng = np.random.default_rng(0)
+    age = rng.integers(18 * 365, 91 * 365, ROWS)
+    frame = pd.DataFrame({name: spell(age) for name, spell in columns.items()})
+    return frame.assign(bmi=rng.normal(27, 4, ROWS).round(1), y=age / 3650 + rng.normal(size=ROWS))
+
+
+def days_before(days):
+    return pd.Timestamp("2024") - pd.to_timedelta(days, "D")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"patient_age": lambda days: days // 365},
+        {"customer_no_of_months": lambda days: days // 120},
+        {"d1": days_before},
+        {"made": lambda days: days_before(days // 6), "seen": lambda days: days_before(days % 97)},
+    ],
+    ids=lambda columns: next(iter(columns)),
+)
+def test_a_measurement_is_no_id_and_a_date_of_birth_no_time_axis(tmp_path, columns):
+    table, _ = examples(patients(**columns), tmp_path, label="y")
+    assert (table.split.by, table.left_out) == ("hash", {})
+
+
+def test_fifty_years_of_daily_rows_are_a_time_axis(tmp_path):
+    days = pd.date_range("1970", "2020")
+    level = np.random.default_rng(0).normal(size=len(days)).cumsum()
+    table, _ = examples(plain(len(days)).assign(day=days, y=level), tmp_path, label="y")
+    assert table.time_axis == "day"
+
+
+@pytest.mark.parametrize("file_of, by", [(lambda n: n // 600, "time"), (lambda n: n % 5, "hash")])
+def test_files_in_date_order_are_split_by_time(tmp_path, file_of, by):
+    frame = hourly(lambda f, rng: rng.normal(size=ROWS))
+    for number, rows in frame.groupby(file_of):
+        rows.to_csv(tmp_path / f"{number}.csv", index=False)
+    result = run(tmp_path / "*.csv", label="y", workspace=tmp_path / "workspace", **TREES)
+    assert result.table.split.by == by
+
+
 def test_a_workspace_keeps_its_rule(tmp_path):
     frame = visits("who")
     for first in "hash", "auto":
@@ -88,7 +130,8 @@ def test_a_trend_is_followed_past_the_end_of_the_data(tmp_path):
         result.as_json()["split"] == {"by": "time", "column": "at"} and result.metrics["rmse"] < 2
     )
     assert np.abs(result.predict(frame[2000:]).prediction - frame.y[2000:]).mean() < 2
-    assert 800 < result.predict(frame[:1].assign(at=None)).prediction[0] < 1000
+    assert 800 < result.predict(frame[:1].assign(at=None)).prediction[0] < 1050
+    assert result.predict(frame[:1].assign(at="2204-01-01")).prediction[0] < 2050
 
 
 @pytest.mark.parametrize(
@@ -99,7 +142,7 @@ def test_a_season_or_a_rise_that_has_ended_is_no_trend(curve):
     rows = pa.record_batch(
         {"t": times, "y": curve(times) + np.random.default_rng(0).normal(0, 0.1, 1000)}
     )
-    assert with_trend(Label(name="y", task="regression"), "t", rows).trend is None
+    assert with_trend(Label(name="y", task="regression"), "t", rows, 1).trend is None
 
 
 def test_own_test_rows_are_the_test_and_never_trained_on(tmp_path):

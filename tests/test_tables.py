@@ -11,9 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tabrail.modules import reading
-from tabrail.modules.dataset import cleaning, slices, split, storage
+from tabrail.modules.dataset import cleaning, slices, storage
 from tabrail.modules.dataset import examples as writing
 from tabrail.modules.dataset.canonical import row_hashes
+from tabrail.modules.dataset.fingerprints import RowRecord
 from tabrail.modules.dataset.ingest import ingest
 from tabrail.modules.dataset.sketches import DistinctSketch, QuantileSketch
 from tabrail.modules.dataset.table import Contract
@@ -122,16 +123,16 @@ def test_split_by_group_and_by_time_with_any_shares(tmp_path):
         frame, tmp_path / "2", label="y", split={"by": "time", "column": "at", **shares}
     )
     assert list(table.rows.values()) == [1800, 600, 600]
-    assert times["eval"]["at"].max() < times["train"]["at"].max() == times["test"]["at"].min() - 0.5
-    assert (times["eval"]["at"].sort_values().diff() > 0.5).sum() == 9  # Ten whole periods.
+    assert [rows["at"].min() for rows in times.values()] == [0, 900, 1200]
 
 
-def test_a_comparison_uses_only_rows_that_the_old_model_held_out(tmp_path):
+def test_without_fingerprints_the_split_rule_tells_which_rows_were_learned(tmp_path):
     old, old_splits = examples(plain(3000), tmp_path / "1", label="y")
-    new, splits = examples(
+    _, splits = examples(
         plain(3000), tmp_path / "2", label="y", split={"train": 5, "eval": 1, "test": 4}
     )
-    shared = splits["test"][split.held_out_by(old.split, pa.record_batch(splits["test"]), new)]
+    seen = RowRecord(old, None).recognise(pa.record_batch(splits["test"]), may_be_old=True)
+    shared = splits["test"][~seen.learned]
     assert sorted(shared.a) == sorted(old_splits["test"].a)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from helpers import QUICK_FLAGS, ROOT, STEPS, plain, shop, tabrail
 
-RELEASES = {"format 1": "a4f8136"}
+RELEASES = {"0.1.0": "a4f8136", "0.2.0": "b10210c"}
 
 
 def released(commit, folder):
@@ -19,6 +19,26 @@ def released(commit, folder):
     return os.environ | {"PYTHONPATH": str(package.parent)}
 
 
+def read_format(folder):
+    return json.loads((folder / "workspace/workspace.json").read_text())["format"]
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("commit", RELEASES.values(), ids=RELEASES)
+def test_a_release_with_a_time_split_is_the_next_baseline(commit, tmp_path):
+    rows = plain(2000).assign(day=pd.date_range("2024", periods=2000, freq="h"))
+    rows[:1800].to_csv(tmp_path / "rows.csv", index=False)
+    train = ["run", "rows.csv", "--label=y", "--set=split={by: time, column: day}", "--json"]
+    first = tabrail(*train, *QUICK_FLAGS, cwd=tmp_path, env=released(commit, tmp_path), check=True)
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    unlearned = json.loads(first.stdout)["rows"]["test"] + 200
+    later = json.loads(tabrail("evaluate", "rows.csv", "--json", cwd=tmp_path).stdout)
+    # Without fingerprints, only the rows of an unchanged file are recognised.
+    assert later["rows"] == (2000 if commit == RELEASES["0.1.0"] else unlearned)
+    second = json.loads(tabrail(*train, *QUICK_FLAGS, cwd=tmp_path, check=True).stdout)
+    assert f" {unlearned} rows that both held out" in second["evaluation"]["rules"][2]["message"]
+
+
 @pytest.mark.system
 def test_files_that_it_misread_keep_their_meaning(tmp_path):
     frame = plain().replace({"x": "Москва", "y": "Казань", "z": "Самара"})
@@ -26,7 +46,7 @@ def test_files_that_it_misread_keep_their_meaning(tmp_path):
         tmp_path / "rows.csv", index=False, encoding="cp1251"
     )
     old, train = (
-        released(RELEASES["format 1"], tmp_path),
+        released(RELEASES["0.1.0"], tmp_path),
         ["run", "rows.csv", "--label=y", *QUICK_FLAGS],
     )
 
@@ -71,12 +91,13 @@ def test_it_predicts_traces_compares_and_rolls_back(commit, tmp_path):
     ]
     first = call(*train, env=old)
     expected, traced = predictions(old), call("lineage", "--json", env=old)
-    assert not (folder / "workspace/releases/1/fingerprints").exists()
+    assert read_format(folder) == 1
     assert (predictions(), call("lineage", "--json")) == (expected, traced)
 
     folder = folder.rename(tmp_path / "after")
     second = call(*train)
     assert (second["version"], second["evaluation"]["baseline_version"]) == (2, 1)
+    assert read_format(folder) == 2
     old_test, new_test = (
         set(pd.read_parquet(path).row)
         for path in sorted(
@@ -90,4 +111,4 @@ def test_it_predicts_traces_compares_and_rolls_back(commit, tmp_path):
         second["run_id"],
     ]
     assert "Version 1 is in service" in call("rollback") and predictions() == expected
-    assert all(step in call("lineage") for step in STEPS)
+    assert all(step in call("lineage") for step in STEPS[1:])

@@ -1,25 +1,33 @@
 """Measures, on a sample, whether a date or a repeating id would make a random split optimistic.
 
 Optimism is the share of a small boosted model's squared error that a random split would hide.
+A column's name only breaks a tie.
 """
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..errors import paired
 from .canonical import floats, hashes, row_hashes
+from .file_sample import OF_FILE, OF_NEW, FileSample
 from .labels import targets
 from .roles import DROPPED, could_be_times, is_prose
 from .table import Table
 
 CLEAR = 0.1
 LEAST_ROWS = 200
+LEAST_FILES = 3
 CELLS = 400_000
+ORIGINS = (0.6, 0.8, 1.0)  # Each two bound a period, which is forecast from the rows before it.
+YEAR = 365.25 * 86_400
+LIFETIME = 25 * YEAR
 TREES = {"num_leaves": 24, "learning_rate": 0.2, "min_data_in_leaf": 30, "max_bin": 127}
 QUIET = {"verbose": -1, "deterministic": True, "force_col_wise": True, "num_threads": 1}
 _WORD = "(?i)(?:^|[^a-z])(?:{})s?(?:$|[^a-z])"
@@ -36,14 +44,29 @@ class Choice(NamedTuple):
     optimism: float
     by: str
     column: str
+    evidence: str = ""
+
+    @property
+    def reason(self) -> str:
+        hidden = f"a random split would hide about {self.optimism:.0%} of the error on new data"
+        return self.evidence or hidden
 
 
-def choose_split(table: Table, sample: pa.RecordBatch) -> Choice | None:
-    """The column that a random split is most optimistic about, if it clearly is about any."""
-    times = [name for name in table.usable if _is_a_time(name, table)][:3]
-    ids = [name for name in table.kinds if name not in times and _may_be_an_id(name, table)]
-    if not table.label or table.kinds[table.label.name] == "datetime" or not (times or ids):
+def choose_split(table: Table, samples: FileSample, weight: str | None) -> Choice | None:
+    """Returns the date that orders the files, or the column that flatters a random split most."""
+    if not table.label or table.kinds[table.label.name] == "datetime":
         return None
+    dates = [name for name in table.usable if holds_dates(name, table)]
+    files = [rows for _, rows in samples.by_file(OF_FILE)]
+    for name in dates:
+        if _orders_files(name, files):
+            return Choice(1, "time", name, "each file holds a later period than the one before")
+    sample = samples.part(OF_NEW)
+    times = [name for name in dates if _dates_the_rows(name, dates, table, sample)][:3]
+    ids = [name for name in table.kinds if name not in dates and _may_be_an_id(name, table)]
+    if not (times or ids):
+        return None
+    unused = set(paired(filter(None, [weight]), table.kinds).values())
     # A hash split keeps copies of a row together. This also puts the rows in hash order.
     rows = sample.take(np.unique(row_hashes(sample, table.usable), return_index=True)[1])
     rows = rows[: max(CELLS // len(table.kinds), 2000)]
@@ -55,7 +78,8 @@ def choose_split(table: Table, sample: pa.RecordBatch) -> Choice | None:
     y = np.clip(y, *np.quantile(y, [0.001, 0.999])) if not table.label.classes else y
     y = (y - y.mean()) / (y.std() or 1)
     ids = [name for name in ids if _acts_as_an_id(name, table, rows[name], y)]
-    names = [n for n in table.usable if n not in ids and not is_prose(table.summaries[n])]
+    unused.update(ids)
+    names = [n for n in table.usable if n not in unused and not is_prose(table.summaries[n])]
     if not names or not (times or ids):
         return None
     x = np.column_stack(
@@ -68,13 +92,46 @@ def choose_split(table: Table, sample: pa.RecordBatch) -> Choice | None:
     return max(found) if max(found).optimism >= CLEAR else None
 
 
-def _is_a_time(name: str, table: Table) -> bool:
+def holds_dates(name: str, table: Table) -> bool:
     summary = table.summaries[name]
     dated = table.kinds[name] == "datetime" or (
-        summary.percentiles and could_be_times(summary.percentiles)
+        summary.percentiles and could_be_times(summary.percentiles[1:-1])
     )
-    spread = summary.distinct >= 10 and summary.top_share < 0.15 and summary.missing_share < 0.2
-    return bool(dated and spread and not NAMES_A_BIRTH.search(name))
+    return bool(dated and summary.distinct >= 5 and summary.missing_share < 0.2)
+
+
+def _orders_files(name: str, files: list[pa.RecordBatch]) -> bool:
+    """Whether the files cover one period after another. Several may share a period."""
+    known = (floats(rows[name].drop_null()) for rows in files)
+    spans = sorted(tuple(np.quantile(t, [0.05, 0.95], method="nearest")) for t in known if len(t))
+    ends = np.maximum.accumulate([end for _, end in spans])
+    starts = [place for place in range(1, len(spans)) if spans[place][0] > ends[place - 1]]
+    sizes = [end - start for start, end in pairwise([0, *starts, len(spans)])]
+    return len(sizes) >= LEAST_FILES and max(sizes) <= len(spans) / 2
+
+
+def _dates_the_rows(name: str, dates: list[str], table: Table, sample: pa.RecordBatch) -> bool:
+    """Whether a date says when the row happened, rather than when its subject was born or built.
+
+    New rows would repeat a date of the second kind, not come after it. Such a date lies years
+    before another in its row, or is scattered over decades and keeps to no schedule.
+    """
+    summary, times = table.summaries[name], floats(sample[name])
+    if summary.distinct < 10 or summary.top_share >= 0.15:
+        return False
+    values, counts = np.unique(times[np.isfinite(times)], return_counts=True)
+    if table.kinds[name] != "datetime" or len(values) < 10:
+        return not NAMES_A_BIRTH.search(name)
+    for other in (other for other in dates if table.kinds[other] == "datetime"):
+        if np.mean(floats(sample[other]) - times > 2 * YEAR) > 0.75:
+            return False
+    gaps = np.diff(values)
+    evenly_spaced = np.mean(gaps < 1.2 * np.median(gaps)) > 0.75
+    evenly_filled = np.mean(np.abs(np.diff(counts))) < 0.25 * np.sqrt(counts.mean())
+    if evenly_spaced and evenly_filled:
+        return True
+    span = summary.percentiles[95] - summary.percentiles[5]
+    return span < LIFETIME and not NAMES_A_BIRTH.search(name)
 
 
 def _size(name: str, table: Table) -> float:
@@ -99,18 +156,18 @@ def _acts_as_an_id(name: str, table: Table, cells: pa.Array, y: np.ndarray) -> b
         table.summaries[name].distinct,
         cells.type == pa.string(),
     )
-    alike = _correlation(groups, y)
+    alike, named = _correlation(groups, y), bool(NAMES_AN_ID.search(name))
     if not is_text:
         means = np.bincount(groups, y) / np.bincount(groups)
-        smooth = np.mean(means[1:] * means[:-1]) > 0.3 * alike or (floats(cells) % 1 > 0).any()
-        if smooth and not NAMES_AN_ID.search(name):
+        neighbours_alike = np.mean(means[1:] * means[:-1]) / max(alike, 1e-9)
+        if neighbours_alike > (0.6 if named else 0.3) or (floats(cells) % 1 > 0).any():
             return False
     coded = (
         not is_text or pc.mean(pc.match_substring_regex(cells, r"\d").cast(pa.int8())).as_py() > 0.9
     )
     fixes_label = alike > 0.95 and (coded or distinct >= 100)
-    small = coded and distinct >= 100 and _size(name, table) <= 50
-    return alike > 0.05 and bool(fixes_label or small or NAMES_AN_ID.search(name))
+    signs = [coded, distinct >= 100, _size(name, table) <= 50]
+    return alike > 0.05 and bool(fixes_label or sum(signs) + named >= len(signs))
 
 
 def _groups(cells: pa.Array) -> np.ndarray:
@@ -149,8 +206,15 @@ def _fit(x: np.ndarray, y: np.ndarray, **settings: Any) -> Any:
 
 
 def _by_time(times: np.ndarray, x: np.ndarray, y: np.ndarray) -> float:
+    """Returns the larger optimism of the last two periods, as one of them may have been calm."""
+    periods = pairwise(np.nanquantile(times, ORIGINS))
+    known = ((start, ~(times > end)) for start, end in periods)
+    return max(_in_period(times[own], x[own], y[own], start) for start, own in known)
+
+
+def _in_period(times: np.ndarray, x: np.ndarray, y: np.ndarray, start: float) -> float:
     """Half of the latest rows are scored by a model of the past, and by one that has the others."""
-    late = times > np.nanquantile(times, 0.8)
+    late = times > start
     scored = late & (np.arange(len(y)) % 2 == 0)
     if scored.sum() < 20:
         return 0.0

@@ -43,9 +43,19 @@ def shown(value: float | str | None, kind: str) -> str:
     return f"{value:.15g}"
 
 
+def iso_time(value: float, kind: str) -> str:
+    """Spells a time in ISO 8601. A number that stands for a time stays a number."""
+    return shown(value, kind).replace(" ", "T")
+
+
 def floats(column: pa.Array) -> np.ndarray:
     """float64, with NaN for missing."""
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def day_numbers(times: pa.Array) -> np.ndarray:
+    """Counts days since 1970. A missing time counts as its first day."""
+    return (np.nan_to_num(floats(times)) // 86_400).astype(np.int64)
 
 
 def mix(bits: np.ndarray) -> np.ndarray:

@@ -15,14 +15,15 @@ from ..support.merging import add
 from ..support.parallel import Beam
 from . import cleaning, split, storage
 from .canonical import floats, mix, row_hashes
-from .file_sample import OF_NEW
-from .fingerprints import fingerprints, write_fingerprints
+from .fingerprints import write_fingerprints
+from .identity import choose_key
 from .ingest import Ingested, Part
 from .labels import class_indices
 from .rereading import without_originals
 from .roles import DROPPED
 from .sketches import DistinctSketch, QuantileSketch
 from .table import FINGERPRINTS, SPLITS, SplitRule, Table
+from .time_split import cut_in_time
 
 FILE_ROWS = 150_000
 FILE_BYTES = 64 << 20
@@ -86,10 +87,17 @@ def write_examples(ingested: Ingested, config: Config, folder: str, beam: Beam) 
             job = replace(job, lines=lines)
         return beam.reduce("Split", list(enumerate(groups)), partial(_write, job=job), add)
 
-    rule = split.choose_rule(table, config.split, sketches, sample.part(OF_NEW), bool(own_test))
+    table.key = choose_key(table, config.key, sample)
+    rule = split.choose_rule(table, config, sample, bool(own_test))
+    if rule.by == "time" and rule.column:
+        times = sketches[rule.column]
+        if own_test:
+            sketch = partial(_sketch_times, name=rule.column)
+            times = beam.reduce("Times", [part.path for part in parts], sketch, add)
+        rule = cut_in_time(rule, times, table.contract.served_split, label)
     table.rows, cleaned, distinct, labels = write(rule)
     settled = fixed and fixed.columns == rule.columns
-    if not settled and split.is_unfair(rule, table.rows, distinct):
+    if not settled and split.needs_dealing(table, sample, distinct):
         for name in FINGERPRINTS, *(f"Split-{name}" for name in SPLITS):
             files.remove(files.Path(folder) / name)
         table.rows, cleaned, _, labels = write(rule.model_copy(update={"by": "copies"}))
@@ -125,6 +133,10 @@ def _deal(paths: list[str], job: _Job, buckets: int) -> dict[int, list[str]]:
 
 def _hashes(paths: list[str], job: _Job) -> list[np.ndarray]:
     return [row_hashes(storage.load(paths), job.table.usable)]
+
+
+def _sketch_times(path: str, name: str) -> QuantileSketch:
+    return QuantileSketch.of(floats(storage.load([path], [name])[name]))
 
 
 def _divide(paths: list[str], job: _Job) -> tuple[pa.RecordBatch, np.ndarray, np.ndarray, dict]:
@@ -164,13 +176,9 @@ def _points(paths: list[str], job: _Job, along: dict[str, str]) -> dict[str, cle
 def _write(numbered: tuple[int, list[str]], job: _Job) -> tuple:
     """Rows by split, counts of what was cleaned, and sketches of the keys and of train's labels."""
     (rows, sides, keys, counts), file = _divide(numbered[1], job), f"{numbered[0]:05}.parquet"
-    whole_row = job.rule.by in ("hash", "copies")
-    prints = fingerprints(
-        rows,
-        job.table,
-        keys if list(job.rule.columns) == job.table.identity and job.rule.by != "copies" else None,
-    )
-    write_fingerprints(f"{job.folder}/{FINGERPRINTS}/{file}", prints, np.isin(sides, [0, 1]))
+    learned = np.isin(sides, range(len(job.table.learned_splits)))
+    write_fingerprints(f"{job.folder}/{FINGERPRINTS}/{file}", rows, job.table, learned)
+    whole_row = not job.rule.column and list(job.rule.columns) != sorted(job.table.key)
     order = np.argsort(mix(keys if whole_row else row_hashes(rows, job.undropped)))
     train, evaluation, test = (rows.take(order[sides[order] == side]) for side in range(3))
     for name, (along, line) in job.lines.items():

@@ -70,8 +70,13 @@ class FileSample:
             yield int(file), rows.slice(start, count)
 
 
-def load_sample(path: Path | None) -> FileSample | None:
-    return FileSample(storage.load([str(path)])) if path and path.exists() else None
+def file_numbers(rows: pa.RecordBatch) -> np.ndarray:
+    """Rows that do not name their file all come from the first."""
+    return np.array(rows[FILE]) if FILE in rows.schema.names else np.zeros(len(rows), int)
+
+
+def load_sample(path: Path) -> FileSample | None:
+    return FileSample(storage.load([str(path)])) if path.exists() else None
 
 
 def _lowest(rank: np.ndarray, groups: np.ndarray, most: int) -> np.ndarray:

@@ -1,10 +1,13 @@
-"""The rows that a release was made from, at about five bytes each.
+"""The one rule for which rows a release has seen, and the record that it rests on.
 
 A fingerprint is 43 bits of the hash of a row's `Table.identity`, a bit that says whether the model
-was fitted on the row, and 8 bits of the hash of its label. Parquet stores them sorted, as deltas.
+has learned the row, and 8 bits of the hash of its label. Where the table has a key, a second
+number holds 42 bits of the key's hash, the same bit, and one bit for each of 16 columns.
+Parquet stores each kind sorted, as deltas, at about five or six bytes a row.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,25 +15,29 @@ import pyarrow.parquet as pq
 
 from ..support import files
 from ..support.merging import once_per_process
-from .canonical import hashes, row_hashes
+from . import split
+from .canonical import floats, hashes, row_hashes
 from .table import Table
 
 MOST_REPEATS = 0.25
-_FITTED = 1 << 8
+LABEL_BITS, CELL_BITS = 8, 16
 
 
-def fingerprints(rows: pa.RecordBatch, table: Table, keys: np.ndarray | None = None) -> np.ndarray:
-    """Of canonical rows, without the fitted bit. `keys` are their hashes, if already computed."""
-    keys = row_hashes(rows, table.identity) if keys is None else keys
-    label = table.label and table.label.name
-    low = hashes(rows[label]) >> np.uint64(56) if label in rows.schema.names else np.uint64(0)
-    return (keys >> np.uint64(21) << np.uint64(9) | low).view(np.int64)
+class Seen(NamedTuple):
+    """What a release knows of each of some rows."""
+
+    cells: np.ndarray  # A row with these very cells was in its data.
+    relabelled: np.ndarray  # That row had another label.
+    learned: np.ndarray  # The model has learned this row, whatever its label and cells are now.
 
 
-def write_fingerprints(path: str, prints: np.ndarray, fitted: np.ndarray) -> None:
-    column = pa.table({"fingerprint": np.sort(prints | fitted * _FITTED)})
+def write_fingerprints(path: str, rows: pa.RecordBatch, table: Table, learned: np.ndarray) -> None:
+    columns = {"fingerprint": np.sort(_by_cells(rows, table) | learned * 1 << LABEL_BITS)}
+    if table.key:
+        columns["key"] = np.sort(_by_key(rows, table) | learned * 1 << CELL_BITS)
     with files.create(path) as file:
-        pq.write_table(column, file, use_dictionary=False, column_encoding="DELTA_BINARY_PACKED")
+        encoding = {"use_dictionary": False, "column_encoding": "DELTA_BINARY_PACKED"}
+        pq.write_table(pa.table(columns), file, **encoding)
 
 
 @dataclass(frozen=True)
@@ -38,33 +45,107 @@ class RowRecord:
     """Workers get only its folder, and load the fingerprints once in each process."""
 
     table: Table
-    folder: str
+    folder: str | None  # A release of tabrail 0.1 has none, and nor has a copied model.
 
-    def fitted_on(self, rows: pa.RecordBatch) -> np.ndarray:
-        """Whether each row was in `train` or `eval`, whatever its label is now."""
-        return self._holds(fingerprints(rows, self.table) & ~255 | _FITTED, 256)
+    def can_recognise(self, names: list[str]) -> bool:
+        """Whether a new row can be told from an old one, given these of its columns."""
+        if not (self.folder and set(self.table.identity) <= set(names)):
+            return False
+        return self._has_key(names) or _load(self.folder, self.table.origin).repeats <= MOST_REPEATS
 
-    def tells_rows_apart(self) -> bool:
-        """Where rows often repeat, a new one cannot be told from an old one."""
-        return _load(self.folder, self.table.origin)[1] <= MOST_REPEATS
+    def recognise(self, rows: pa.RecordBatch, may_be_old: np.ndarray | bool = False) -> Seen:
+        """Looks up rows, which are read by the release's own settings.
 
-    def has_seen(self, rows: pa.RecordBatch) -> np.ndarray:
-        """Whether each row was in the data with this label, if that can be told."""
-        if not self.tells_rows_apart():
+        If rows cannot be recognised, those that `may_be_old` count as learned where the release's
+        split rule would have had them learned.
+        """
+        names, nothing = rows.schema.names, np.zeros(len(rows), bool)
+        if not (self.folder and self.can_recognise(names)):
+            return Seen(nothing, nothing, self._learned_by_rule(rows) & may_be_old)
+        known, prints = _load(self.folder, self.table.origin), _by_cells(rows, self.table)
+        unlabelled, mark = prints >> LABEL_BITS << LABEL_BITS, 1 << LABEL_BITS
+        cells = _find(known.cells, unlabelled, 2 * mark) >= 0
+        labelled = (_find(known.cells, prints, 1) >= 0) | (
+            _find(known.cells, prints | mark, 1) >= 0
+        )
+        learned = _find(known.cells, unlabelled | mark, mark) >= 0
+        if self._has_key(names):
+            learned = self._learned_by_key(rows, known.keys, by_cells=learned)
+        if known.repeats > MOST_REPEATS:  # A new row may well have the cells of an old one.
+            cells = nothing
+        return Seen(cells, cells & ~labelled, learned)
+
+    def _has_key(self, names: list[str]) -> bool:
+        return bool(self.table.key) and set(self.table.key) <= set(names)
+
+    def _learned_by_rule(self, rows: pa.RecordBatch) -> np.ndarray:
+        rule = self.table.split
+        if not rule or rule.by == "copies" or not set(rule.columns) <= set(rows.schema.names):
             return np.zeros(len(rows), bool)
-        prints = fingerprints(rows, self.table)
-        return self._holds(prints, 1) | self._holds(prints | _FITTED, 1)
+        if rule.column and rule.learned_until is not None:
+            return ~(floats(rows[rule.column]) > rule.learned_until)
+        return split.sides(rows, rule, split.keys(rows, rule)) < 2
 
-    def _holds(self, starts: np.ndarray, width: int) -> np.ndarray:
-        known, order = _load(self.folder, self.table.origin)[0], np.argsort(starts)
-        found = np.empty(len(starts), bool)  # A search in order stays in the processor's cache.
-        found[order] = known.searchsorted(starts[order] + width) > known.searchsorted(starts[order])
-        return found
+    def _learned_by_key(
+        self, rows: pa.RecordBatch, known: np.ndarray, by_cells: np.ndarray
+    ) -> np.ndarray:
+        """A key decides, unless it proves to be a row number that now stands for other rows."""
+        prints, mark = _by_key(rows, self.table), 1 << CELL_BITS
+        starts = prints >> CELL_BITS << CELL_BITS
+        places = _find(known, starts, 2 * mark)
+        old, new = known[places[places >= 0]], prints[places >= 0]
+        if len(old) and not _are_alike(old, new):
+            return by_cells
+        return by_cells & (places < 0) | (_find(known, starts | mark, mark) >= 0)
+
+
+def _are_alike(old: np.ndarray, new: np.ndarray) -> bool:
+    """Whether rows of one key agree in some column far more often than chance would have it."""
+    before, after = (side[:, None] >> np.arange(CELL_BITS) & 1 for side in (old, new))
+    first, second = before.mean(axis=0), after.mean(axis=0)
+    chance = first * second + (1 - first) * (1 - second)
+    agreed = (before == after).mean(axis=0)
+    luck = 4 * np.sqrt(chance * (1 - chance) / len(old))
+    return bool(agreed.min() == 1 or (agreed - chance > np.maximum(luck, (1 - chance) / 2)).any())
+
+
+def _by_cells(rows: pa.RecordBatch, table: Table) -> np.ndarray:
+    label = table.label and table.label.name
+    low = hashes(rows[label]) >> np.uint64(56) if label in rows.schema.names else np.uint64(0)
+    high = row_hashes(rows, table.identity) >> np.uint64(21)
+    return (high << np.uint64(LABEL_BITS + 1) | low).view(np.int64)
+
+
+def _by_key(rows: pa.RecordBatch, table: Table) -> np.ndarray:
+    """Under a time split, a key stands for another row at each time."""
+    names = [*table.key, *filter(None, [table.time_axis])]
+    prints = row_hashes(rows, names) >> np.uint64(22) << np.uint64(CELL_BITS + 1)
+    others = [name for name in table.usable if name not in names]
+    varied = sorted(others, key=lambda name: (table.summaries[name].top_share, name))
+    for place, name in enumerate(varied[:CELL_BITS]):
+        prints |= hashes(rows[name]) >> np.uint64(63) << np.uint64(place)
+    return prints.view(np.int64)
+
+
+def _find(known: np.ndarray, starts: np.ndarray, width: int) -> np.ndarray:
+    """Returns the place in `known` of a number from each start to under start + width, or -1."""
+    order, places = np.argsort(starts), np.empty(len(starts), int)
+    places[order] = known.searchsorted(
+        starts[order]
+    )  # In order, it stays in the processor's cache.
+    found = known[np.minimum(places, len(known) - 1)]
+    return np.where((starts <= found) & (found < starts + width), places, -1)
+
+
+class _Known(NamedTuple):
+    cells: np.ndarray
+    keys: np.ndarray
+    repeats: float  # The share of the rows whose cells repeat another's.
 
 
 @once_per_process
-def _load(folder: str, origin: str) -> tuple[np.ndarray, float]:
-    """The fingerprints in order, and the share of the rows that repeat another."""
+def _load(folder: str, origin: str) -> _Known:
     parts = [pq.ParquetFile(files.open_arrow(path)).read() for path in files.Path(folder).iterdir()]
-    known = np.sort(pa.concat_tables(parts)[0].to_numpy())
-    return known, float(np.mean(np.diff(known >> 9, prepend=-1) == 0))
+    cells, *keys = (np.sort(column.to_numpy()) for column in pa.concat_tables(parts))
+    repeats = float(np.mean(np.diff(cells >> LABEL_BITS + 1, prepend=-1) == 0))
+    return _Known(cells, keys[0] if keys else cells[:0], repeats)

@@ -17,14 +17,16 @@ from ..support import spool
 from ..support.merging import add
 from ..support.parallel import Beam
 from . import storage
+from .auto_split import holds_dates
 from .canonical import floats
 from .cleaning import meets
 from .file_sample import FILE, FileSample, Sizes
-from .label_places import locate_odd_labels
 from .labels import ClassCounts, count_classes, describe_label, dtype_of, require_known_classes
+from .novelty import mark_new_rows
+from .odd_places import locate_odd_labels, locate_wild_dates
 from .profile import profile
 from .recipe import Origins, Recipe, canonical_rows, make_recipe, meant, texts_of
-from .rereading import as_read_for, unreadable_for, with_originals
+from .rereading import with_originals
 from .roles import DROPPED, LOGGED, NOT_IN_SCHEMA, reason_to_leave_out
 from .sketches import QuantileSketch
 from .spelling import knowing
@@ -130,7 +132,20 @@ def ingest(
     sketches = {
         name: p.counted for name, p in profiles.items() if isinstance(p.counted, QuantileSketch)
     }
+    for name in _find_time_axes(table, config):
+        if wild := locate_wild_dates(chunks, name, sketches[name], recipe, beam):
+            table.wild_dates[name] = wild
     return Ingested(table, sorted(kept["parts"]), sketches, kept["sample"])
+
+
+def _find_time_axes(table: Table, config: Config) -> list[str]:
+    """Returns the columns that the rows are, or may come to be, split by in time."""
+    asked, kept = config.split, table.contract.split
+    if asked.by == "auto" and not kept:
+        return [name for name in table.usable if holds_dates(name, table)]
+    rule = kept if kept and asked.by == "auto" else asked
+    names = meant([rule.column or ""], table.kinds) if rule.by == "time" else set()
+    return [name for name in names if table.kinds[name] != "text"]
 
 
 def _keep_rows(chunk: Chunk, recipe: Recipe) -> dict[str, Any]:
@@ -162,14 +177,8 @@ def _keep_rows(chunk: Chunk, recipe: Recipe) -> dict[str, Any]:
         whole = with_originals(rows, cells, recipe.reread)
         files = np.array([recipe.files[path] for path in paths])[pieces]
         new = np.array([path not in origins.unchanged for path in paths])[pieces]
-        if (
-            origins.seen
-            and new.any()
-            and not unreadable_for(
-                origins.seen.table, kinds, recipe.reread, origins.seen.table.identity
-            )
-        ):
-            new &= ~origins.seen.has_seen(as_read_for(origins.seen.table, whole))
+        if origins.seen and new.any():
+            new &= mark_new_rows(origins.seen, whole, files, kinds, recipe.reread)
         found: dict[str, Any] = {
             "profiles": profile(rows),
             "sample": FileSample.of(whole, files, new, rng.random(len(rows)), sizes),

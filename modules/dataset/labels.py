@@ -152,3 +152,12 @@ def class_indices(values: pa.Array, label: Label) -> np.ndarray:
 def targets(values: pa.Array, label: Label) -> np.ndarray:
     """The class index, or the number as it is."""
     return floats(values) if label.task == "regression" else class_indices(values, label)
+
+
+def row_weights(rows: pa.RecordBatch, column: str | None) -> np.ndarray:
+    if column is None:
+        return np.ones(len(rows))
+    weights = floats(rows[column])
+    if not (weights >= 0).all():
+        raise InputError(f'weight: "{column}" has missing or negative cells.')
+    return weights

@@ -24,8 +24,7 @@ def read_differently(table: Table, config: Config) -> list[str]:
     def settings(name: str, given: reading.InputSettings, pairs: object) -> tuple:
         return rules_for(name, given), for_column(given.types, name), pairs or None
 
-    # A release without `spellings` split its rows before it applied `replace`.
-    applied = table.replace if table.spellings else {}
+    applied = table.replace if table.replaced_early else {}
     return [
         name
         for name in table.kinds

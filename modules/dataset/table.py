@@ -8,8 +8,10 @@ from pydantic import BaseModel
 from ..errors import find_column
 from ..features import Task
 from ..reading import Column, Conflict
+from ..reading.limits import MAX_NUMBER
 from ..settings.reading import InputSettings
-from .canonical import canonical_value
+from ..support.formats import Stored
+from .canonical import canonical_value, iso_time
 from .spelling import Spelling
 
 SPLITS = ("train", "eval", "test")
@@ -53,6 +55,7 @@ class Trend(BaseModel):
     column: str
     end: float  # The last time in `train`, where the line is zero.
     slope: float
+    reach: tuple[float, float] = (-MAX_NUMBER, MAX_NUMBER)  # Beyond these times, it is flat.
 
 
 class Label(BaseModel):
@@ -83,8 +86,11 @@ class SplitRule(BaseModel):
     by: Literal["hash", "group", "time", "copies"]
     columns: dict[str, str]  # Name and kind, in hashing order.
     cuts: tuple[float, float]  # Where `eval` and `test` start: shares, or times.
-    eval_periods: list[float] = []  # By time: the starts and ends of `eval`, if it lies in `train`.
     measured: bool = False  # Chosen by `split.by: auto`.
+    shares: tuple[float, ...] = ()  # By time: the weights of the three splits, as they were set.
+    learned_until: float | None = None  # By time: the latest that the pushed model has learned.
+    horizon: float = 0  # By time: how far past that the model is expected to answer.
+    learns_test: bool = False  # Whether the model goes on to learn `test`, once it is judged.
 
     @property
     def column(self) -> str | None:
@@ -96,8 +102,8 @@ class Source(BaseModel):
     sha256: str
 
 
-class OddLabel(BaseModel):
-    """A label far beyond all others, or the total of its file's other labels."""
+class OddCell(BaseModel):
+    """A label or a date far beyond all others, or the total of its file's other labels."""
 
     value: float
     file: str
@@ -115,22 +121,26 @@ class Contract(BaseModel):
     split: SplitRule | None = None
     spellings: dict[str, Spelling] = {}  # With the values that the last release knew.
     reread: list[str] = []  # Columns that some release reads by other settings.
+    served_split: SplitRule | None = None  # The rule of the version in service.
     served: str = ""  # The digest of the release by which rows are new or not.
 
 
-class Table(BaseModel):
+class Table(Stored):
     columns: list[Column]
     summaries: dict[str, Summary]
     label: Label | None = None
     left_out: dict[str, str] = {}  # Column and reason.
     split: SplitRule | None = None
+    key: list[str] = []  # The columns that identify a row, if any do.
     rows: dict[str, int] = {}
     cleaned: dict[str, int] = {}  # What was left out or filled, and how often.
     input: InputSettings
     replace: dict[str, dict[str, str | None]] = {}
+    replaced_early: bool = True  # Whether `replace` was applied before the rows were split.
     spellings: dict[str, Spelling] = {}
     conflicts: list[Conflict] = []
-    odd_labels: list[OddLabel] = []
+    odd_labels: list[OddCell] = []
+    wild_dates: dict[str, list[OddCell]] = {}  # By column.
     notes: list[str] = []
     sources: list[Source] = []
     contract: Contract = Contract()  # What it was read under.
@@ -159,9 +169,33 @@ class Table(BaseModel):
         return [name for name in self.kinds if name != label and name not in self.left_out]
 
     @property
+    def learned_splits(self) -> tuple[str, ...]:
+        """The splits that the pushed model learns."""
+        return SPLITS if self.split and self.split.learns_test else SPLITS[:2]
+
+    @property
     def identity(self) -> list[str]:
-        """The columns by which a row is known again."""
-        return sorted({*self.usable, *(self.split.columns if self.split else ())})
+        """The columns in which two rows must be equal to have the same cells."""
+        split_by = set(self.split.columns if self.split else ())
+        return sorted({*self.usable, *(split_by - set(self.key))})
+
+    @property
+    def time_axis(self) -> str | None:
+        """The column that the rows are split by in time."""
+        return self.split.column if self.split and self.split.by == "time" else None
+
+    @property
+    def date_column(self) -> str | None:
+        """The dates that the rows are split by, or else the first column that holds dates."""
+        dated = [name for name, kind in self.kinds.items() if kind == "datetime"]
+        return self.time_axis if self.time_axis in dated else next(iter(dated), None)
+
+    @property
+    def learned_until(self) -> str | None:
+        """Under a time split: the latest time that the pushed model has learned."""
+        if not (self.split and self.time_axis) or self.split.learned_until is None:
+            return None
+        return iso_time(self.split.learned_until, self.kinds[self.time_axis])
 
     def value(self, name: str, given: object, setting: str) -> float | str:
         """A value from the config, as the column's own cells are read."""

@@ -9,8 +9,11 @@ from .table import Label, Trend
 PERIODS, EARLY = 20, 14
 
 
-def with_trend(label: Label, column: str, rows: pa.RecordBatch) -> Label:
-    """The label with its trend in `rows`, if a line fits them, and has foretold the latest ones."""
+def with_trend(label: Label, column: str, rows: pa.RecordBatch, last: float) -> Label:
+    """Returns the label with its trend in `rows`, if a line fits and has foretold the latest ones.
+
+    `last` is the latest time in the data. The line goes on for as long again as the data's span.
+    """
     times, values = floats(rows[column]), floats(rows[label.name])
     order = np.argsort(times)[: np.isfinite(times).sum()]
     if len(np.unique(times[order])) < PERIODS // 2 or len(order) < 2 * PERIODS:
@@ -26,7 +29,8 @@ def with_trend(label: Label, column: str, rows: pa.RecordBatch) -> Label:
     )
     if not (ahead < level / 2 and np.corrcoef(t, y)[0, 1] ** 2 > 0.8):
         return label
-    trend = Trend(column=column, end=end, slope=np.polyfit(times, values, 1)[0])
+    first, slope = end + times[0], np.polyfit(times, values, 1)[0]
+    trend = Trend(column=column, end=end, slope=slope, reach=(first, 2 * last - first))
     left = values - trend.slope * times
     return label.model_copy(
         update={"trend": trend, "mean": left.mean(), "deviation": left.std() or 1}
@@ -37,4 +41,4 @@ def trend_of(rows: pa.RecordBatch, label: Label) -> np.ndarray | float:
     """A row without a time counts as one at the end of `train`."""
     if not (trend := label.trend):
         return 0.0
-    return np.nan_to_num(floats(rows[trend.column]) - trend.end) * trend.slope
+    return np.nan_to_num(floats(rows[trend.column]).clip(*trend.reach) - trend.end) * trend.slope

@@ -1,34 +1,48 @@
-"""Compares a model with a release, on the test rows that neither was fitted on."""
+"""Compares a model with a release, on the rows and groups that neither has learned."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from ..dataset import split, storage
 from ..dataset.fingerprints import RowRecord
 from ..dataset.labels import targets
 from ..dataset.rereading import as_read_for, unreadable_for
-from ..dataset.split import held_out_by
 from ..dataset.table import Table
 from ..errors import quoted
 from ..model.card import Card
 from ..model.predictor import load_predictor
+from ..support.merging import add
+from ..support.parallel import Beam
 from . import rules
 from .metrics import curves, metrics
+from .paired import Paired, find_clusters
 from .result import Comparison, Rule
-from .sums import losses, moments, sums
+from .sums import Answers, losses, sums
+
+LEAST_ROWS = 30
 
 
 @dataclass(frozen=True)
 class Baseline:
+    """A release, as new data and new models are measured against it."""
+
     version: int
     model: str
-    table: Table
-    fingerprints: str | None  # A release of format 1 may have only its split rule.
+    record: RowRecord
+    judged_model: str | None = None  # Under a time split: the model before it learned `test`.
+    agreement: float = 1  # See `Evaluation.agreement`.
+
+    @property
+    def table(self) -> Table:
+        return self.record.table
 
     def obstacle(self, table: Table) -> str | None:
-        """Why the release cannot score the new data, after an accepted change."""
+        """Says why the release cannot score the new data, after an accepted change."""
         old, new = self.table, table.target
         needed = {*old.identity, *(column.name for column in Card.of(self.model).inputs)}
         if changed := unreadable_for(old, table.kinds, table.contract.reread, needed):
@@ -40,46 +54,92 @@ class Baseline:
             return "it cannot score the new data, whose label has other classes"
         return None
 
-    def held_out(self, rows: pa.RecordBatch, table: Table) -> np.ndarray:
-        """Which of the table's `test` rows, as the release reads them, it was not fitted on."""
-        assert self.table.split
-        if not self.fingerprints or self.table.split.by == "copies":  # Copies look all the same.
-            return held_out_by(self.table.split, rows, table)
-        return ~RowRecord(self.table, self.fingerprints).fitted_on(rows)
+    def model_before_test(self, table: Table) -> str | None:
+        """Returns the release's latest model that has learned nothing of the period of `test`."""
+        rule, old, axis = table.split, self.table.split, table.time_axis
+        if not (rule and rule.learns_test and axis and old):
+            return self.model
+        if self.table.time_axis != axis or old.learned_until is None:
+            known = self.table.summaries.get(axis)
+            earlier = known and known.percentiles and known.percentiles[-1] < rule.cuts[1]
+            return self.model if earlier else None
+        if old.learned_until < rule.cuts[1]:
+            return self.model
+        return self.judged_model if old.cuts[1] <= rule.cuts[1] else None
 
-    def compare(self, batch: pa.RecordBatch, table: Table, scores: np.ndarray, card: Card) -> dict:
-        """Sums for the candidate, whose `scores` are given, and for the release."""
-        predictor, rows = load_predictor(self.model), as_read_for(self.table, batch)
-        truth, old_truth = (targets(batch[c.label.name], c.label) for c in (card, predictor.card))
-        shared = self.held_out(rows, table) & ((old_truth >= 0) | (not card.label.classes))
-        if not shared.any():
+
+@dataclass(frozen=True)
+class Rival:
+    """A release's model, with what it takes to tell the test rows that are fair to score it on."""
+
+    baseline: Baseline
+    model: str
+    learned_groups: np.ndarray | None = None  # Their hashes, under a group split.
+
+    def compare(self, batch: pa.RecordBatch, table: Table, ours: Answers, card: Card) -> dict:
+        """Returns sums for the candidate, whose answers are given, for the release and for both."""
+        predictor, rows = load_predictor(self.model), as_read_for(self.baseline.table, batch)
+        label = predictor.card.label
+        truth, scores = targets(batch[label.name], label), predictor.scores(rows)
+        theirs = Answers(truth, scores, predictor.card.decide(scores), ours.weights)
+        fair = ~self._is_learned(batch, rows, table) & ((theirs.truth >= 0) | (not label.classes))
+        if not fair.any():
             return {}
-        sides = [
-            (truth[shared], scores[shared], card),
-            (old_truth[shared], predictor.scores(rows.filter(shared)), predictor.card),
-        ]
-        new, old = (losses(y, p, c.label) for y, p, c in sides)
-        totals = (sums(y, p, c.decide(p), c.label, whole=True) for y, p, c in sides)
-        return {self.version: (*totals, moments(new - old))}
+        sides = [(ours.take(fair), card.label), (theirs.take(fair), label)]
+        new, old = (losses(side.truth, side.scores, own) for side, own in sides)
+        paired = Paired.of(new, old, ours.weights[fair], find_clusters(batch.filter(fair), table))
+        return {self.baseline.version: (*(sums(*side, whole=True) for side in sides), paired)}
 
-    def verdict(
-        self, shared: Any, table: Table, tolerance: float
-    ) -> tuple[Comparison | None, Rule]:
-        """From the merged results of `compare`."""
-        if shared is None:
-            obstacle = self.obstacle(table)
-            why = (
-                obstacle
-                or "no test row is new to it. Keep the earlier split, or start a new --workspace"
-            )
-            message = f"Not compared with version {self.version}: {why}."
-            return None, Rule(name="not_worse", passed=bool(obstacle), message=message)
-        (new, old, differences), label, old_label = shared, table.target, self.table.target
-        comparison = Comparison(
-            rise=differences[1] / (old["loss"][1] or 1),
-            rows=differences[0],
-            candidate=metrics(new, label),
-            baseline=metrics(old, old_label),
-            curves=curves(old, old_label),
-        )
-        return comparison, rules.not_worse(differences, old, label, self.version, tolerance)
+    def _is_learned(self, batch: pa.RecordBatch, rows: pa.RecordBatch, table: Table) -> np.ndarray:
+        assert table.split
+        if table.split.learns_test:  # The model was chosen to have learned no row this late.
+            return np.zeros(len(batch), bool)
+        if self.learned_groups is not None:
+            return np.isin(split.keys(batch, table.split), self.learned_groups)
+        return self.baseline.record.recognise(rows, may_be_old=True).learned
+
+
+def find_rival(baseline: Baseline, paths: Sequence[str], table: Table, beam: Beam) -> Rival | None:
+    """Prepares a comparison on the `test` files, if one can be fair."""
+    if baseline.obstacle(table) or not (model := baseline.model_before_test(table)):
+        return None
+    if not (table.split and table.split.by == "group"):
+        return Rival(baseline, model)
+    work = partial(_find_learned_groups, record=baseline.record, table=table)
+    return Rival(baseline, model, np.concatenate(beam.reduce("Groups", paths, work, add)))
+
+
+def _find_learned_groups(path: str, record: RowRecord, table: Table) -> list[np.ndarray]:
+    """A group lies wholly in `test`, so these are all of its rows that a release can know."""
+    assert table.split
+    rows = storage.load([path])
+    learned = record.recognise(as_read_for(record.table, rows), may_be_old=True).learned
+    return [np.unique(split.keys(rows, table.split)[learned])]
+
+
+def judge_comparison(
+    baseline: Baseline, shared: Any, table: Table, tolerance: float
+) -> tuple[Comparison | None, Rule]:
+    """`shared` holds the merged results of `Rival.compare`, if there are any."""
+    if shared is None or shared[2].rise.rows < LEAST_ROWS:
+        why = _explain_no_comparison(baseline, table, shared[2].rise.rows if shared else 0)
+        message = f"Not compared with version {baseline.version}: {why}."
+        return None, Rule(name="not_worse", passed=True, message=message)
+    (new, old, paired), label, old_label = shared, table.target, baseline.table.target
+    comparison = Comparison(
+        rise=paired.rise.mean / (paired.second.mean or 1),
+        rows=paired.rise.rows,
+        candidate=metrics(new, label),
+        baseline=metrics(old, old_label),
+        curves=curves(old, old_label),
+    )
+    return comparison, rules.not_worse(paired, table, baseline.version, tolerance)
+
+
+def _explain_no_comparison(baseline: Baseline, table: Table, fair_rows: int) -> str:
+    if obstacle := baseline.obstacle(table):
+        return obstacle
+    if not baseline.model_before_test(table):
+        return "it has learned the period of the test rows, and this model had not"
+    unit = "in groups that are" if table.split and table.split.by == "group" else "that are"
+    return f"there are {fair_rows} test rows {unit} new to it, and a comparison needs {LEAST_ROWS}"

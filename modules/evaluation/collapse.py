@@ -1,129 +1,110 @@
-"""Scores the served model on new rows. Shuffled or misjoined labels take all its skill."""
+"""The one test of whether a model has lost its skill on new rows, for the gate and `evaluate`."""
 
 from collections.abc import Iterator
 from statistics import NormalDist
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import entr
 
 from ..dataset import storage
-from ..dataset.file_sample import FILE, NEW, OF_FILE, RANK
+from ..dataset.canonical import day_numbers
+from ..dataset.file_sample import RANK
 from ..dataset.labels import targets
-from ..dataset.rereading import as_read_for
-from ..dataset.table import Label
+from ..dataset.table import Table
 from ..model.card import Card
-from ..model.predictor import load_predictor
-from ..validation.described import Described
-from ..validation.findings import Finding
-from ..validation.new_rows import new_parts
-from .baseline import Baseline
-from .metrics import mean_and_error
-from .sums import SMALLEST_CHANCE, losses, moments
+from ..model.predictor import Predictor
+from ..validation.zero_days import mark_zero_days
+from .sums import Answers, Moments, losses, score_as_constant
 
 MOST_ROWS = 5000
 LEAST_ROWS = 20
-LEAST_SKILL = 0.01
+LEAST_DAYS = 5
+FALSE_ALARMS = 1e-4  # The chance of one, over all parts.
+# As shares of the agreement at release: under the first, and surely under the second.
+LOST, KEPT = 0.4, 0.9
+
+Cause = Literal["unrelated", "shifted"]
+Part = tuple[list[str], pa.RecordBatch]  # The paths of some files, and a sample of their rows.
 
 
-def collapses(data: Described, reference: Described, served: Baseline) -> Iterator[Finding]:
-    """Skill is the share of the best constant's loss that the model removes, within each file."""
-    parts = [(paths, rows) for paths, rows in new_parts(data, reference) if len(rows) >= LEAST_ROWS]
-    if not (parts and data.sample and data.table.label) or served.obstacle(data.table):
-        return
-    predictor = load_predictor(served.model)
-    label = predictor.card.label
+def find_collapses(
+    parts: list[Part], table: Table, predictor: Predictor, agreement: float
+) -> Iterator[tuple[list[str], Cause]]:
+    """Yields the files of each part on which the model has collapsed, and the cause.
 
-    def scored(rows: pa.RecordBatch) -> tuple[pa.RecordBatch, np.ndarray, np.ndarray]:
-        truth = targets(rows[label.name], label)
-        known = (truth >= 0) | (not label.classes)
-        rows = as_read_for(served.table, rows.filter(known))
-        return rows, truth[known], predictor.scores(rows)
-
-    # Releases of format 1 kept no sample, but their rows may still be among today's.
-    sample = reference.sample and not served.obstacle(reference.table) and reference.sample
-    earlier = (
-        sample.part(OF_FILE)
-        if sample
-        else data.sample.rows.filter(~np.array(data.sample.rows[NEW]))
-    )
-    if len(earlier) < LEAST_ROWS:
-        return
-    rows, truth, scores = scored(earlier.sort_by(RANK)[: 4 * MOST_ROWS])
-    constant = _constant_losses(truth, np.array(rows[FILE]), label)
-    held_out = served.held_out(rows, served.table)
-    held_out |= held_out.sum() < 50
-    before = losses(truth, scores, label)[held_out].mean()
-    skill = 1 - before / (constant[held_out].mean() or np.nan)
-    association = 1 - before / _shuffled_loss(truth[held_out], scores[held_out], label)
-    if not skill >= LEAST_SKILL:
-        return
-
-    samples = [rows.sort_by(RANK)[:MOST_ROWS] for _, rows in parts]
-    numbers = np.repeat(np.arange(len(parts)), list(map(len, samples)))
-    rows, truth, scores = scored(storage.joined(samples).append_column("part", pa.array(numbers)))
-    numbers, fallen = np.array(rows["part"]), []
-    loss, constant = losses(truth, scores, label), _constant_losses(truth, numbers, label)
-    for number, own in enumerate(
-        np.split(np.arange(len(loss)), np.searchsorted(numbers, range(1, len(parts))))
-    ):
-        lost = loss[own] - (1 - skill) * constant[own]
-        luck = NormalDist().inv_cdf(1 - 1e-4 / len(parts)) / np.sqrt(max(len(own), 1))
-        if len(own) < LEAST_ROWS or loss[own].mean() < constant[own].mean():
-            continue
-        # At a new level, as in a new season, it loses to a constant but still follows the labels.
-        follows = 1 - loss[own].mean() / _shuffled_loss(truth[own], scores[own], label)
-        if lost.mean() > luck * lost.std() and follows < association * 2 / 3:
-            fallen.append(parts[number][0])
-    if fallen:
-        alone = [paths[0] for paths in fallen if len(paths) == 1]
-        yield Finding(
-            check="collapse",
-            column=label.name,
-            expected=f"labels that version {served.version} predicts, as before, "
-            f"with {skill:.0%} less error than a constant",
-            found="that it does no better than a constant on the new rows, "
-            "as if the labels were shuffled or misjoined",
-            files=alone or fallen[0],
-        )
-
-
-def moments_against_constant(loss: np.ndarray, constant: np.ndarray) -> np.ndarray:
-    """Of the rows' losses under the model, and under a constant from the training labels."""
-    return np.r_[moments(loss), moments(constant)[1:], loss @ constant]
-
-
-def has_collapsed(sums: np.ndarray, card: Card, tests: int) -> bool:
-    """Whether the loss has risen, and three quarters of the skill are gone, both beyond luck.
-
-    `sums` are `moments_against_constant`, and `tests` is the number of times that this is asked.
+    The labels are `unrelated` to the answers if they were shuffled or misjoined. They are
+    `shifted` if they still follow the answers, but so far off that a constant does as well.
     """
-    label, (rows, loss, squares, constant, constant_squares, products) = card.label, sums
-    usual = float(entr(label.class_shares).sum()) if label.classes else label.deviation**2
-    skill = max(1 - (card.eval_loss or usual) / (usual or 1), 0)
-    if rows < LEAST_ROWS or loss < (1 - skill / 4) * constant:
-        return False
-    luck, kept = NormalDist().inv_cdf(1 - 1e-3 / tests), 1 - skill / 2
-    lost = [
-        rows,
-        loss - kept * constant,
-        squares - 2 * kept * products + kept**2 * constant_squares,
-    ]
-    (gap, gap_error), (mean, error) = mean_and_error(np.array(lost)), mean_and_error(sums[:3])
-    return bool(gap > luck * gap_error and mean - (card.eval_loss or 0) > luck * error)
+    card = predictor.card
+    samples = [(paths, _take_sample(rows, table, card)) for paths, rows in parts]
+    if not (samples := [(paths, rows) for paths, rows in samples if len(rows) >= LEAST_ROWS]):
+        return
+    luck = NormalDist().inv_cdf(1 - FALSE_ALARMS / len(samples))
+    scores = predictor.scores(storage.joined([rows for _, rows in samples]))
+    ends = np.cumsum([len(rows) for _, rows in samples])
+    for (paths, rows), own in zip(samples, np.split(scores, ends[:-1]), strict=True):
+        answers, time = Answers.of(rows, own, card), table.date_column
+        days = day_numbers(rows[time]) if time else None
+        slope, error = measure_agreement(answers, card, np.zeros(len(rows), int), days)
+        if slope < min(LOST * agreement, KEPT * agreement - luck * error) and agreement > 0:
+            yield paths, "unrelated"
+        elif _is_shifted(answers, rows, card, luck):
+            yield paths, "shifted"
 
 
-def _constant_losses(truth: np.ndarray, groups: np.ndarray, label: Label) -> np.ndarray:
-    """Each row's loss under the best constant for its group."""
-    sizes = np.bincount(groups)[groups]
-    if not label.classes:
-        return (truth - np.bincount(groups, truth)[groups] / sizes) ** 2
-    cells = np.unique(groups * len(label.classes) + truth, return_inverse=True)[1]
-    return -np.log(np.bincount(cells)[cells] / sizes)
+def name_files(collapsed: list[list[str]]) -> list[str]:
+    """Names the files that collapsed by themselves or, if none did, those that did together."""
+    return [paths[0] for paths in collapsed if len(paths) == 1] or collapsed[0]
 
 
-def _shuffled_loss(truth: np.ndarray, scores: np.ndarray, label: Label) -> float:
-    """The mean loss over all pairings of a prediction with a label."""
-    if not label.classes:
-        return scores.var() + truth.var() + (scores.mean() - truth.mean()) ** 2
-    return -np.log(np.maximum(scores, SMALLEST_CHANCE)).mean(axis=0)[truth].mean()
+def measure_agreement(
+    answers: Answers, card: Card, files: np.ndarray, days: np.ndarray | None = None
+) -> tuple[float, float]:
+    """Returns the slope of the labels on the answers within each file, and its standard error.
+
+    It is 1 for a calibrated model, and 0 for shuffled labels. A new level does not change it.
+    """
+    weights, places = answers.weights, np.unique(files, return_inverse=True)[1]
+
+    def centre(values: np.ndarray) -> np.ndarray:
+        sums = np.zeros((places.max() + 1, values.shape[1]))
+        np.add.at(sums, places, values * weights[:, None])
+        return values - (sums / (np.bincount(places, weights)[:, None] + 1e-300))[places]
+
+    if card.label.classes:
+        chances, labels = answers.scores, np.eye(len(card.label.classes))[answers.truth]
+        moves = centre(chances)
+        noise = (chances * moves**2).sum(1) - (chances * moves).sum(1) ** 2
+    else:
+        moves, labels = centre(answers.scores[:, :1]), answers.truth[:, None]
+        noise = moves[:, 0] ** 2 * (card.eval_loss or 0)
+    followed, spread = (moves * centre(labels)).sum(1) * weights, (moves**2).sum(1) * weights
+    if not spread.sum() > 0:
+        return 0.0, np.inf
+    slope = followed.sum() / spread.sum()
+    left = followed - slope * spread
+    # Few rows may show less noise than the model itself expects, as when none has the rare class.
+    variances = [left @ left, noise @ weights**2]
+    if days is not None and len(np.unique(days)) >= LEAST_DAYS:
+        variances.append(np.square(np.bincount(days - days.min(), left)).sum())
+    return slope, np.sqrt(max(variances)) / spread.sum()
+
+
+def _take_sample(rows: pa.RecordBatch, table: Table, card: Card) -> pa.RecordBatch:
+    """Leaves out classes that the model does not know, and days whose labels are all zero."""
+    known = (targets(rows[card.label.name], card.label) >= 0) | (not card.label.classes)
+    return rows.filter(known & ~mark_zero_days(rows, table)).sort_by(RANK)[:MOST_ROWS]
+
+
+def _is_shifted(answers: Answers, rows: pa.RecordBatch, card: Card, luck: float) -> bool:
+    """Whether the loss has risen three quarters of the way to a constant's, and surely doubled."""
+    loss, constant = (
+        Moments.of(losses(answers.truth, scores, card.label), answers.weights)
+        for scores in (answers.scores, score_as_constant(rows, card.label))
+    )
+    usual = constant.mean if card.eval_loss is None else card.eval_loss
+    return (
+        loss.mean > 0.75 * constant.mean + 0.25 * usual
+        and loss.mean - luck * loss.error > 2 * usual
+    )

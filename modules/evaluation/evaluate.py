@@ -1,13 +1,14 @@
 """Scores an exported model on `test`, beside the model in service."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ..dataset import storage
-from ..dataset.labels import targets
 from ..dataset.slices import Axis, axes, slice_rows
 from ..dataset.table import Table
 from ..model.card import USUAL_LEVEL, Card
@@ -16,12 +17,21 @@ from ..settings.config import Config
 from ..support.merging import add
 from ..support.parallel import Beam
 from . import breakdown, rules
-from .baseline import Baseline
-from .collapse import has_collapsed
+from .baseline import Baseline, Rival, find_rival, judge_comparison
 from .metrics import curves, metrics
+from .paired import Paired, find_clusters
 from .permutations import SAMPLE_ROWS, permute
 from .result import Evaluation, Rule, Scored
-from .sums import sums
+from .sums import Answers, losses, score_as_constant, sums
+
+
+@dataclass(frozen=True)
+class _Job:
+    table: Table
+    model: str
+    refitted: str | None
+    rivals: list[Rival]
+    slices: list[tuple[Axis, ...]]
 
 
 def evaluate(
@@ -31,27 +41,23 @@ def evaluate(
     baselines: Sequence[Baseline],
     config: Config,
     beam: Beam,
+    refitted: str | None = None,
 ) -> Evaluation:
-    """The first of `baselines` is the model in service."""
+    """The first of `baselines` is the version in service.
+
+    `refitted` is the model once it has learned these rows too. It is checked, but not measured.
+    """
     card, settings = Card.of(model), config.evaluation
     label, protected = card.label, [table.find(name, "protected") for name in config.protected]
-    asked = [
-        *config.slices,
-        *protected,
-        *(bound.slice for bound in settings.thresholds if bound.slice),
-    ]
-    work = partial(
-        _score,
-        table=table,
-        model=model,
-        baselines=[baseline for baseline in baselines if not baseline.obstacle(table)],
-        slices=[axes(spec, table) for spec in asked],
-    )
-    total = beam.reduce("Score", paths, work, add)
+    bounded = [bound.slice for bound in settings.thresholds if bound.slice]
+    slices = [axes(spec, table) for spec in [*config.slices, *protected, *bounded]]
+    rivals = [rival for b in baselines if (rival := find_rival(b, paths, table, beam))]
+    job = _Job(table, model, refitted, rivals, slices)
+    total = beam.reduce("Score", paths, partial(_score_file, job=job), add)
 
     sliced = total.get("slices", {})
     scored = [
-        Scored(key=key, rows=s["loss"][0], metrics=metrics(s, label))
+        Scored(key=key, rows=s["loss"].rows, metrics=metrics(s, label))
         for key, s in sorted(sliced.items())
     ]
     result = Evaluation(
@@ -65,26 +71,34 @@ def evaluate(
     )
     if total["bad"]:
         return result
-    permuted = permute(load_predictor(model), storage.sample(paths, total["rows"], SAMPLE_ROWS))
-    result.curves, result.importance, result.damage = (
-        curves(sliced[()], label),
-        permuted.importance,
-        permuted.damage,
-    )
-    result.curves |= permuted.points
-    result.by_file, result.by_time = (
-        breakdown.by_file(total, table, label),
-        breakdown.by_time(total, label),
-    )
-    each = {table.sources[n].path: own for n, own in total["files"].items() if result.by_file}
-    each[""] = sum(total["files"].values())
-    result.collapsed = [path for path in each if has_collapsed(each[path], card, len(each))]
+    sample = storage.sample(paths, total["rows"], SAMPLE_ROWS)
+    permuted = permute(load_predictor(model), sample, table)
+    result.curves = curves(sliced[()], label) | permuted.points
+    result.importance, result.damage = permuted.importance, permuted.damage
+    result.agreement = permuted.agreement
+    result.by_file = breakdown.by_file(total, table, label)
+    result.by_time = breakdown.by_time(total, label)
     result.rules += rules.decision(card, result.overall)
-    result.rules.append(rules.beats_constant(sliced[()], label, permuted.p_value))
+    forecast = total.get("against constant")
+    result.rules.append(rules.beats_constant(sliced[()], label, permuted.p_value, forecast))
+    _add_comparisons(result, baselines, total["shared"], table)
+    if refitted:
+        result.rules.append(rules.refit(total.get("refit"), total["bad refit"], Card.of(refitted)))
+    result.gaps = list(rules.gaps(sliced, protected, label, settings.min_slice_rows))
+    result.rules += [
+        *rules.thresholds(result, table, settings),
+        *rules.fairness(result.gaps, protected, settings, label),
+    ]
+    return result
+
+
+def _add_comparisons(
+    result: Evaluation, baselines: Sequence[Baseline], shared: dict[int, Any], table: Table
+) -> None:
     rises = {}
     for baseline in baselines:
-        shared = total.get("shared", {}).get(baseline.version)
-        comparison, rule = baseline.verdict(shared, table, settings.tolerance)
+        own = shared.get(baseline.version)
+        comparison, rule = judge_comparison(baseline, own, table, result.tolerance)
         if baseline is baselines[0]:
             result.comparison = comparison
             result.rules.append(rule)
@@ -96,33 +110,41 @@ def evaluate(
         if comparison and comparison.rise > 0:
             rises[baseline.version] = comparison.rise
     result.best_version = max(rises, key=rises.__getitem__, default=None)
-    result.gaps = list(rules.gaps(sliced, protected, label, settings.min_slice_rows))
-    result.rules += [
-        *rules.thresholds(result, table, settings),
-        *rules.fairness(result.gaps, protected, settings, label),
-    ]
-    return result
 
 
-def _score(
-    path: str, table: Table, model: str, baselines: list[Baseline], slices: list[tuple[Axis, ...]]
-) -> dict[str, Any]:
-    predictor, total = load_predictor(model), dict[str, Any]()
-    card, label = predictor.card, predictor.card.label
-    level, time = USUAL_LEVEL if card.error_ratios else None, breakdown.time_column(table)
+def _score_file(path: str, job: _Job) -> dict[str, Any]:
+    total: dict[str, Any] = {}
     for batch in storage.read(path):
-        scores, truth = predictor.scores(batch, level), targets(batch[label.name], label)
-        found: dict[str, Any] = {
-            "rows": len(batch),
-            "bad": int((~np.isfinite(scores).all(1)).sum()),
-        }
-        if not found["bad"]:
-            chosen = card.decide(scores)
-            found["slices"] = {
-                key: sums(truth[rows], scores[rows], chosen[rows], label, whole=not key)
-                for key, rows in [((), np.arange(len(batch))), *slice_rows(batch, slices)]
-            }
-            found |= breakdown.partial_sums(batch, truth, scores, label, time)
-            found["shared"] = add([{}, *(b.compare(batch, table, scores, card) for b in baselines)])
-        total = add([total, found])
+        total = add([total, _score_batch(batch, job)])
     return total
+
+
+def _score_batch(batch: pa.RecordBatch, job: _Job) -> dict[str, Any]:
+    predictor, table = load_predictor(job.model), job.table
+    card, label = predictor.card, predictor.card.label
+    scores = predictor.scores(batch, USUAL_LEVEL if card.error_ratios else None)
+    found: dict[str, Any] = {"rows": len(batch), "bad": _count_bad(scores)}
+    if found["bad"]:
+        return found
+    answers = Answers.of(batch, scores, card)
+    found["slices"] = {
+        key: sums(answers.take(rows), label, whole=not key)
+        for key, rows in [((), np.arange(len(batch))), *slice_rows(batch, job.slices)]
+        if answers.weights[rows].any()
+    }
+    loss = losses(answers.truth, scores, label)
+    found |= breakdown.partial_sums(batch, loss, answers.weights, table.date_column)
+    found["shared"] = add([{}, *(r.compare(batch, table, answers, card) for r in job.rivals)])
+    if table.time_axis:
+        pair = partial(Paired.of, weights=answers.weights, clusters=find_clusters(batch, table))
+        constant = losses(answers.truth, score_as_constant(batch, label), label)
+        found["against constant"] = pair(loss, constant)
+        if job.refitted:
+            later = load_predictor(job.refitted).scores(batch)
+            found["bad refit"] = _count_bad(later)
+            found["refit"] = pair(losses(answers.truth, later, label), loss)
+    return found
+
+
+def _count_bad(scores: np.ndarray) -> int:
+    return int((~np.isfinite(scores).all(1)).sum())

@@ -8,11 +8,16 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
+from ..dataset.canonical import hashes
+from ..dataset.file_sample import file_numbers
 from ..dataset.labels import targets
+from ..dataset.table import Label, Table
 from ..model.predictor import Predictor
 from ..preprocessing.noise import augment_cells
 from ..settings.learning import NoiseRates
-from .sums import losses
+from .collapse import measure_agreement
+from .paired import find_clusters
+from .sums import Answers, Moments, losses
 
 SAMPLE_ROWS = 4000
 SHUFFLED_CELLS = 1_000_000  # Over all columns.
@@ -28,18 +33,20 @@ class Permutations:
     importance: dict[str, float]
     damage: dict[str, float]
     p_value: float  # The chance that a model with no skill would do as well.
+    agreement: float
     points: dict[str, dict[str, list[float]]]  # For a regression: some rows to draw.
 
 
-def permute(predictor: Predictor, sample: pa.RecordBatch) -> Permutations:
+def permute(predictor: Predictor, sample: pa.RecordBatch, table: Table) -> Permutations:
     """Losses are log loss, or RMSE."""
     label, rng = predictor.card.label, np.random.default_rng(0)
     sample = sample.take(rng.permutation(len(sample)))
-    truth = targets(sample[label.name], label)
+    truth, weights = targets(sample[label.name], label), predictor.card.weigh(sample)
     cells = sample.select([column.name for column in predictor.columns])
 
-    def loss(scores: np.ndarray, truth: np.ndarray = truth) -> float:
-        mean = float(losses(truth[: len(scores)], scores, label).mean())
+    def loss(scores: np.ndarray) -> float:
+        first = slice(len(scores))
+        mean = Moments.of(losses(truth[first], scores, label), weights[first]).mean
         return mean**0.5 if label.task == "regression" else mean
 
     clean = predictor.scores(cells)
@@ -55,12 +62,32 @@ def permute(predictor: Predictor, sample: pa.RecordBatch) -> Permutations:
     unshuffled = loss(clean[: len(few)])
     importance = _importance(predictor, few, lambda scores: loss(scores) - unshuffled, rng)
 
-    as_good = sum(
-        loss(clean, rng.permutation(truth)) <= damage["clean"] for _ in range(LABEL_SHUFFLES)
-    )
+    answers = Answers.of(sample, clean, predictor.card)
+    independent = answers.take(_find_independent_rows(sample, table))
+    slope, error = measure_agreement(answers, predictor.card, file_numbers(sample))
     pairs = {"actual": truth[:DRAWN_ROWS].tolist(), "predicted": clean[:DRAWN_ROWS, 0].tolist()}
     points = {} if label.classes else {"predicted_against_actual": pairs}
-    return Permutations(importance, damage, (as_good + 1) / (LABEL_SHUFFLES + 1), points)
+    agreement = float(np.clip(slope - 2 * error, 0, 1))
+    return Permutations(importance, damage, _test_luck(independent, label, rng), agreement, points)
+
+
+def _find_independent_rows(rows: pa.RecordBatch, table: Table) -> np.ndarray:
+    """Copies of a row, or rows of a group, that share their label count as one."""
+    if (groups := find_clusters(rows, table).get("group")) is None:
+        return np.arange(len(rows))
+    return np.unique(groups + hashes(rows[table.target.name]), return_index=True)[1]
+
+
+def _test_luck(answers: Answers, label: Label, rng: np.random.Generator) -> float:
+    """Returns the share of shuffles of the labels, each with its weight, that do as well."""
+
+    def loss(order: np.ndarray) -> float:
+        return losses(answers.truth[order], answers.scores, label) @ answers.weights[order]
+
+    rows = np.arange(len(answers.truth))
+    own = loss(rows)
+    as_good = sum(loss(rng.permutation(rows)) <= own for _ in range(LABEL_SHUFFLES))
+    return (as_good + 1) / (LABEL_SHUFFLES + 1)
 
 
 def _importance(

@@ -67,7 +67,7 @@ class Evaluation(BaseModel):
     damage: dict[str, float] = {}  # Loss on the sample: clean, blank and swap.
     by_file: list[Part] = []
     by_time: list[Part] = []
-    collapsed: list[str] = []  # The files on which the model has lost its skill. "" is all rows.
+    agreement: float = 1  # At least this share of the model's differences is in the labels too.
     rules: list[Rule] = []
 
     @property

@@ -10,13 +10,16 @@ from ..dataset.table import Label, Table
 from ..errors import InputError, did_you_mean, number
 from ..model.card import Card
 from ..settings.gates import EvaluationSettings
-from .metrics import label_variance, mean_and_error, rates
+from .metrics import rates
+from .paired import Paired
 from .result import Evaluation, Gap, Rule, Scored
 from .sums import Sums
 
 LEAST_GAIN = 0.005
 LUCK = 0.01
-STANDARD_ERRORS = 3  # Retraining has noise of its own, beyond that of the test rows.
+# Of the loss. Two trainings on the same rows go on past them differently, and a whole later
+# period shares that difference, so the period's own rows cannot measure it.
+NOISE_IN_TIME = 0.25
 
 
 def finite(bad_rows: int, rows: int) -> Rule:
@@ -33,46 +36,68 @@ def decision(card: Card, metrics: Mapping[str, float]) -> Iterator[Rule]:
         cut = number(card.threshold or 0)
         found = f"The threshold for {asked.goal} is {cut}"
         if not asked.met:
-            found = f"No threshold gives {asked.goal} on eval. The nearest is {cut}"
+            found = (
+                f"No threshold surely gives {asked.goal} on the held-out rows. The nearest is {cut}"
+            )
         rates = ", and ".join(f"{name} {number(metrics[name])}" for name in ("precision", "recall"))
         yield Rule(
             name="decision", passed=asked.met, message=f"{found}. It has {rates} on these rows."
         )
 
 
-def beats_constant(sums: Sums, label: Label, p_value: float) -> Rule:
-    """Against the best constant for these very rows, and against shuffled labels."""
-    loss = mean_and_error(sums["loss"])[0]
+def beats_constant(sums: Sums, label: Label, p_value: float, forecast: Paired | None) -> Rule:
+    """Compares with the best constant for these very rows, and with shuffled labels.
+
+    Under a time split, nobody could have known that constant. There it is enough to be clearly
+    better than the constant that was known, with which `forecast` compares the model.
+    """
+    loss = sums["loss"].mean
     if label.task == "regression":
-        constant = label_variance(sums)
+        constant = sums["label"].variance
     else:
         shares = sums["actual"][sums["actual"] > 0] / sums["actual"].sum()
         constant = abs(shares @ np.log(shares))
     passed = bool(loss < constant * (1 - LEAST_GAIN) and p_value <= LUCK)
+    if forecast and not passed:
+        known = forecast.second.mean
+        if -forecast.rise.mean > max(forecast.noise, LEAST_GAIN * known):
+            constant, passed = known, True
     message = _against(loss, constant, "a constant prediction", label)
     if loss < constant * (1 - LEAST_GAIN) and not passed:
-        rows = int(sums["loss"][0])
+        rows = sums["loss"].rows
         message += f", but on {rows:,} test rows the chance that this is luck is {p_value:.0%}"
     elif loss < constant and not passed:
         message += ", which is too small a gain"
     return Rule(name="beats_constant", passed=passed, message=f"{message}.")
 
 
-def not_worse(
-    differences: np.ndarray, baseline: Sums, label: Label, version: int, tolerance: float
-) -> Rule:
-    """`differences` are the moments of the candidate's loss less the baseline's, row by row."""
-    (rise, error), old = mean_and_error(differences), mean_and_error(baseline["loss"])[0]
-    noise, rows = abs(rise) <= STANDARD_ERRORS * error, f"{int(differences[0]):,} rows"
-    passed = bool(rise <= 0 or noise or rise <= tolerance * old)
-    if noise:
+def not_worse(paired: Paired, table: Table, version: int, tolerance: float) -> Rule:
+    rise, old, noise = paired.rise.mean, paired.second.mean, paired.noise
+    if table.time_axis:
+        noise = max(noise, NOISE_IN_TIME * old)
+    passed, rows = bool(rise <= max(noise, tolerance * old)), f"{paired.rise.rows:,} rows"
+    why = f", on the {rows} that both held out"
+    if abs(rise) <= noise:
         why = f", which is within noise on the {rows} that both held out"
-    else:
-        why = f", on the {rows} that both held out" + ", which evaluation.tolerance allows" * (
-            passed and bool(rise > 0)
-        )
-    message = _against(old + rise, old, f"version {version}", label)
+    elif passed and rise > 0:
+        why += ", which evaluation.tolerance allows"
+    message = _against(old + rise, old, f"version {version}", table.target)
     return Rule(name="not_worse", passed=passed, message=f"{message}{why}.")
+
+
+def refit(paired: Paired | None, bad_rows: int, card: Card) -> Rule:
+    """Checks the model that has also learned `test`. `paired` compares it with the judged one."""
+    subject = f"After learning the rows up to {card.learned_until}"
+    if bad_rows or not paired:
+        message = f"{subject}, the model gives NaN or infinity for {bad_rows:,} of them."
+        return Rule(name="refit", passed=False, message=message)
+    if card.decision and not card.decision.met:
+        message = f"{subject}, the model has no threshold that gives {card.decision.goal}."
+        return Rule(name="refit", passed=False, message=message)
+    before = paired.second.mean
+    found = _against(before + paired.rise.mean, before, "the judged model", card.label)
+    passed = bool(paired.rise.mean <= max(paired.noise, NOISE_IN_TIME * before))
+    return Rule(name="refit", passed=passed, message=f"{subject}: {found}, on the test rows.")
 
 
 def _against(loss: float, other: float, name: str, label: Label) -> str:
@@ -129,7 +154,7 @@ def gaps(
     for column in protected:
         by_rate: dict[str, dict[str, float]] = {}
         for key, sums in sorted(sliced.items()):
-            if len(key) == 1 and key[0][0] == column and sums["loss"][0] >= min_rows:
+            if len(key) == 1 and key[0][0] == column and sums["loss"].rows >= min_rows:
                 for rate, value in rates(sums, label).items():
                     by_rate.setdefault(rate, {})[key[0][1]] = value
         for rate, groups in by_rate.items():

@@ -1,10 +1,15 @@
 """Mergeable sums over scored rows, from which every metric follows."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
+from ..dataset.labels import targets
 from ..dataset.table import Label
+from ..dataset.trend import trend_of
+from ..model.card import Card
 
 Sums = dict[str, Any]
 
@@ -21,34 +26,97 @@ def losses(truth: np.ndarray, scores: np.ndarray, label: Label) -> np.ndarray:
     return -np.log(np.maximum(scores[np.arange(len(truth)), truth], SMALLEST_CHANCE))
 
 
-def moments(values: np.ndarray) -> np.ndarray:
-    return np.array([len(values), values.sum(), (values**2).sum()])
+def score_as_constant(rows: pa.RecordBatch, label: Label) -> np.ndarray:
+    """Returns the scores of a model that knows only the training labels, and their trend."""
+    if not label.classes:
+        return (np.zeros(len(rows)) + label.mean + trend_of(rows, label))[:, None]
+    return np.broadcast_to(label.class_shares, (len(rows), len(label.classes)))
 
 
-def sums(
-    truth: np.ndarray, scores: np.ndarray, chosen: np.ndarray, label: Label, whole: bool
-) -> Sums:
+@dataclass(frozen=True)
+class Moments:
+    """Mergeable sums, which give a weighted mean and its standard error."""
+
+    sums: np.ndarray  # [3, 3]: weight ** row * value ** column, summed.
+
+    @classmethod
+    def of(cls, values: np.ndarray, weights: np.ndarray | None = None) -> Self:
+        ones = np.ones(len(values))
+        weights = ones if weights is None else weights
+        return cls(np.stack([ones, weights, weights**2]) @ np.stack([ones, values, values**2]).T)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.sums + other.sums)
+
+    @property
+    def rows(self) -> int:
+        return int(self.sums[0, 0])
+
+    @property
+    def weight(self) -> float:
+        return self.sums[1, 0]
+
+    @property
+    def effective_rows(self) -> float:
+        """Kish's number: as many unweighted rows would give a mean that is as steady."""
+        return self.weight**2 / self.sums[2, 0]
+
+    @property
+    def mean(self) -> float:
+        return self.sums[1, 1] / self.weight
+
+    @property
+    def variance(self) -> float:
+        return self.sums[1, 2] / self.weight - self.mean**2
+
+    @property
+    def error(self) -> float:
+        squares = self.sums[2] @ [self.mean**2, -2 * self.mean, 1]
+        return np.sqrt(max(squares, 0) * self.rows / max(self.rows - 1, 1)) / self.weight
+
+
+class Answers(NamedTuple):
+    """A model's answers to some rows, beside their labels."""
+
+    truth: np.ndarray
+    scores: np.ndarray
+    chosen: np.ndarray  # The predicted class.
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, rows: pa.RecordBatch, scores: np.ndarray, card: Card) -> Self:
+        truth = targets(rows[card.label.name], card.label)
+        return cls(truth, scores, card.decide(scores), card.weigh(rows))
+
+    def take(self, rows: np.ndarray) -> "Answers":
+        return Answers(*(part[rows] for part in self))
+
+
+def sums(answers: Answers, label: Label, whole: bool) -> Sums:
     """`whole` is for all rows, which get finer histograms than a slice and a confusion matrix."""
-    result = {"loss": moments(losses(truth, scores, label))}
+    truth, scores, chosen, weights = answers
+    result: Sums = {"loss": Moments.of(losses(truth, scores, label), weights)}
     if label.task == "regression":
         errors = scores[:, 0] - truth
         if whole:
             binned = np.clip(errors / label.deviation, RESIDUAL_EDGES[0], RESIDUAL_EDGES[-1])
-            result["residuals"] = np.histogram(binned, RESIDUAL_EDGES)[0]
+            result["residuals"] = np.histogram(binned, RESIDUAL_EDGES, weights=weights)[0]
         if scores.shape[1] > 1:  # The value is followed by the ends of its interval.
-            result["covered"] = moments(1.0 * (scores[:, 1] <= truth) * (truth <= scores[:, 2]))
+            covered = (scores[:, 1] <= truth) & (truth <= scores[:, 2])
+            result["covered"] = Moments.of(covered * 1.0, weights)
         return result | {
-            "error": moments(errors),
-            "absolute": moments(np.abs(errors)),
-            "label": moments(truth - label.mean),
+            "error": Moments.of(errors, weights),
+            "absolute": Moments.of(np.abs(errors), weights),
+            "label": Moments.of(truth - label.mean, weights),
         }
     classes, binary = len(label.classes), label.task == "binary"
-    for name, rows in ("actual", truth), ("predicted", chosen), ("right", truth[truth == chosen]):
-        result[name] = np.bincount(rows, minlength=classes)
+    result["right"] = np.bincount(truth, weights * (truth == chosen), classes)
+    for name, indices in ("actual", truth), ("predicted", chosen):
+        result[name] = np.bincount(indices, weights, classes)
+        result[f"{name} squares"] = np.bincount(indices, weights**2, classes)
     if whole:
-        result["confusion"] = np.bincount(truth * classes + chosen, minlength=classes**2).reshape(
-            classes, -1
-        )
+        confusion = np.bincount(truth * classes + chosen, weights, classes**2)
+        result["confusion"] = confusion.reshape(classes, -1)
 
     ranked = np.arange(classes)[binary:]  # A binary model is ranked by its positive class alone.
     bins = int(np.clip((2**20 if whole else 2**12) // len(ranked), 32, 2**16))
@@ -57,14 +125,14 @@ def sums(
     cells = (np.arange(len(ranked)) * 2 + (truth[:, None] == ranked)) * bins + np.clip(
         places, 0, bins - 1
     ).astype(int)
-    result["ranks"] = np.bincount(cells.ravel(), minlength=len(ranked) * 2 * bins).reshape(
-        -1, 2, bins
-    )
+    result["ranks"] = np.bincount(
+        cells.ravel(), np.repeat(weights, len(ranked)), len(ranked) * 2 * bins
+    ).reshape(-1, 2, bins)
 
     claimed = scores[:, 1] if binary else scores.max(1)
     happened = truth == (1 if binary else scores.argmax(1))
     place = np.minimum((claimed * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
     result["calibration"] = np.stack(
-        [np.bincount(place, w, CALIBRATION_BINS) for w in (None, claimed, happened)]
+        [np.bincount(place, weights * own, CALIBRATION_BINS) for own in (1, claimed, happened)]
     )
     return result

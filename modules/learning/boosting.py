@@ -1,33 +1,27 @@
 """The members that are gradient-boosted trees, trained by LightGBM."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import lightgbm
 import numpy as np
 import tensorflow as tf
 
-from ..features import MISSING_POSITION, undated
+from ..features import Task, undated
 from .damage import damaged
-from .forest import MOST_LEAVES, Forest
-from .job import CLEAN, SWAPPED, Job
-from .member import Member, Outputs, in_batches
-from .plan import TINY, boosting_rounds, refits
-from .rows import Block, hashes
+from .forest import Forest
+from .job import CLEAN, SWAPPED
+from .member import Frozen, Outputs
+from .plan import TINY, boosting_rounds
+from .rows import Block, Rows, cut_into_folds, hashes, join_blocks
+from .tree_data import DEEP, MOST_CELLS, TreeData, cross_validated, folds_of
 
-MOST_CELLS = 6_000_000
-MOST_COLUMNS = 100  # Each one adds to the model's size, and to the time of every prediction.
-MOST_BINS = 4096  # Over all columns.
 DAMAGED_COPIES = 3
 DETECTOR_ROUNDS = 150
 PATIENCE = 50
 FOLDS = 4
-# One thread, so that a seed gives one model on any machine.
-COMMON = {"num_threads": 1, "force_row_wise": True, "deterministic": True, "verbose": -1}
-CATEGORIES = {"max_cat_to_onehot": 8, "min_data_per_group": 20, "cat_smooth": 20, "cat_l2": 30}
-DEEP = {"num_leaves": MOST_LEAVES, "feature_fraction_bynode": 0.4, "min_data_in_leaf": 2}
+REFIT_ROUNDS = 1.15  # For each round that was best in the trial, which had fewer rows.
 RECIPES: dict[str, dict[str, Any]] = {
     "trees": DEEP | {"bagging_fraction": 0.7, "bagging_freq": 1, "learning_rate": 0.06},
     "shallow trees": DEEP | {"num_leaves": 8, "feature_fraction_bynode": 0.5, "learning_rate": 0.1},
@@ -35,139 +29,90 @@ RECIPES: dict[str, dict[str, Any]] = {
 }
 
 
-def folds_of(places: np.ndarray, tried: Iterable[int]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each place that is tried: the other rows, and its own."""
-    return [(np.flatnonzero(places != k), np.flatnonzero(places == k)) for k in tried]
+def as_answers(scores: Any, task: Task) -> tf.Tensor:
+    """Turns a booster's raw scores into a member's answers [n, 1, outputs]."""
+    if task == "binary":
+        scores = tf.pad(scores, [[0, 0], [1, 0]])
+    return (scores if task == "regression" else tf.nn.softmax(scores))[:, None]
 
 
-def cross_validated(
-    options: dict[str, Any], data: lightgbm.Dataset, rounds: int, folds: list, patience: int
-) -> lightgbm.CVBooster:
-    """A booster for each fold, all stopped at the round that is best for them together."""
-    stop = lightgbm.early_stopping(patience, verbose=False)
-    found = lightgbm.cv(options, data, rounds, folds, callbacks=[stop], return_cvbooster=True)
-    return found["cvbooster"]  # type: ignore[return-value]
+class TreeLearner:
+    """Grows one recipe's trees. A refit grows them anew, for as many rounds as the fit found."""
 
+    def __init__(self, name: str, data: TreeData, eval_sample: Block) -> None:
+        self.name, self._data, self._eval_sample = name, data, eval_sample
+        self.job = data.job if name == "robust trees" else replace(data.job, worst=CLEAN)
+        self._detector: Forest | None = None
 
-@dataclass(frozen=True)
-class Trees:
-    """Trains each recipe on one sample of the job's rows. `rows` is the `eval` sample."""
-
-    job: Job
-    rows: Block
-
-    @cached_property
-    def sample(self) -> Block:
-        return self.job.train.sample(max(MOST_CELLS // self.job.train.width, 20_000))
-
-    @cached_property
-    def columns(self) -> np.ndarray:
-        """Of the matrix, less hashed words. In a wide table, the best in a short trial."""
-        columns = np.flatnonzero(self._kinds != "bag")
-        if len(columns) <= MOST_COLUMNS:
-            return columns
-        data = self._dataset(Block(*(part[:20_000] for part in self.sample)), columns)
-        options = self._options("robust trees", 1) | {"learning_rate": 0.3}
-        gains = lightgbm.train(options, data, max(40 // self.job.outputs, 2)).feature_importance(
-            "gain"
-        )
-        return np.sort(columns[np.argsort(-gains, kind="stable")[:MOST_COLUMNS]])
-
-    def member(self, name: str) -> Member:
-        job, detector = self.job, None
-        worst = job.worst if name == "robust trees" else CLEAN
-        rows, valid = self.sample, self.rows
-        if worst > CLEAN:
-            rows, conditions, aside = self._damaged()
-            if worst == SWAPPED:
-                detector = self._detector(rows._replace(y=conditions == SWAPPED))
+    def fit(self) -> None:
+        job, data = self.job, self._data
+        self._rows = rows = data.sample
+        valid = self._eval_sample
+        if job.worst > CLEAN:
+            self._rows, conditions, aside = self._damaged()
+            rows = self._rows
+            if job.worst == SWAPPED:
+                self._detector = self._fit_detector(rows._replace(y=conditions == SWAPPED))
             if 0 < aside.sum() < len(aside):  # `eval` is clean, and would stop them too late.
-                rows, valid = (Block(*(part[own] for part in rows)) for own in (~aside, aside))
-        rounds = boosting_rounds(job)
-        options = self._options(name, rounds)
-        both = Block(*map(np.concatenate, zip(rows, valid, strict=True)))
+                rows, valid = rows.take(~aside), rows.take(aside)
+        most = boosting_rounds(job)
         # A small `eval` would stop them by chance, so parts of `train` help to choose the round.
-        places = np.r_[1 + np.arange(len(rows.y)) % FOLDS, np.zeros(len(valid.y))]
-        tried = np.unique(places) if worst == CLEAN and FOLDS < len(rows.y) <= TINY else [0]
-        data = self._dataset(both, self.columns)
-        trials = cross_validated(options, data, rounds, folds_of(places, tried), PATIENCE)
-        forest = self._forest(trials.boosters[0])
-        held_out = in_batches(lambda x: self._outputs(forest, detector, x), self.rows.x)
-        if refits(job):
-            rounds = min(round(trials.best_iteration * 1.15), rounds)
-            forest = self._forest(lightgbm.train(options, data, rounds))
-        return Member(
-            name,
-            worst,
-            lambda x: self._outputs(forest, detector, x),
-            forest.weights + (detector.weights if detector else []),
-            held_out,
-            f"{len(forest.values):,} trees",
+        places = np.r_[1 + cut_into_folds(rows, FOLDS), np.zeros(len(valid.y))]
+        tried = np.unique(places) if job.worst == CLEAN and len(rows.y) <= TINY else [0]
+        both, folds = (
+            data.dataset(join_blocks([rows, valid]), data.columns),
+            folds_of(places, tried),
         )
+        trials = cross_validated(self._options(most), both, most, folds, PATIENCE)
+        self._booster = trials.boosters[0]
+        self._rounds = min(round(trials.best_iteration * REFIT_ROUNDS), most)
 
-    def _outputs(self, forest: Forest, detector: Forest | None, x: Any) -> Outputs:
-        scores = forest(x)
-        if self.job.task == "binary":
-            scores = tf.pad(scores, [[0, 0], [1, 0]])
-        answers = scores if self.job.task == "regression" else tf.nn.softmax(scores)
-        return Outputs(answers[:, None], detector(x) if detector else scores[:, :0])
+    def answer(self, x: np.ndarray) -> Outputs:
+        matrix = self._data.matrix(x, self._data.columns)
+        scores = self._booster.predict(matrix, raw_score=True, num_threads=1)
+        scores = np.asarray(scores, "float32").reshape(len(x), -1)
+        return Outputs(as_answers(scores, self.job.task), self._detect(x))
+
+    def refit(self, more: Sequence[Rows]) -> None:
+        data, options = self._data, self._options(boosting_rounds(self.job))
+        rows = join_blocks([self._rows, *data.sample_more(more)])
+        self._booster = lightgbm.train(options, data.dataset(rows, data.columns), self._rounds)
+
+    def freeze(self) -> Frozen:
+        forest = self._data.forest(self._booster, self._data.columns)
+
+        def function(x: Any) -> Outputs:
+            return Outputs(as_answers(forest(x), self.job.task), self._detect(x))
+
+        weights = forest.weights + (self._detector.weights if self._detector else [])
+        return Frozen(function, weights, f"{len(forest.values):,} trees")
+
+    def _detect(self, x: Any) -> Any:
+        return self._detector(x) if self._detector else x[:, :0]
 
     def _damaged(self) -> tuple[Block, np.ndarray, np.ndarray]:
-        """The sample and damaged copies, their conditions, and an eighth to set aside."""
-        count = min(DAMAGED_COPIES * self.job.train.count, MOST_CELLS // self.job.train.width)
-        parts = [(*self.sample, np.full(len(self.sample.y), CLEAN), hashes(self.sample.x))]
-        for rows, conditions, clean in damaged(self.job, np.random.default_rng(self.job.seed)):
-            parts.append((*rows, conditions, hashes(clean)))
+        """Returns the sample and damaged copies, their conditions, and an eighth to set aside."""
+        job, sample = self.job, self._data.sample
+        count = min(DAMAGED_COPIES * job.train.count, MOST_CELLS // job.train.width)
+        parts = [(sample, np.full(len(sample.y), CLEAN), hashes(sample.x))]
+        for rows, conditions, clean in damaged(job, np.random.default_rng(job.seed)):
+            parts.append((rows, conditions, hashes(clean)))
             if (count := count - len(conditions)) <= 0:
                 break
-        x, y, weight, conditions, keys = map(np.concatenate, zip(*parts, strict=True))
-        return Block(x, y, weight), conditions, keys % 8 == 0
+        blocks, marks, keys = zip(*parts, strict=True)
+        return join_blocks(blocks), np.concatenate(marks), np.concatenate(keys) % 8 == 0
 
-    def _detector(self, rows: Block) -> Forest:
-        """The log odds that a row has swapped cells. Dates are left out, as later ones are new."""
-        seen = self._by_column(undated(self.job.features))
-        options = self._options("robust trees", DETECTOR_ROUNDS) | {"objective": "binary"}
-        options |= {"num_class": 1, "feature_contri": seen[self.columns] * 1.0}
-        data = self._dataset(rows, self.columns)
-        return self._forest(lightgbm.train(options, data, DETECTOR_ROUNDS))
+    def _fit_detector(self, rows: Block) -> Forest:
+        """Learns the log odds that a row has swapped cells, without dates: later ones are new."""
+        data = self._data
+        seen = data.by_column(undated(self.job.features))[data.columns]
+        options = self._options(DETECTOR_ROUNDS) | {"objective": "binary", "num_class": 1}
+        options["feature_contri"] = seen * 1.0
+        booster = lightgbm.train(options, data.dataset(rows, data.columns), DETECTOR_ROUNDS)
+        return data.forest(booster, data.columns)
 
-    def _options(self, name: str, rounds: int) -> dict[str, Any]:
-        job, recipe = self.job, RECIPES[name]
-        own = {
-            "objective": job.task,
-            "num_class": job.outputs if job.task == "multiclass" else 1,
-            "learning_rate": min(recipe["learning_rate"] * max(800 / rounds, 1), 0.25),
-            "lambda_l2": job.training.regularization,
-            "seed": job.seed,
-        }
-        return COMMON | CATEGORIES | recipe | own
-
-    def _dataset(self, rows: Block, columns: np.ndarray) -> lightgbm.Dataset:
-        # A category of two values splits as well, and sooner, as a number.
-        many = [feature.kind == "category" and feature.size > 4 for feature in self.job.features]
-        return lightgbm.Dataset(
-            self._matrix(rows, columns),
-            rows.y,
-            weight=rows.weight / rows.weight.mean(),
-            categorical_feature=np.flatnonzero(self._by_column(many)[columns]).tolist(),
-            params={"max_bin": int(np.clip(MOST_BINS // len(columns), 32, 255)), "verbose": -1},
-        )
-
-    def _matrix(self, rows: Block, columns: np.ndarray) -> np.ndarray:
-        x = rows.x[:, columns]
-        return np.where(x == self._missing[columns], np.float32("nan"), x)
-
-    def _forest(self, booster: lightgbm.Booster) -> Forest:
-        return Forest(booster, self.columns, self._missing[self.columns])
-
-    def _by_column(self, values: list[Any]) -> np.ndarray:
-        return np.repeat(values, [feature.width for feature in self.job.features])
-
-    @cached_property
-    def _kinds(self) -> np.ndarray:
-        return self._by_column([feature.kind for feature in self.job.features])
-
-    @cached_property
-    def _missing(self) -> np.ndarray:
-        """A missing category is a category like any other."""
-        return np.where(self._kinds == "position", MISSING_POSITION, np.inf)
+    def _options(self, rounds: int) -> dict[str, Any]:
+        """With few rounds, each one takes a larger step."""
+        recipe = RECIPES[self.name]
+        rate = min(recipe["learning_rate"] * max(800 / rounds, 1), 0.25)
+        return self._data.options(recipe | {"learning_rate": rate})

@@ -1,4 +1,4 @@
-"""What is fitted on `eval`: the blend of the members, and the decision threshold."""
+"""What is fitted on held-out rows: the blend of the members, and the decision threshold."""
 
 from typing import Any, NamedTuple, Self
 
@@ -24,8 +24,17 @@ class Blend(NamedTuple):
     temperature: float = 1.0
 
     @classmethod
-    def fit(cls, answers: np.ndarray, rows: Block, prior: np.ndarray | None = None) -> Self:
-        """The likeliest blend. With few rows, it stays near the `prior` shares, or even ones."""
+    def fit(
+        cls,
+        answers: np.ndarray,
+        rows: Block,
+        prior: np.ndarray | None = None,
+        most_rows: float = np.inf,
+    ) -> Self:
+        """Finds the likeliest blend. With few rows, it stays near the `prior` shares, or even ones.
+
+        For the shares, the rows count as `most_rows` at most.
+        """
         prior = np.ones(answers.shape[1]) if prior is None else prior
         among = prior > 0
         regression, sample_size = answers.shape[2] == 1, float(len(rows.y))
@@ -35,17 +44,18 @@ class Blend(NamedTuple):
             errors = _losses(own.mean(axis=1), rows.y, True) + 1e-12
             sample_size /= max(np.var(errors / errors.mean()) / 2, 1)
 
-        def negative_log_posterior(row_losses: np.ndarray, guess: np.ndarray) -> float:
+        def negative_log_posterior(row_losses: np.ndarray, guess: np.ndarray, size: float) -> float:
             loss = np.average(row_losses, weights=rows.weight)
             per_row = np.log(loss + 1e-12) / 2 if regression else loss
-            return per_row + np.sum(guess**2) / (2 * sample_size)
+            return per_row + np.sum(guess**2) / (2 * size)
 
         def shares_of(guess: np.ndarray) -> np.ndarray:
             return softmax(np.log(prior[among]) + guess * SHARE_SPREAD)
 
         def of_shares(guess: np.ndarray) -> float:
             blended = own @ shares_of(guess)
-            return negative_log_posterior(_losses(blended, rows.y, regression), guess)
+            size = min(sample_size, most_rows)
+            return negative_log_posterior(_losses(blended, rows.y, regression), guess, size)
 
         shares, found = np.zeros(len(among)), minimize(of_shares, np.zeros(among.sum())).x
         shares[among] = shares_of(found)
@@ -55,7 +65,7 @@ class Blend(NamedTuple):
 
         def of_temperature(guess: np.ndarray) -> float:
             cooled = cls(np.ones(1), np.exp(guess * TEMPERATURE_SPREAD))(averaged)
-            return negative_log_posterior(losses(cooled, rows.y), guess)
+            return negative_log_posterior(losses(cooled, rows.y), guess, sample_size)
 
         found = minimize_scalar(of_temperature, bounds=(-8, 8), options={"xatol": 0.02}).x
         return cls(shares, float(np.exp(found * TEMPERATURE_SPREAD)))

@@ -1,8 +1,8 @@
 """Finds the devices that the settings name, and spreads training over them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 
@@ -14,43 +14,48 @@ from ..support.logs import progress
 HALF_PRECISION = {"gpu": "mixed_float16"}
 
 
-@contextmanager
-def claim(settings: TrainingSettings) -> Iterator[tuple[str, int]]:
-    """Models that are built and fitted inside use the devices and precision of `settings`.
+class Devices(NamedTuple):
+    kind: str
+    size: int  # How many share each batch.
+    scope: Callable[[], AbstractContextManager]  # A model is built and fitted inside it.
 
-    Gives the devices' description and their number.
-    """
-    backend = keras.backend.backend()
-    kind, count, scope = (_jax if backend == "jax" else _tensorflow)(settings)
-    before = keras.config.dtype_policy()
-    keras.config.set_dtype_policy(
-        HALF_PRECISION.get(kind, "mixed_bfloat16") if settings.mixed_precision else "float32"
-    )
+    def __str__(self) -> str:
+        return f"{self.size} x {self.kind} ({keras.backend.backend()})"
+
+
+def find_devices(settings: TrainingSettings) -> Devices:
+    return (_jax if keras.backend.backend() == "jax" else _tensorflow)(settings)
+
+
+@contextmanager
+def precision(settings: TrainingSettings, devices: Devices) -> Iterator[None]:
+    """Layers that are built inside compute in the precision that the settings ask for."""
+    before, half = keras.config.dtype_policy(), HALF_PRECISION.get(devices.kind, "mixed_bfloat16")
+    keras.config.set_dtype_policy(half if settings.mixed_precision else "float32")
     try:
-        with scope:
-            yield f"{count} x {kind} ({backend})", count
+        yield
     finally:
         keras.config.set_dtype_policy(before)
 
 
-def _tensorflow(settings: TrainingSettings) -> tuple[str, int, AbstractContextManager]:
+def _tensorflow(settings: TrainingSettings) -> Devices:
     import tensorflow as tf
 
     found = {kind: tf.config.list_logical_devices(kind.upper()) for kind in ("gpu", "cpu")}
     kind, chosen = _choose(settings, found)
     if len(chosen) == 1:
-        return kind, 1, tf.device(chosen[0].name)
-    return kind, len(chosen), tf.distribute.MirroredStrategy(chosen).scope()
+        return Devices(kind, 1, lambda: tf.device(chosen[0].name))
+    return Devices(kind, len(chosen), tf.distribute.MirroredStrategy(chosen).scope)
 
 
-def _jax(settings: TrainingSettings) -> tuple[str, int, AbstractContextManager]:
+def _jax(settings: TrainingSettings) -> Devices:
     import jax
 
     kind, chosen = _choose(
         settings, {jax.default_backend(): jax.devices(), "cpu": jax.devices("cpu")}
     )
-    scope = keras.distribution.DataParallel(devices=chosen, auto_shard_dataset=False).scope()
-    return kind, len(chosen), scope
+    distribution = keras.distribution.DataParallel(devices=chosen, auto_shard_dataset=False)
+    return Devices(kind, len(chosen), distribution.scope)
 
 
 def _choose(settings: TrainingSettings, found: dict[str, list[Any]]) -> tuple[str, list[Any]]:

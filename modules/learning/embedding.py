@@ -1,6 +1,7 @@
 """One vector for each feature, in a few operations however many features there are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from statistics import NormalDist
 from typing import Any
 
@@ -48,12 +49,10 @@ class FeatureEmbedding(keras.layers.Layer):
         parts = [ops.reshape(p, (-1, p.shape[1], self.members, self.units)) for p in parts]
         return ops.concatenate([ops.transpose(part, (0, 2, 1, 3)) for part in parts], axis=2)
 
-    def freeze(self) -> list[keras.Variable]:
-        """Fixes the bins' vectors for an export. Returns the weights that it then needs no more."""
+    def bin_tables(self) -> list[tuple["Positions", np.ndarray]]:
+        """The bins' present vectors. An export holds them in place of the weights behind them."""
         groups = [group for group in self.groups if isinstance(group, Positions)]
-        for group in groups:
-            group.frozen = ops.convert_to_numpy(group.vectors())
-        return [variable for group in groups for variable in group.variables]
+        return [(group, ops.convert_to_numpy(group.vectors())) for group in groups]
 
     def gaps(self, x: Any) -> Any:
         """[n, features]: 1 where a cell is missing."""
@@ -100,6 +99,15 @@ class Positions(Group):
         self.amplitudes = self.table(len(features), WAVES + 2, spread=0.3)
         self.free = self.table(len(features), slots, spread=0.0)
         self.frozen: np.ndarray | None = None
+
+    @contextmanager
+    def fixed_to(self, table: np.ndarray) -> Iterator[None]:
+        """Inside, the bins have these vectors whatever the weights are."""
+        self.frozen = table
+        try:
+            yield
+        finally:
+            self.frozen = None
 
     def vectors(self) -> Any:
         """[features * slots, members * units]."""

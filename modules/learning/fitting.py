@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -11,15 +11,19 @@ import numpy as np
 import tensorflow as tf
 
 from .batches import batches
-from .devices import claim
+from .devices import find_devices, precision
 from .job import Job
 from .network import build_network
 from .objective import Objective
-from .plan import LONGER, batch_size
+from .plan import LONGER, SHORTER, batch_size
+from .rows import Rows
 
 # Kernels take orthogonalised steps, and all other weights Adam's.
 MUON = {"exclude_layers": ["(?<!kernel)$"], "momentum": 0.9, "rms_rate": 0.12, "adam_beta_2": 0.98}
 PREFETCHED = 32  # Batches: enough to train on while the next block is noised.
+GROUP_STEPS = 256  # At most, in one call of the compiled loop.
+MOST_REFIT_ROWS = 200_000  # Of each held-out part.
+LEAST_NEW_ROWS = 0.15  # Under a time split: rows of the newest period, for each row of `train`.
 BUILDING = threading.Lock()  # Keras draws a new network's seeds from one generator for all threads.
 
 
@@ -30,44 +34,87 @@ class Epoch(NamedTuple):
     batch_size: int
 
 
-def fit(job: Job, report: Callable[[Epoch], int]) -> None:
-    """Fits a new network to a planned job, and reports its weights after each epoch.
+OnEpoch = Callable[[Epoch], None]
 
-    The last report is answered with a number of further epochs, on `train` and `eval` together.
-    Those are reported as one.
-    """
-    settings, on_jax = job.training, keras.backend.backend() == "jax"
-    assert settings.epochs
-    with claim(settings) as (device, count):
-        size = batch_size(job, count)
-        steps = math.ceil(job.train.count / size)
-        longest = math.ceil(LONGER * settings.epochs)
-        with BUILDING:
+
+class Fitter:
+    """Holds a new network for a planned job, and trains it on the job's devices."""
+
+    def __init__(self, job: Job) -> None:
+        settings, on_jax = job.training, keras.backend.backend() == "jax"
+        assert settings.epochs
+        self._job, self._epochs, self._devices = job, settings.epochs, find_devices(settings)
+        self._size = batch_size(job, self._devices.size)
+        steps = math.ceil(job.train.count / self._size)
+        # Steps run in whole groups. A long epoch has several, so that a refit can be shorter.
+        self._groups = math.ceil(steps / GROUP_STEPS)
+        self._group_steps = math.ceil(steps / self._groups)
+        self._fit_steps = self._epochs * self._groups * self._group_steps
+        with self._devices.scope(), BUILDING, precision(settings, self._devices):
             keras.utils.set_random_seed(job.seed)
-            model = Objective(build_network(job), job.task == "regression")
-        model.compile(
-            optimizer=_optimizer(job, _Schedule(job, steps * settings.epochs, steps * longest)),
-            loss=lambda _, losses: losses,  # Keras only sums them over devices.
-            # Keras's loop inside the graph fails under MirroredStrategy.
-            steps_per_execution=1 if on_jax or count > 1 else steps,
-            # TensorFlow's XLA can neither span devices nor compile every layer that users have.
-            jit_compile=on_jax or (count == 1 and not job.model.builder),
+            self._model = model = Objective(build_network(job), job.task == "regression")
+            self._longest_refit = self._refit_steps(SHORTER if job.timeline else LONGER)
+            schedule = _Schedule(job, self._fit_steps, self._longest_refit)
+            alone = self._devices.size == 1
+            model.compile(
+                optimizer=_optimizer(job, schedule),
+                loss=lambda _, losses: losses,  # Keras only sums them over devices.
+                # Keras's loop inside the graph fails under MirroredStrategy.
+                steps_per_execution=self._group_steps if alone and not on_jax else 1,
+                # TensorFlow's XLA can neither span devices nor compile every layer that users have.
+                jit_compile=on_jax or (alone and not job.model.builder),
+            )
+            # A step that creates variables is traced twice.
+            model.optimizer.build(model.trainable_variables)
+
+    def fit(self, on_epoch: OnEpoch) -> None:
+        """Trains on `train`, and reports the weights after each epoch."""
+        # As with any prior, the penalty counts for less the more rows there are.
+        strength = self._job.training.regularization / self._job.train.count
+
+        def ramp_penalty(epoch: int, logs: Any) -> None:
+            """At full strength from the start, it would zero embeddings that prove useful later."""
+            self._model.strength.assign(strength * min(1, 2 * (epoch + 1) / self._epochs))
+
+        callback = keras.callbacks.LambdaCallback(
+            on_epoch_begin=ramp_penalty, on_epoch_end=lambda _, logs: on_epoch(self._report(logs))
         )
-        # A step that creates variables is traced twice.
-        model.optimizer.build(model.trainable_variables)
-        progress = _Progress(job, report, device, size)
-        options = {"steps_per_epoch": steps, "shuffle": False, "verbose": 0}
-        model.fit(
-            _dataset(batches(job, size)), epochs=settings.epochs, callbacks=[progress], **options
+        steps = self._fit_steps // self._epochs
+        self._train(batches(self._job, self._size), self._epochs, steps, callback)
+
+    def refit(self, on_epoch: OnEpoch, more: Sequence[Rows], length: float) -> None:
+        """Goes on with `more` rows, for `length` times the steps of the fit, and reports once."""
+        job, steps = self._job, self._refit_steps(length)
+        mixed = [(rows.sample(MOST_REFIT_ROWS), rows.count / job.train.count) for rows in more]
+        if job.timeline:
+            mixed[-1] = mixed[-1][0], max(mixed[-1][1], LEAST_NEW_ROWS)
+        # A network that needs a long refit is held back by the noise, not by too few rows.
+        stream = batches(job, self._size, mixed, share=0.6 if length > 1 else 1)
+        callback = keras.callbacks.LambdaCallback(
+            on_epoch_end=lambda _, logs: on_epoch(self._report(logs))
         )
-        if further := progress.further:
-            # Fewer epochs join the second decay nearer to its end.
-            model.optimizer.iterations.assign(steps * (settings.epochs + longest - further))
-            # A network that needs many more is held back by the noise, not by too few rows.
-            share = 0.6 if further > settings.epochs else 1
-            stream = batches(job, size, job.eval.sample(job.train.count), share)
-            logs = model.fit(_dataset(stream), epochs=further, **options).history
-            progress.on_epoch_end(0, {"plain": logs["plain"][-1]})
+        with self._devices.scope():  # A shorter refit joins the second decay nearer to its end.
+            start = self._fit_steps + self._longest_refit - steps
+            self._model.optimizer.iterations.assign(start)
+        self._train(stream, 1, steps, callback)
+
+    def _refit_steps(self, length: float) -> int:
+        return max(round(length * self._epochs * self._groups), 1) * self._group_steps
+
+    def _train(self, stream: Iterator, epochs: int, steps: int, callback: Any) -> None:
+        with self._devices.scope():
+            self._model.fit(
+                _dataset(stream),
+                epochs=epochs,
+                steps_per_epoch=steps,
+                callbacks=[callback],
+                shuffle=False,
+                verbose=0,
+            )
+
+    def _report(self, logs: dict[str, Any]) -> Epoch:
+        weights = self._model.network.get_weights()
+        return Epoch(float(logs["plain"]), weights, str(self._devices), self._size)
 
 
 def _dataset(stream: Iterator[tuple[np.ndarray, ...]]) -> tf.data.Dataset:
@@ -85,25 +132,8 @@ def _dataset(stream: Iterator[tuple[np.ndarray, ...]]) -> tf.data.Dataset:
     return tf.data.Dataset.counter().map(pull).prefetch(PREFETCHED).with_options(options)
 
 
-class _Progress(keras.callbacks.Callback):
-    def __init__(self, job: Job, report: Callable[[Epoch], int], device: str, size: int) -> None:
-        super().__init__()
-        self.report, self.device, self.size, self.further = report, device, size, 0
-        # As with any prior, the penalty counts for less the more rows there are.
-        self.strength = job.training.regularization / job.train.count
-
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        # The penalty is ramped up, or it would zero embeddings before they could prove useful.
-        self.model.strength.assign(self.strength * min(1, 2 * (epoch + 1) / self.params["epochs"]))
-
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        self.further = self.report(
-            Epoch(float(logs["plain"]), self.model.network.get_weights(), self.device, self.size)
-        )
-
-
 class _Schedule(keras.optimizers.schedules.LearningRateSchedule):
-    """A warm-up, a steady decay, and a second decay for the epochs with `eval`.
+    """A warm-up, a steady decay, and a second decay for each refit.
 
     Keras traces it once for each weight, so it is a table.
     """

@@ -6,15 +6,19 @@ from typing import Self
 import lightgbm
 import numpy as np
 import tensorflow as tf
+from scipy.special import ndtri, stdtrit
 
-from .boosting import COMMON, Trees, cross_validated, folds_of
 from .damage import damaged
 from .forest import Forest
 from .job import EMPTIED, Job
 from .mixture import Mixture
+from .rows import Block, cut_into_folds
+from .tree_data import COMMON, TreeData, cross_validated, folds_of
 
 FOLDS = 4
 MOST_RATIOS = 1000
+PERIODS = 12
+INDEPENDENT_PERIODS = 1.0
 OPTIONS = COMMON | {"objective": "gamma", "num_leaves": 8, "min_data_in_leaf": 40}
 
 
@@ -26,32 +30,54 @@ class Spread:
     ratios: list[float]  # Of held-out errors to their spreads, in order.
 
     @classmethod
-    def fit(cls, model: Mixture, trees: Trees) -> Self:
-        """On the `eval` sample of `trees`, and from the columns that they take."""
-        job, rows = trees.job, trees.rows
+    def fit(cls, model: Mixture, rows: Block, trees: TreeData) -> Self:
+        """Fits to the rows that the model has held out, from the columns that trees take."""
+        job = trees.job
         x, errors = np.c_[rows.x, model.held_out], model.held_out[:, 0] - rows.y
         more_x, more_errors = _with_gaps(job, model, errors)
-        columns = np.r_[trees.columns, job.train.width]
+        timeline = trees.by_column([feature.timeline for feature in job.features])
+        columns = np.r_[trees.columns[~timeline[trees.columns]], job.train.width]
         sizes = np.abs(np.r_[errors, more_errors])
         matrix = np.r_[x, more_x][:, columns]
         data = lightgbm.Dataset(matrix, sizes + sizes.mean() / 20 + 1e-9)
-        folds = folds_of(np.arange(len(sizes)) % FOLDS, range(FOLDS))
+        places = np.r_[cut_into_folds(rows, FOLDS), np.arange(len(more_errors)) % FOLDS]
+        folds = folds_of(places, np.unique(places))
         spreads, rounds = np.ones(len(sizes)), 1
-        if len(errors) >= FOLDS:
+        if len(folds) > 1 and len(errors) >= FOLDS:
             trials = cross_validated(OPTIONS, data, 150, folds, patience=10)
             rounds = trials.best_iteration
             for booster, (_, own) in zip(trials.boosters, folds, strict=True):
                 spreads[own] = booster.predict(matrix[own], num_iteration=rounds)
-        ratios = np.sort(np.abs(errors) / spreads[: len(errors)])
-        kept = ratios[
-            np.linspace(0, len(ratios) - 1, min(len(ratios), MOST_RATIOS)).round().astype(int)
-        ]
+        ratios = np.abs(errors) / spreads[: len(errors)]
+        shares = (np.arange(count := min(len(ratios), MOST_RATIOS)) + 0.5) / count
+        kept = weighted_quantiles(ratios, rows.weight, shares)
+        if job.timeline:
+            kept = kept * _widen_for_periods(errors / spreads[: len(errors)], rows)
         booster = lightgbm.train(OPTIONS, data, rounds)
         return cls(Forest(booster, columns, np.full(len(columns), np.inf)), kept.tolist())
 
     def __call__(self, x: tf.Tensor, prediction: tf.Tensor) -> tf.Tensor:
         """[n, 1], standardised as the prediction is."""
         return tf.exp(self.forest(tf.concat([x, prediction], axis=1)))
+
+
+def _widen_for_periods(errors: np.ndarray, rows: Block) -> float:
+    """Returns the factor by which Student's interval is wider than one of a known spread.
+
+    The part of the errors that a whole period shares has been seen only once or twice, however
+    many rows there are. The larger it is, the less is known of the next period's errors.
+    """
+    periods = cut_into_folds(rows, PERIODS)
+    means = np.bincount(periods, errors) / np.maximum(np.bincount(periods), 1)
+    shared = np.mean(means[periods] ** 2) / (np.mean(errors**2) or 1)
+    freedom = INDEPENDENT_PERIODS / max(shared, 0.01) ** 2
+    return float(stdtrit(freedom, 0.95) / ndtri(0.95))
+
+
+def weighted_quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    order = np.argsort(values)
+    reached = np.cumsum(weights[order], dtype=float)
+    return values[order[np.searchsorted(reached, shares * reached[-1])]]
 
 
 def _with_gaps(job: Job, model: Mixture, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

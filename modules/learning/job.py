@@ -14,6 +14,14 @@ CLEAN, EMPTIED, SWAPPED = range(CONDITIONS := 3)  # A row's condition, from the 
 
 
 @dataclass(frozen=True)
+class Timeline:
+    """What training needs to know about a time split, where `eval` comes after `train`."""
+
+    horizon: float  # How far ahead the model must answer, as a share of the data's time span.
+    zero: float | None = None  # The standardised value of 0, if effects on the label multiply.
+
+
+@dataclass(frozen=True)
 class Job:
     """Damaged `train` rows come from `noise` or from `copies`, and `eval` is never damaged.
 
@@ -32,9 +40,16 @@ class Job:
     noise: Noise | None = None
     copies: Rows | None = None
     worst: int = SWAPPED  # Rows in a worse condition than this are trained on undamaged.
-    refit: bool = True  # Whether it may train on `eval` in the end.
+    refit: bool = True  # Whether a member goes on to learn the rows that it has answered.
+    timeline: Timeline | None = None
+    test: Rows | None = None  # Under a time split: the latest rows, which are learned last.
     seed: int = 0
     log_dir: str | None = None
+
+    @property
+    def held_out(self) -> list[Rows]:
+        """The rows that the members answer and then learn, in that order."""
+        return [self.eval, self.test] if self.test else [self.eval]
 
     @property
     def outputs(self) -> int:

@@ -10,6 +10,7 @@ from ..features import offsets
 from .calibration import Blend, mean_loss
 from .job import CLEAN, EMPTIED, SWAPPED, Job
 from .member import Member, Outputs
+from .reach import Reach
 from .rows import Block
 
 # For clean rows, until `eval` shows otherwise.
@@ -20,6 +21,9 @@ USUAL_SHARES = {
     "shallow trees": 2,
     "robust trees": 0.3,
 }
+SHARES_IN_TIME = USUAL_SHARES | {"robust network": 1.5, "shallow trees": 1, "recent levels": 4}
+# Errors in one period go together, so its rows say less about the next than their number suggests.
+ROWS_IN_TIME = 20
 USUAL_GAPS = 0.02  # Every member has met the gaps of a feature that is missing this often.
 # Up to this `model.hedge`, even odds from the detector move an answer half of the way at most.
 EVEN_HEDGE = 0.02
@@ -36,15 +40,20 @@ class Mixture:
     The answer then moves towards that for swapped rows, as far as the row looks swapped.
     """
 
-    def __init__(self, members: Sequence[Member], job: Job, rows: Block) -> None:
+    def __init__(
+        self, members: Sequence[Member], job: Job, rows: Block, reach: Reach | None = None
+    ) -> None:
         """Fits the blends to `rows`, the sample that the members have held out."""
+        self.reach = reach or Reach()
         self.members, outputs = members, _joined([member.held_out for member in members])
         heads = [member.held_out.answers.shape[1] for member in members]
         self.owners = np.repeat(np.arange(len(members)), heads)
         worst, answers = np.array([m.worst for m in members])[self.owners], outputs.answers.numpy()
-        usual = np.array([USUAL_SHARES[member.name] for member in members]) / heads
+        by_name = SHARES_IN_TIME if job.timeline else USUAL_SHARES
+        usual = np.array([by_name[member.name] for member in members]) / heads
         priors = [usual[self.owners], *(1.0 * (worst >= c) for c in range(1, worst.max() + 1))]
-        self.blends = [Blend.fit(answers, rows, prior) for prior in priors]
+        most_rows = ROWS_IN_TIME if job.timeline else np.inf
+        self.blends = [Blend.fit(answers, rows, prior, most_rows) for prior in priors]
         # Clean rows would make a blend too sure of itself on damaged ones.
         self.blends[1:] = [b._replace(temperature=max(b.temperature, 1)) for b in self.blends[1:]]
         if len(self.blends) > SWAPPED:  # They also underrate the members that met the most damage.
@@ -70,6 +79,7 @@ class Mixture:
         self.held_out = self._mixed(rows.x, outputs).numpy()
 
     def __call__(self, x: Any) -> tf.Tensor:
+        x = self.reach(x)
         return self._mixed(x, _joined([member.function(x) for member in self.members]))
 
     def shares(self, condition: int) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Trains one network, watches it on `eval`, and keeps an epoch."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,13 +13,13 @@ import tensorflow as tf
 from ..errors import InputError
 from .calibration import Blend, losses, mean_loss
 from .embedding import FeatureEmbedding
-from .fitting import BUILDING, Epoch
+from .fitting import BUILDING, Epoch, Fitter
 from .job import Job
-from .member import Member, Outputs, in_batches
+from .member import Frozen, Member, Outputs, in_batches, train_member
 from .network import Network, build_network
-from .plan import more_epochs
-from .rows import Block
-from .worker import fit_anywhere
+from .plan import refit_length
+from .rows import Block, Rows
+from .worker import RemoteFitter, open_fitter
 
 OnEpoch = Callable[[int, int, float, float], None]
 
@@ -38,60 +39,92 @@ class _Checkpoint(NamedTuple):
 
 
 def train_network(
-    name: str, job: Job, rows: Block, on_epoch: OnEpoch | None
-) -> tuple[Member, Progress]:
-    """`job` is planned, and `rows` is the `eval` sample."""
-    with BUILDING:  # A twin of the one in training: float32, on TensorFlow, in no strategy.
-        network = build_network(job)
-    forward = tf.function(
-        lambda x: _outputs(*network.outputs_and_suspicion(x, False)),
-        input_signature=[tf.TensorSpec([None, job.train.width])],
-        autograph=False,
-    )
-    history: list[dict[str, float]] = []
-    checkpoints: list[_Checkpoint] = []  # The one with the lowest loss, and the latest.
-    epochs, further = job.training.epochs or 0, 0
+    name: str, job: Job, samples: Sequence[Block], on_epoch: OnEpoch | None
+) -> tuple[list[Member], Progress]:
+    """As `train_member`, for a planned job."""
+    with open_fitter(job) as fitter:
+        learner = _NetworkLearner(name, job, fitter, samples[0], on_epoch)
+        return train_member(learner, samples), learner.progress()
 
-    def score_epoch(epoch: Epoch) -> int:
-        nonlocal further
-        network.set_weights(epoch.weights)
-        number, outputs = len(history) + 1, in_batches(forward, rows.x)
-        if not (math.isfinite(epoch.loss) and np.isfinite(outputs.answers).all()):
+
+class _NetworkLearner:
+    def __init__(
+        self,
+        name: str,
+        job: Job,
+        fitter: Fitter | RemoteFitter,
+        eval_sample: Block,
+        on_epoch: OnEpoch | None,
+    ) -> None:
+        self.name, self.job, self._fitter = name, job, fitter
+        self._eval_sample, self._on_epoch = eval_sample, on_epoch
+        with BUILDING:  # A twin of the one in training: float32, on TensorFlow, in no strategy.
+            self._network = network = build_network(job)
+        self._forward = tf.function(
+            lambda x: _outputs(*network.outputs_and_suspicion(x, False)),
+            input_signature=[tf.TensorSpec([None, job.train.width])],
+            autograph=False,
+        )
+        self._history: list[dict[str, float]] = []
+        self._checkpoints: list[_Checkpoint] = []  # The one with the lowest loss, and the latest.
+        self._refit_length = 0.0
+
+    def fit(self) -> None:
+        self._fitter.fit(self._score_epoch)
+        # On a later period, an early epoch can lead only because its level happens to fit.
+        latest = self._checkpoints[-1]
+        self._kept = latest if self.job.timeline else _choose(self._checkpoints, self._eval_sample)
+        self._network.set_weights(self._kept.epoch.weights)
+
+    def answer(self, x: np.ndarray) -> Outputs:
+        return in_batches(self._forward, x)
+
+    def refit(self, more: Sequence[Rows]) -> None:
+        """A network that was overfitted by its last epoch gets no more."""
+        if self._kept.number == len(self._history):
+            eval_losses = [row["eval_loss"] for row in self._history]
+            self._refit_length = refit_length(self.job, eval_losses)
+            self._fitter.refit(self._take_weights, more, self._refit_length)
+
+    def freeze(self) -> Frozen:
+        network = self._network
+        return Frozen(
+            _frozen(network), network.get_weights(), f"{network.count_params():,} weights"
+        )
+
+    def progress(self) -> Progress:
+        summary = {
+            **self.job.model.model_dump(include={"width", "depth", "members", "embedding"}),
+            **self.job.training.model_dump(include={"epochs", "learning_rate"}),
+            "epochs_with_eval": round(self._refit_length * len(self._history)),
+            "batch_size": self._kept.epoch.batch_size,
+            "parameters": self._network.count_params(),
+            "device": self._kept.epoch.device,
+        }
+        return Progress(self._history, self._kept.number, summary)
+
+    def _take_weights(self, epoch: Epoch) -> None:
+        self._network.set_weights(epoch.weights)
+        self._require_finite(epoch.loss, *epoch.weights)
+
+    def _require_finite(self, *arrays: Any) -> None:
+        if not all(np.isfinite(array).all() for array in arrays):
             raise InputError(
-                f"The loss became NaN or infinite in epoch {number}. Lower training.learning_rate, "
-                "set training.gradient_clipping, or scale any number that is used as it is."
+                f"The loss became NaN or infinite in epoch {len(self._history) + 1}. Lower "
+                "training.learning_rate, set training.gradient_clipping, or scale any number that "
+                "is used as it is."
             )
-        if number > epochs:  # It has now been trained on `eval` too.
-            checkpoints[0] = checkpoints[0]._replace(epoch=epoch)
-            return 0
-        eval_loss = mean_loss(outputs.answers.mean(axis=1), rows)
-        latest = _Checkpoint(number, epoch, outputs, eval_loss)
-        checkpoints[:] = min([latest, *checkpoints], key=lambda c: c.eval_loss), latest
-        history.append({"epoch": number, "loss": epoch.loss, "eval_loss": eval_loss})
-        if on_epoch:
-            on_epoch(number, epochs, epoch.loss, eval_loss)
-        if number == epochs:
-            checkpoints[:] = [_choose(checkpoints, rows)]
-            if checkpoints[0].number == epochs:
-                further = more_epochs(job, [row["eval_loss"] for row in history])
-        return further
 
-    fit_anywhere(job, score_epoch)
-    (kept,) = checkpoints
-    network.set_weights(kept.epoch.weights)
-    size = network.count_params()
-    member = Member(
-        name, job.worst, _frozen(network), kept.epoch.weights, kept.outputs, f"{size:,} weights"
-    )
-    summary = {
-        **job.model.model_dump(include={"width", "depth", "members", "embedding"}),
-        **job.training.model_dump(include={"epochs", "learning_rate"}),
-        "epochs_with_eval": further,
-        "batch_size": kept.epoch.batch_size,
-        "parameters": size,
-        "device": kept.epoch.device,
-    }
-    return member, Progress(history, kept.number, summary)
+    def _score_epoch(self, epoch: Epoch) -> None:
+        self._take_weights(epoch)
+        number, outputs = len(self._history) + 1, self.answer(self._eval_sample.x)
+        self._require_finite(outputs.answers)
+        eval_loss = mean_loss(outputs.answers.mean(axis=1), self._eval_sample)
+        latest = _Checkpoint(number, epoch, outputs, eval_loss)
+        self._checkpoints = [min([latest, *self._checkpoints], key=lambda c: c.eval_loss), latest]
+        self._history.append({"epoch": number, "loss": epoch.loss, "eval_loss": eval_loss})
+        if self._on_epoch:
+            self._on_epoch(number, self.job.training.epochs or 0, epoch.loss, eval_loss)
 
 
 def _outputs(logits: tf.Tensor, suspicion: tf.Tensor | None) -> Outputs:
@@ -102,11 +135,15 @@ def _outputs(logits: tf.Tensor, suspicion: tf.Tensor | None) -> Outputs:
 def _frozen(network: Network) -> Callable[[tf.Tensor], Outputs]:
     """As constants, the weights let TensorFlow fold all that does not depend on the rows."""
     embeddings = [layer for layer in network.layers if isinstance(layer, FeatureEmbedding)]
-    unused = {id(variable) for layer in embeddings for variable in layer.freeze()}
+    tables = [pair for layer in embeddings for pair in layer.bin_tables()]
+    unused = {id(variable) for group, _ in tables for variable in group.variables}
     state = [(v, v.numpy()) for v in network.variables if id(v) not in unused]
 
     def function(x: tf.Tensor) -> Outputs:
-        with keras.StatelessScope([(variable, tf.constant(value)) for variable, value in state]):
+        constants = [(variable, tf.constant(value)) for variable, value in state]
+        with keras.StatelessScope(constants), ExitStack() as stack:
+            for group, table in tables:
+                stack.enter_context(group.fixed_to(table))
             return _outputs(*network.outputs_and_suspicion(x, False))
 
     return function

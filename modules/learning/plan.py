@@ -23,7 +23,7 @@ WIDE = 200  # With more features, a batch's embeddings fall out of the processor
 SMALL = 10_000  # With more rows, the robust network needs no help from robust trees.
 TINY = 5000  # With fewer, robust trees do nearly as well without it, in half the time.
 LEAST_ROUNDS = 100  # With fewer, trees add nothing to the networks.
-LONGER = 1.5  # The most epochs with `eval`, for each epoch without.
+SHORTER, LONGER = 0.25, 1.5  # The epochs of a refit, for each epoch of the fit.
 
 
 def networks(job: Job) -> dict[str, Job]:
@@ -42,7 +42,7 @@ def networks(job: Job) -> dict[str, Job]:
             "depth": max((first.depth or 0) - 1, 1),
         }
         second = first.model_copy(update=halved)
-        jobs["robust network"] = replace(job, model=second, refit=False)
+        jobs["robust network"] = replace(job, model=second, refit=job.refit and bool(job.timeline))
     return {name: planned(own) for name, own in jobs.items()}
 
 
@@ -57,7 +57,15 @@ def tree_recipes(job: Job) -> list[str]:
     if not job.model.trees and boosting_rounds(job) < LEAST_ROUNDS:
         return []
     rows = job.train.count
-    return ["trees"] if rows > LARGE else every[-2:] if rows > SMALL else every
+    if job.timeline or rows > LARGE:  # In time, the recent levels are the second set of trees.
+        every.remove("shallow trees")
+    return [name for name in every if name != "robust trees" or rows <= SMALL]
+
+
+def follows_levels(job: Job) -> bool:
+    """Whether the model gets the member that follows recent levels of the label."""
+    blended = job.model.kind in ("default", "trees") and not job.model.builder
+    return bool(job.timeline and blended and job.task != "multiclass" and tree_recipes(job))
 
 
 def boosting_rounds(job: Job) -> int:
@@ -67,15 +75,15 @@ def boosting_rounds(job: Job) -> int:
 
 
 def refits(job: Job) -> bool:
-    """Whether a member goes on to train on `eval`, once it has answered those rows."""
-    return job.refit and job.train.count <= LARGE
+    """Whether a member goes on to learn the held-out rows, once it has answered them."""
+    return job.refit and (bool(job.timeline) or job.train.count <= LARGE)
 
 
-def more_epochs(job: Job, eval_losses: list[float]) -> int:
-    """A network's epochs with `eval`: a few, or many if its loss was still falling fast."""
+def refit_length(job: Job, eval_losses: list[float]) -> float:
+    """A refit's length as a share of the fit's: short, or long if the loss was falling fast."""
     epochs = len(eval_losses)
     falling = np.mean(eval_losses[epochs * 5 // 8 : epochs * 3 // 4 + 1]) > 1.12 * eval_losses[-1]
-    return refits(job) * round(epochs * (LONGER if falling else 0.25))
+    return LONGER if falling and not job.timeline else SHORTER
 
 
 def planned(job: Job) -> Job:

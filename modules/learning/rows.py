@@ -16,6 +16,22 @@ class Block(NamedTuple):
     x: np.ndarray  # float32 [n, width]
     y: np.ndarray  # float32 [n]: a class index, or a standardised value
     weight: np.ndarray  # float32 [n]
+    # float32 [n], from 0 to 1: where the row lies in time, or its group's hash. Else it is 0.
+    place: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> "Block":
+        return Block(*(part[rows] for part in self))
+
+
+def cut_into_folds(rows: Block, count: int) -> np.ndarray:
+    """Numbers the rows so that a period, a group or the copies of a row stay in one fold."""
+    if not np.ptp(rows.place):
+        return (hashes(np.c_[rows.x, rows.y]) % np.uint64(count)).astype(int)
+    return np.searchsorted(np.quantile(rows.place, np.arange(1, count) / count), rows.place)
+
+
+def join_blocks(blocks: Iterable[Block]) -> Block:
+    return Block(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -45,10 +61,10 @@ class Rows:
                     table[dealt == bucket].tofile(file)
         if not written:
             raise InputError("There are no rows to learn from.")
-        rows = cls(tuple(sorted(home.iterdir())), written, columns - 2)
+        rows = cls(tuple(sorted(home.iterdir())), written, columns - 3)
         for path in rows.buckets:
             table = rows._read(path)
-            table[np.argsort(hashes(table))].tofile(path)
+            table[np.lexsort([table[:, -1], hashes(table[:, :-1])])].tofile(path)
         return rows
 
     def blocks(self, size: int, rng: np.random.Generator | None = None) -> Iterator[Block]:
@@ -58,7 +74,7 @@ class Rows:
             table = self._read(self.buckets[bucket])
             for part in np.array_split(arrange(len(table)), math.ceil(len(table) / size)):
                 rows = table[part]
-                yield Block(rows[:, :-2], rows[:, -2], rows[:, -1])
+                yield Block(rows[:, :-3], *rows[:, -3:].T)
 
     def sample(self, most: int) -> Block:
         """All rows, or a random `most` of them: always the same ones."""
@@ -67,10 +83,10 @@ class Rows:
             parts.append(block)
             if sum(len(part.y) for part in parts) >= most:
                 break
-        return Block(*(np.concatenate(arrays)[:most] for arrays in zip(*parts, strict=True)))
+        return join_blocks(parts).take(slice(most))
 
     def _read(self, path: Path) -> np.ndarray:
-        return np.fromfile(path, np.float32).reshape(-1, self.width + 2)
+        return np.fromfile(path, np.float32).reshape(-1, self.width + 3)
 
 
 def hashes(table: np.ndarray) -> np.ndarray:

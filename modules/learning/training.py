@@ -1,7 +1,8 @@
-"""Trains a model's members side by side, and fits their mixture on `eval`."""
+"""Trains a model's members side by side, and fits their mixture on the rows that they held out."""
 
 import os
 import threading
+from collections.abc import Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,16 +12,19 @@ import tensorflow as tf
 
 from ..errors import InputError
 from ..support.cuda import has_gpu
-from .boosting import Trees
+from .boosting import RECIPES, TreeLearner
 from .calibration import Blend, decision_threshold, mean_loss
 from .damage import worst_condition
 from .intervals import Spread
 from .job import CLEAN, CONDITIONS, Job
-from .member import Member
+from .levels import LevelLearner
+from .member import Learner, Member, train_member
 from .mixture import Mixture
 from .network_member import OnEpoch, Progress, train_network
-from .plan import networks, tree_recipes
-from .rows import Block
+from .plan import follows_levels, networks, tree_recipes
+from .reach import Reach
+from .rows import Block, join_blocks
+from .tree_data import TreeData
 from .weighting import class_weights
 
 __all__ = ["Job", "Trained", "train"]
@@ -38,48 +42,52 @@ class Trained:
     best_epoch: int
     summary: dict[str, Any]
     members: list[dict[str, Any]]
-    rows: Block  # The `eval` sample, for which the model has `held_out` answers.
+    rows: Block  # The sample for which the model has `held_out` answers.
     spread: Spread | None
+    judged: "Trained | None" = None  # The same model before it learned the job's `test`.
 
 
 def train(job: Job, on_epoch: OnEpoch | None = None, *, intervals: bool = True) -> Trained:
     """`on_epoch` gets the epoch (from 1), the number of epochs, and the train and eval losses."""
     job = replace(job, worst=worst_condition(job))
-    rows, weights = job.eval.sample(EVAL_ROWS), class_weights(job)
-    trees = Trees(job, rows)
-    members, forests, progress = _members(job, rows, trees, on_epoch)
-    model = Mixture([*members, *forests], job, rows)
-    shares = model.shares(CLEAN)[len(members) :]
-    idle = [
-        m for m, share in zip(forests, shares, strict=True) if share < LEAST_SHARE and not m.worst
-    ]
-    if idle:
-        model = Mixture([member for member in model.members if member not in idle], job, rows)
-    threshold = None
-    if job.task == "binary" and weights is not None:
-        threshold, weights = float(weights[0] / weights.sum()), None
-    elif job.task == "binary":
-        threshold = decision_threshold(model.held_out[:, 1], rows.weight)
+    weights, data, reaches = class_weights(job), TreeData(job), Reach.after_each_part(job)
+    samples = [rows.sample(EVAL_ROWS) for rows in job.held_out]
+    samples = [s._replace(x=np.asarray(r(s.x))) for s, r in zip(samples, reaches, strict=False)]
+    stages, progress = _train_members(job, samples, data, on_epoch)
     _log(progress.history, job.log_dir)
-    return Trained(
-        model,
-        threshold,
-        None if weights is None else weights.tolist(),
-        progress.history,
-        progress.best_epoch,
-        {"kind": job.model.kind, **progress.summary, "eval_loss": mean_loss(model.held_out, rows)},
-        [_described(member, model, rows) for member in [*members, *forests]],
-        rows,
-        Spread.fit(model, trees) if intervals and job.task == "regression" else None,
-    )
+    trained = None
+    for count, members in enumerate(stages, 1):
+        rows = join_blocks(samples[:count])
+        model = _mix_members(members, job, rows, reaches[count])
+        trained = Trained(
+            model,
+            _choose_threshold(model, rows, weights) if job.task == "binary" else None,
+            weights.tolist() if weights is not None and job.task != "binary" else None,
+            progress.history,
+            progress.best_epoch,
+            {
+                "kind": job.model.kind,
+                **progress.summary,
+                "eval_loss": mean_loss(model.held_out, rows),
+            },
+            [_described(member, model, rows) for member in members],
+            rows,
+            Spread.fit(model, rows, data) if intervals and job.task == "regression" else None,
+            judged=trained,
+        )
+    assert trained
+    return trained
 
 
-def _members(
-    job: Job, rows: Block, trees: Trees, on_epoch: OnEpoch | None
-) -> tuple[list[Member], list[Member], Progress]:
-    """The networks, the trees, and the first network's progress."""
-    jobs, recipes = list(networks(job).items()), tree_recipes(job)
-    if not (jobs or recipes):
+def _train_members(
+    job: Job, samples: Sequence[Block], data: TreeData, on_epoch: OnEpoch | None
+) -> tuple[list[Sequence[Member]], Progress]:
+    """Returns the members after each held-out part, and the first network's progress."""
+    jobs = list(networks(job).items())
+    learners: list[Learner] = [TreeLearner(name, data, samples[0]) for name in tree_recipes(job)]
+    if follows_levels(job):
+        learners.append(LevelLearner(data))
+    if not (jobs or learners):
         raise InputError("model.kind: trees cannot read prose, and there is no other column.")
     settings = job.training
     # An accelerator trains one network at a time, while the trees have the processor.
@@ -92,23 +100,40 @@ def _members(
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         beside = [
-            pool.submit(train_network, *pair, rows, unless_ended) for pair in jobs[len(here) :]
+            pool.submit(train_network, *pair, samples, unless_ended) for pair in jobs[len(here) :]
         ]
-        forests = [pool.submit(trees.member, name) for name in recipes]
+        forests = [pool.submit(train_member, learner, samples) for learner in learners]
         try:
             callbacks = zip(here, [on_epoch, None], strict=False)
-            trained = [train_network(*pair, rows, callback) for pair, callback in callbacks]
+            trained = [train_network(*pair, samples, callback) for pair, callback in callbacks]
             trained += [future.result() for future in beside]
             grown = [future.result() for future in forests]
         finally:  # An error or Ctrl-C does not wait for the other members.
             ended.set()
             pool.shutdown(cancel_futures=True)
     progress = trained[0][1] if trained else Progress([], 0, {})
-    return [member for member, _ in trained], grown, progress
+    return list(zip(*(stages for stages, _ in trained), *grown, strict=True)), progress
+
+
+def _mix_members(members: Sequence[Member], job: Job, rows: Block, reach: Reach) -> Mixture:
+    """Fits the mixture, less plain trees whose share is not worth their time."""
+    model = Mixture(members, job, rows, reach)
+    kept = [
+        member
+        for member, share in zip(members, model.shares(CLEAN), strict=True)
+        if share >= LEAST_SHARE or member.worst > CLEAN or member.name not in RECIPES
+    ]
+    return model if len(kept) == len(members) else Mixture(kept, job, rows, reach)
+
+
+def _choose_threshold(model: Mixture, rows: Block, class_weights: np.ndarray | None) -> float:
+    if class_weights is not None:
+        return float(class_weights[0] / class_weights.sum())
+    return decision_threshold(model.held_out[:, 1], rows.weight)
 
 
 def _described(member: Member, model: Mixture, rows: Block) -> dict[str, Any]:
-    """Its own loss on `eval`, and its share of the answer for a row in each condition."""
+    """Returns a member's held-out loss, and its share of the answer in each condition."""
     answers, own = member.held_out.answers, np.array([other is member for other in model.members])
     return {
         "name": member.name,

@@ -34,7 +34,9 @@ def tune(
             trial.hyperparameters.values = dict(space.values)
         candidate = tuned(job, trial.hyperparameters.get_config())
         log_dir = job.log_dir and f"{job.log_dir}/trial-{len(done) + 1}"
-        trained = train(replace(candidate, log_dir=log_dir, refit=False), intervals=False)
+        trained = train(
+            replace(candidate, log_dir=log_dir, refit=False, test=None), intervals=False
+        )
         loss = trained.summary["eval_loss"]
         oracle.update_trial(trial.trial_id, {"eval_loss": loss})
         trial.status = "COMPLETED"

@@ -4,23 +4,51 @@ import gc
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
 from ..errors import InputError
 from ..settings.learning import TrainingSettings
 from ..support.cuda import preload_libraries
-from .fitting import Epoch, fit
+from .fitting import Fitter, OnEpoch
 from .job import Job
+from .rows import Rows
 
 
-def fit_anywhere(job: Job, report: Callable[[Epoch], int]) -> None:
-    """Like `fit`, in whichever process can give the job its backend and devices."""
+class RemoteFitter:
+    """Passes each call on to the `Fitter` of a child process."""
+
+    def __init__(self, job: Job, connection: Connection, child: subprocess.Popen) -> None:
+        self._job, self._connection, self._child = job, connection, child
+
+    def fit(self, on_epoch: OnEpoch) -> None:
+        self._call(on_epoch, self._job, ("fit",))
+
+    def refit(self, on_epoch: OnEpoch, more: Sequence[Rows], length: float) -> None:
+        self._call(on_epoch, ("refit", more, length))
+
+    def _call(self, on_epoch: OnEpoch, *messages: object) -> None:
+        try:
+            for message in messages:
+                self._connection.send(message)
+            while (reply := self._connection.recv()) is not None:
+                if isinstance(reply, InputError):
+                    raise reply
+                on_epoch(reply)
+        except (EOFError, ConnectionError):
+            status = self._child.wait()
+            raise RuntimeError(f"The training process ended with status {status}.") from None
+
+
+@contextmanager
+def open_fitter(job: Job) -> Iterator[Fitter | RemoteFitter]:
+    """Gives a fitter in whichever process can give the job its backend and devices."""
     settings = job.training
     backend = settings.backend or ("jax" if settings.accelerator == "tpu" else "tensorflow")
     if backend == "tensorflow" and _cpus(settings) == 1:
-        fit(job, report)
+        yield Fitter(job)
         return
     ours, theirs = Pipe()
     environment = os.environ | {
@@ -33,13 +61,7 @@ def fit_anywhere(job: Job, report: Callable[[Epoch], int]) -> None:
     with ours, subprocess.Popen(command, env=environment, pass_fds=[theirs.fileno()]) as child:
         theirs.close()
         try:
-            ours.send(job)
-            while (message := ours.recv()) is not None:
-                if isinstance(message, InputError):
-                    raise message
-                ours.send(report(message))
-        except (EOFError, ConnectionError):
-            raise RuntimeError(f"The training process ended with status {child.wait()}.") from None
+            yield RemoteFitter(job, ours, child)
         finally:
             child.kill()
 
@@ -49,24 +71,22 @@ def _cpus(settings: TrainingSettings) -> int:
 
 
 def serve(descriptor: int) -> None:
-    """The child's side."""
+    """Runs in the child: takes the job, then carries out calls until the parent ends it."""
     import tensorflow as tf
 
     gc.freeze()
     gc.enable()
     preload_libraries()
     parent = Connection(descriptor)
-    job = parent.recv()
+    job, fitter = parent.recv(), None
     parts = [tf.config.LogicalDeviceConfiguration()] * _cpus(job.training)
     tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], parts)
-
-    def report(epoch: Epoch) -> int:
-        parent.send(epoch)
-        return parent.recv()
-
-    try:
-        fit(job, report)
-    except InputError as error:
-        parent.send(error)
-    else:
-        parent.send(None)
+    while True:
+        method, *arguments = parent.recv()
+        try:
+            fitter = fitter or Fitter(job)
+            getattr(fitter, method)(parent.send, *arguments)
+        except InputError as error:
+            parent.send(error)
+        else:
+            parent.send(None)

@@ -2,33 +2,37 @@
 
 import math
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, model_validator
+import pyarrow as pa
+from pydantic import BaseModel
 
+from ..dataset.labels import row_weights
 from ..dataset.spelling import Spelling, value_markers
 from ..dataset.table import Label
 from ..errors import InputError, paired, quoted
 from ..reading import Chunk, Column, InputSettings, plan_data
 from ..reading.columns import rules_for
-from ..settings.reading import FORMAT_1_READING
 from ..support import files
+from ..support.formats import Stored
 
 GRAPH = "saved_model.pb"
+SAVED_MODEL = "Format-Serving"  # The folder of the export, in a model artifact.
+JUDGED = "judged"  # In a model artifact: a like folder, of the model before it learned `test`.
 USUAL_LEVEL = 0.9  # Of the SavedModel's own intervals.
 INTERVAL = ("prediction", "lower", "upper")
 CARD = "assets.extra/tabrail.json"
 
 
 class Decision(BaseModel):
-    """What `decision` asked of the threshold, and whether `eval` has such a cut."""
+    """What `decision` asked of the threshold, and whether the held-out rows allow such a cut."""
 
     goal: str
     met: bool
 
 
-class Card(BaseModel):
+class Card(Stored):
     inputs: list[Column]
     other_columns: list[str]  # Of the training data, but not taken by the model.
     label: Label
@@ -38,22 +42,18 @@ class Card(BaseModel):
     error_ratios: list[float] = []  # Of a regression's held-out errors to their spreads, in order.
     eval_loss: float | None = None  # Log loss, or mean squared error in the label's units.
     decision: Decision | None = None
-    label_column: Column | None = None
+    label_column: Column
+    weight: str | None = None  # The column that weighs the rows.
+    learned_until: str | None = None  # Under a time split: the latest date that it has learned.
     input: InputSettings
     spellings: dict[str, Spelling] = {}
     digest: str = ""  # Of the card and the graph: equal for two models that give the same answers.
-
-    @model_validator(mode="after")
-    def _migrate(self) -> Self:
-        if "spellings" not in self.model_fields_set:
-            self.input = self.input.with_defaults(FORMAT_1_READING)
-        return self
 
     @classmethod
     def of(cls, model: str | files.Path) -> "Card":
         if not (path := files.Path(model) / CARD).exists():
             raise InputError(f"{model} is not a model that tabrail's Trainer has exported.")
-        return files.load(path, cls)
+        return cls.load(path)
 
     def names(self, text: bool) -> list[str]:
         return [column.name for column in self.inputs if (column.kind == "text") == text]
@@ -63,6 +63,12 @@ class Card(BaseModel):
         if self.threshold is None:
             return (scores * (self.class_weights or 1)).argmax(1)
         return (scores[:, 1] >= self.threshold) * 1
+
+    def weigh(self, rows: pa.RecordBatch) -> np.ndarray:
+        """Returns each row's weight. Without the weight's column, all rows count the same."""
+        if self.weight not in rows.schema.names:
+            return np.ones(len(rows))
+        return row_weights(rows, self.weight)
 
     def margin(self, level: float) -> float:
         """How many spreads an interval reaches either way, to hold this share of the labels."""
@@ -74,7 +80,7 @@ class Card(BaseModel):
             raise InputError("This model was made before there were intervals. Train it again.")
         if (rank := math.ceil((count + 1) * level)) > count and level > USUAL_LEVEL:
             raise InputError(
-                f"This model's `eval` rows allow a level of {count / (count + 1):.3f} at most."
+                f"This model's held-out rows allow a level of {count / (count + 1):.3f} at most."
             )
         return self.error_ratios[min(rank, count) - 1]
 

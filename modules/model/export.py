@@ -51,10 +51,9 @@ def export(
         )
         scores = tf.cast(plain, tf.float64) * np.float64(label.deviation) + np.float64(label.mean)
         if trend := label.trend:
-            ahead = cells[numbers.index(trend.column)][:, None] - np.float64(trend.end)
-            scores += tf.where(tf.math.is_nan(ahead), np.float64(0), ahead) * np.float64(
-                trend.slope
-            )
+            times = cells[numbers.index(trend.column)][:, None]
+            ahead = tf.clip_by_value(times, *np.array(trend.reach)) - np.float64(trend.end)
+            scores += tf.where(tf.math.is_nan(times), np.float64(0), ahead * trend.slope)
         return floored(scores), *spreads
 
     def floored(values: tf.Tensor) -> tf.Tensor:

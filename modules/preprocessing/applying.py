@@ -42,7 +42,11 @@ def transform(
     folder: str,
     beam: Beam,
 ) -> Encoding:
-    """Fits `graph` to `train`, and writes each split of `paths` to `folder`."""
+    """Fits `graph`, and writes each split of `paths` to `folder`.
+
+    The graph is fitted to `train` or, under a time split, to all of `paths`, so that the latest
+    dates and categories get bins and slots of their own.
+    """
     settings, plan = config.augmentation, make_plan(table, config)
     steps = resolved(settings, plan.kinds, table)
     # Noise can go on encoded features only where each comes from one cell, and the noise is ours.
@@ -50,7 +54,9 @@ def transform(
     copies = (settings.copies or (None if fresh else 1)) if settings.enabled else None
     settings = settings.model_copy(update={"transforms": steps, "copies": copies})
 
-    declared = fit(paths["train"], plan, config.preprocessing_fn, graph, beam)
+    analyzed = list(paths) if plan.time else ["train"]
+    analyzed_paths = [path for split in analyzed for path in paths[split]]
+    declared = fit(analyzed_paths, plan, config.preprocessing_fn, graph, beam)
     pieces = [
         (split, place, copy, path)
         for split in paths
@@ -89,9 +95,8 @@ def _encode(
         batches.append(pa.record_batch(columns | carried))
     rows = storage.joined(batches)
     storage.write(f"{folder}/Split-{split}/{place:05}-{copy:03}.parquet", rows)
-    if split != "train":
-        return 0, {}
-    return len(rows) * (not copy), extents(rows.drop_columns(list(carried)))
+    seen = extents(rows.drop_columns(list(carried))) if split == "train" or plan.time else {}
+    return len(rows) if split == "train" and not copy else 0, seen
 
 
 def originals(paths: Sequence[str]) -> dict[str, str]:

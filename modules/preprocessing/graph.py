@@ -13,6 +13,7 @@ from .analysis import Analyze, Question, as_analyzer
 from .plan import Plan
 
 CROSS_BUCKETS = 10
+REACH = 5  # In standard deviations: how far a straight line is followed.
 
 
 @tf.autograph.experimental.do_not_convert
@@ -98,6 +99,7 @@ class _Encoder:
         name = f"{name}.{part or facts['kind']}"
         name = f"{name}.{len(self.features)}" if name in self.taken else name
         self.taken.add(name)
+        facts["timeline"] = columns == [self.plan.time] and not facts.get("cyclic")
         self.features[Feature(name, columns=tuple(columns), **facts)] = values
 
     def _has_vocabulary(self, name: str) -> bool:
@@ -164,6 +166,10 @@ class _Encoder:
             self._add([name], "bucket", buckets(options.buckets), kind="position", size=size)
         else:
             self._add([name], "", place, kind="position")
+            if self.plan.lines and self.plan.kinds[name] == "number":
+                mean = analysis.mean[row]
+                score = numbers.scaled(values, mean, analysis.deviation[row], mean)
+                self._add([name], "line", tf.clip_by_value(score, -REACH, REACH), kind="dense")
         if name in self.crossed:
             self.cells[name] = tf.as_string(buckets(options.buckets or CROSS_BUCKETS))
 

@@ -9,10 +9,11 @@ from ..settings.config import Config
 from ..settings.preprocessing import OPTIONS, ColumnSettings, Cross
 
 MOST_ONE_HOT = 1000
+FEW_ROWS = 200  # With so few, new numbers often lie beyond the bins, or between distant edges.
 # The last bucket stands for all later rows. A narrow one would carry a holiday into the future.
-TIME_BUCKETS = 6
-# Until a cycle has come round twice, its parts only name the days that `train` happens to hold.
-LEAST_DAYS = {"day": 730, "month": 730, "day_of_year": 730}
+TIME_BUCKETS = 32
+# Until a cycle has come round again, its parts only name the days that the data happens to hold.
+LEAST_DAYS = {"day": 730, "month": 730, "day_of_year": 450}
 
 
 class Plan(BaseModel):
@@ -24,7 +25,9 @@ class Plan(BaseModel):
     carry: list[str] = []
     weight: str | None = None
     time: str | None = None  # The column that the rows were split by in time.
-    unlearnable_parts: list[str] = []  # Of that column: cycles that `train` has too little of.
+    group: str | None = None  # The column whose groups the split keeps together.
+    lines: bool = False  # Whether each number is also given as it is, for a straight line.
+    unlearnable_parts: list[str] = []  # Of that column: cycles that the data has too little of.
 
     def of(self, name: str) -> ColumnSettings:
         return self.options.get(name, _DEFAULTS)
@@ -58,13 +61,16 @@ def make_plan(table: Table, config: Config) -> Plan:
         for cross in config.crosses
     ]
     plan = Plan(kinds=kinds, options=options, crosses=crosses, weight=weight)
-    if (rule := table.split) and rule.by == "time" and rule.column in kinds:
+    plan.lines = table.rows["train"] <= FEW_ROWS
+    if (rule := table.split) and rule.by == "time" and rule.column:
         first, *_, last = table.summaries[rule.column].percentiles
-        days, plan.time = (min(rule.cuts[1], last) - first) / 86_400, rule.column
+        days, plan.time = (last - first) / 86_400, rule.column
         plan.unlearnable_parts = [part for part, least in LEAST_DAYS.items() if days < least]
-        if table.kinds[rule.column] == "datetime":
+        if options.get(rule.column) == _DEFAULTS:
             plan.options[rule.column] = ColumnSettings(buckets=TIME_BUCKETS)
-    plan.carry = [table.target.name, *filter(None, [weight, plan.time])]
+    elif rule:
+        plan.group = rule.column
+    plan.carry = [table.target.name, *filter(None, [weight, plan.time, plan.group])]
     return plan
 
 

@@ -11,16 +11,17 @@ from pydantic import BaseModel
 from .. import reading
 from ..dataset import storage
 from ..dataset.canonical import canonical
-from ..dataset.file_sample import FILE
+from ..dataset.file_sample import FILE, OF_FILE, OF_NEW, FileSample, Sizes
 from ..dataset.fingerprints import RowRecord
 from ..dataset.ingest import spooled, survey_for_model
 from ..dataset.labels import targets
 from ..dataset.roles import LOGGED_TIME
-from ..dataset.split import held_out_by
 from ..dataset.table import Source, Table
 from ..errors import InputError, paired
+from ..evaluation.collapse import Part, find_collapses, name_files
 from ..evaluation.evaluate import evaluate
 from ..evaluation.result import Evaluation
+from ..model.predictor import load_predictor
 from ..reading import Chunk, Column
 from ..settings.config import Config
 from ..settings.gates import slice_columns
@@ -56,9 +57,9 @@ class _Job:
     table: Table  # Of the new rows.
     folder: str
     numbers: dict[str, int]  # Of the files.
-    trained: Table
     trained_files: set[str]  # Those whose very content the model was made from.
-    record: RowRecord | None
+    record: RowRecord
+    sizes: Sizes
 
 
 def monitor(
@@ -66,10 +67,14 @@ def monitor(
 ) -> Monitoring:
     """`sources` are the chunks' files, if they have any."""
     releases, card, label = Workspace(config).releases, model.card, model.card.label
-    trained = releases.table(model.version) if model.version else _table_of_card(model)
+    record = RowRecord(_table_of_card(model), None)
+    if model.version:
+        record = releases.row_record(model.version)
+    trained = record.table
     sliced = [*config.slices, *(rule.slice for rule in config.evaluation.thresholds)]
     asked = [*config.protected, *(name for spec in sliced for name in slice_columns(spec))]
-    wanted = {label.name, *trained.identity, *(column.name for column in card.inputs)}
+    wanted = {label.name, card.weight, *trained.identity, *trained.key}
+    wanted |= {column.name for column in card.inputs}
     wanted |= set(paired(asked, trained.kinds).values())
     known = [*(c for c in trained.columns if c.name in wanted), Column(LOGGED_TIME, "datetime")]
     here = paired([column.name for column in known], chunks[0].names)
@@ -81,17 +86,12 @@ def monitor(
 
     changes = {"columns": columns, "input": settings, "sources": sources, "label": label}
     table, digests = trained.model_copy(update=changes), {item.sha256 for item in trained.sources}
-    folder = (
-        model.version
-        and set(trained.identity) <= set(here)
-        and releases.fingerprints(model.version)
-    )
-    record = RowRecord(trained, folder) if folder else None
-    record = record if record and record.tells_rows_apart() else None
     numbers = {source.path: number for number, source in enumerate(sources)}
     same = {source.path for source in sources if source.sha256 in digests}
-    work = partial(_keep_rows, job=_Job(table, beam.scratch, numbers, trained, same, record))
-    paths, counts = beam.reduce("Read", chunks, work, add)
+    sizes = Sizes.within_budget(len(columns), len(sources), len(sources))
+    job = _Job(table, beam.scratch, numbers, same, record, sizes)
+    kept_rows = beam.reduce("Read", chunks, partial(_keep_rows, job=job), add)
+    paths, counts = kept_rows.get("paths"), kept_rows.get("counts", {})
     counts = {what: count for what, count in counts.items() if count}
     if not paths:
         why = " and ".join(f"{count:,} {what}" for what, count in counts.items()) or "no rows"
@@ -109,61 +109,89 @@ def monitor(
     found = evaluate(
         sorted(paths), table, model.folder, [], config.model_copy(update=possible), beam
     )
+    agreement = releases.release(model.version).agreement if model.version else 1
+    collapse = _find_collapse(kept_rows["sample"], table, model, agreement)
+    recognised = record.can_recognise([column.name for column in columns])
     blind = "Rows that the model was fitted on cannot be told from new ones here, unless their "
     return Monitoring(
         version=model.version,
         rows=found.slices[0].rows,
         left_out=counts,
-        notes=[] if record else [f"{blind}file is unchanged and the model is in its workspace."],
-        findings=_findings(found),
+        notes=[]
+        if recognised
+        else [f"{blind}file is unchanged and the model is in its workspace."],
+        findings=collapse + _describe_broken_rules(found, bool(collapse)),
         sources=sources,
         evaluation=found,
     )
 
 
 def _table_of_card(model: Found) -> Table:
-    card, classes = model.card, model.card.label.classes
-    guessed = Column(
-        card.label.name, "text" if classes and isinstance(classes[0].value, str) else "number"
-    )
-    columns = [*card.inputs, card.label_column or guessed]
+    card = model.card
+    columns = [*card.inputs, card.label_column]
+    if card.weight:
+        columns.append(Column(card.weight, "number"))
     return Table(
         columns=columns, summaries={}, label=card.label, input=card.input, spellings=card.spellings
     )
 
 
-def _keep_rows(chunk: Chunk, job: _Job) -> tuple[list[str], dict[str, int]]:
-    table, label, rule = job.table, job.table.target, job.trained.split
-    paths, counts = [], dict[str, Any]()
+def _keep_rows(chunk: Chunk, job: _Job) -> dict[str, Any]:
+    """Writes the rows that can be scored. Returns the paths, a sample and what was left out."""
+    table, label, rng = job.table, job.table.target, np.random.default_rng(chunk.index)
+    total: dict[str, Any] = {}
     for number, (cells, pieces) in enumerate(reading.cells_and_pieces(chunk)):
         if not len(cells):
             continue
         rows = canonical(reading.convert(cells, table.columns, table.input), table.spellings)
         files = np.array([job.numbers.get(piece.path, 0) for piece in chunk.pieces])[pieces]
-        fitted = np.array([piece.path in job.trained_files for piece in chunk.pieces])[pieces]
-        if job.record:
-            fitted = job.record.fitted_on(rows)
-        elif rule and rule.by != "copies" and fitted.any():
-            fitted &= ~held_out_by(rule, rows, job.trained)
+        unchanged = np.array([piece.path in job.trained_files for piece in chunk.pieces])[pieces]
         reasons = {
             "rows without a label": np.array(rows[label.name].is_null()),
             "rows of a class that the model does not know": bool(label.classes)
             & (targets(rows[label.name], label) < 0),
-            FITTED: fitted,
+            FITTED: job.record.recognise(rows, may_be_old=unchanged).learned,
         }
-        kept = np.ones(len(rows), bool)
+        kept, found = np.ones(len(rows), bool), dict[str, Any](counts={})
         for what, hit in reasons.items():
-            counts[what] = counts.get(what, 0) + int((kept & hit).sum())
+            found["counts"][what] = int((kept & hit).sum())
             kept &= ~hit
         if kept.any():  # In random order, as samples are taken from a file's start.
-            order = np.random.default_rng(0).permutation(np.flatnonzero(kept))
-            paths.append(f"{job.folder}/labelled-{chunk.index:06}-{number:06}")
-            storage.write(paths[-1], rows.append_column(FILE, pa.array(files)).take(order))
-    return paths, counts
+            order = rng.permutation(np.flatnonzero(kept))
+            rows, files, path = rows.take(order), files[order], f"{chunk.index:06}-{number:06}"
+            found["paths"] = [f"{job.folder}/labelled-{path}"]
+            storage.write(found["paths"][0], rows.append_column(FILE, pa.array(files)))
+            found["sample"] = FileSample.of(
+                rows, files, kept[order], rng.random(len(rows)), job.sizes
+            )
+        total = add([total, found])
+    return total
 
 
-def _findings(found: Evaluation) -> list[Finding]:
-    findings = [
+def _find_collapse(
+    sample: FileSample, table: Table, model: Found, agreement: float
+) -> list[Finding]:
+    parts: list[Part] = [([], sample.part(OF_NEW))]
+    if len(table.sources) > 1:
+        parts += [([table.sources[n].path], rows) for n, rows in sample.by_file(OF_FILE)]
+    causes = list(find_collapses(parts, table, load_predictor(model.folder), agreement))
+    if not causes:
+        return []
+    unrelated = any(cause == "unrelated" for _, cause in causes)
+    how = "they no longer follow its answers" if unrelated else "a constant does about as well"
+    finding = Finding(
+        check="collapse",
+        column=table.target.name,
+        expected="labels that the model predicts, as at its release",
+        found=f"that {how}",
+        files=name_files([paths for paths, _ in causes]),
+        next_step="If the labels are joined to the right rows, retrain or roll back.",
+    )
+    return [finding]
+
+
+def _describe_broken_rules(found: Evaluation, collapsed: bool) -> list[Finding]:
+    return [
         Finding(
             check=rule.name,
             column=None,
@@ -173,16 +201,5 @@ def _findings(found: Evaluation) -> list[Finding]:
             severity="stop" if rule.name == "finite" else "report",
         )
         for rule in found.rules
-        if not rule.passed and not (found.collapsed and rule.name == "beats_constant")
+        if not rule.passed and not (collapsed and rule.name == "beats_constant")
     ]
-    if found.collapsed:
-        collapse = Finding(
-            check="collapse",
-            column=found.label.name,
-            expected="labels that the model predicts, as at its release",
-            found="that it does little or no better than a constant",
-            files=list(filter(None, found.collapsed)),
-            next_step="If the labels are joined to the right rows, retrain or roll back.",
-        )
-        findings.insert(0, collapse)
-    return findings

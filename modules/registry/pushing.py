@@ -81,4 +81,4 @@ def _promote(workspace: Workspace, version: int, confirm: Callable[[], None]) ->
 def _adopt(workspace: Workspace, description: files.Path) -> None:
     if workspace.schema() is None:
         files.copy(description / SCHEMA, workspace.schema_path)
-    workspace.remember(files.load(description / TABLE, Table))
+    workspace.remember(Table.load(description / TABLE))

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from ..dataset.file_sample import FILE_SAMPLE
+from ..dataset.fingerprints import RowRecord
 from ..dataset.table import FINGERPRINTS, TABLE, Table
 from ..errors import InputError
 from ..evaluation.result import EVALUATION, Evaluation
-from ..model.card import GRAPH, Card
+from ..model.card import GRAPH, JUDGED, SAVED_MODEL, Card
 from ..support import files
 from ..support.files import Path
+from ..support.formats import Stored
 from ..validation.described import STATISTICS
 from ..validation.schema_file import SCHEMA
 
 
-class Release(BaseModel):
+class Release(Stored):
     """Kept in `releases/<version>/`, beside its data's table, statistics and fingerprints."""
 
     version: int
@@ -24,9 +26,10 @@ class Release(BaseModel):
     model_id: int  # In ML Metadata.
     model_uri: str
     baseline: int = 0  # The version that was in service when this one was blessed.
-    compared_with: list[int] | None = None
+    compared_with: list[int] = []
     best: int | None = None  # The best release since the last accepted change, if it is another.
-    tolerance: float = 0  # That the model gate had.
+    tolerance: float = 0  # The model gate's, when this version was blessed.
+    agreement: float = 1  # See `Evaluation.agreement`.
     evaluation: Evaluation | None = Field(None, exclude=True)  # It is kept in a file of its own.
 
 
@@ -53,7 +56,7 @@ class Releases:
         return release
 
     def release(self, version: int) -> Release:
-        return files.load(self.records(version) / "release.json", Release)
+        return Release.load(self.records(version) / "release.json")
 
     def records(self, version: int) -> Path:
         return self.root / "releases" / str(version)
@@ -67,10 +70,16 @@ class Releases:
         )
 
     def table(self, version: int) -> Table:
-        return files.load(self.records(version) / TABLE, Table)
+        return Table.load(self.records(version) / TABLE)
 
-    def fingerprints(self, version: int) -> str | None:
-        return str(folder) if (folder := self.records(version) / FINGERPRINTS).exists() else None
+    def row_record(self, version: int) -> RowRecord:
+        folder = self.records(version) / FINGERPRINTS
+        return RowRecord(self.table(version), str(folder) if folder.exists() else None)
+
+    def judged_model(self, version: int) -> str | None:
+        """Under a time split: the version's model as it was before it learned `test`."""
+        folder = self.records(version) / JUDGED / SAVED_MODEL
+        return str(folder) if folder.exists() else None
 
     def evaluation(self, version: int) -> Evaluation | None:
         """What the model gate found. Older releases have it only in their run's artifacts."""
@@ -151,6 +160,8 @@ class Releases:
         files.remove(records)  # A killed push may have left some.
         for name in TABLE, STATISTICS, FINGERPRINTS, FILE_SAMPLE, SCHEMA:
             files.copy(description / name, records / name)
+        if (judged := description / JUDGED / SAVED_MODEL).exists():
+            files.copy(judged, records / JUDGED / SAVED_MODEL)
         if release.evaluation:
             files.save(records / EVALUATION, release.evaluation)
         files.save(records / "release.json", release)

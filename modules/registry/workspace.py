@@ -1,30 +1,25 @@
 """The workspace folder, and the contract that it keeps."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
-from pydantic import BaseModel
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from ..dataset.rereading import read_differently
 from ..dataset.roles import DROPPED
 from ..dataset.table import Contract, Table
 from ..errors import InputError, name_key
 from ..settings.config import Config
-from ..settings.reading import FORMAT_1_READING
 from ..support import files
+from ..support.formats import Stored
 from ..support.locks import is_locked, locked
 from ..support.logs import progress
 from ..validation.schema_file import active, column_of, read_schema
 from .releases import Releases
 
-FORMAT = 1
 
-
-class State(BaseModel):
+class State(Stored):
     """workspace.json. The columns of the contract are in the schema, where people edit them."""
 
-    format: int = FORMAT
     contract: Contract = Contract()
     dropped: list[str] = []
     reading: dict[str, str] = {}  # Settings of `input` that hold unless the config has its own.
@@ -36,16 +31,13 @@ class State(BaseModel):
     origin_contract: Contract = Contract()  # What that data was read under.
 
 
-class _Format(BaseModel):
-    format: int
-
-
 class Workspace:
     def __init__(self, config: Config) -> None:
         config = config.anchored()
         self.root = files.Path(config.workspace)
         self.schema_path = files.Path(config.schema_file or self.root / "schema.pbtxt")
         self.artifacts = self.root / "artifacts"
+        self.pending = self.root / "pending"
         self.releases = Releases(self.root)
         self._state_path = self.root / "workspace.json"
 
@@ -60,9 +52,12 @@ class Workspace:
             )
             raise InputError(f"{self.root} is not a workspace.{hint}")
 
-    def update(self, **changes: object) -> None:
-        """Changes the state, and creates the workspace if there is none."""
-        files.save(self._state_path, self.state().model_copy(update=changes))
+    @contextmanager
+    def editing(self) -> Iterator[State]:
+        """Gives the state to change, under its lock, and saves it. That creates a new workspace."""
+        with self.lock("state"):
+            yield (state := self.state())
+            files.save(self._state_path, state)
 
     def lock(self, name: str = "run") -> AbstractContextManager[Callable[[], None]]:
         message = f"Waiting for another {name} in {self.root} to finish"
@@ -72,24 +67,17 @@ class Workspace:
         return self.state().last_run if is_locked(self.root / ".run.lock") else None
 
     def state(self) -> State:
-        if not self.exists():
-            return State()
-        if (found := files.load(self._state_path, _Format).format) > FORMAT:
-            raise InputError(
-                f"{self.root} has format {found}, and this tabrail reads up to {FORMAT}. "
-                "Upgrade tabrail."
-            )
-        state = files.load(self._state_path, State)
-        if "root" not in state.model_fields_set and state.contract.label:  # Made by tabrail 0.1.
-            state.reading = FORMAT_1_READING
-        return state
+        return State.load(self._state_path) if self.exists() else State()
 
     def former_root(self) -> str:
         """Where ML Metadata takes the workspace to be: elsewhere, if it was moved or copied."""
-        if root := self.state().root:
-            return root
-        uris = [self.releases.release(version).model_uri for version in self.releases.recorded()]
-        return (uris or [""])[-1].rpartition("/artifacts/")[0] or str(self.root)
+        return self.state().root or str(self.root)
+
+    def accepted_folder(self) -> files.Path:
+        """Accepted data holds until the next push or rollback."""
+        served = max(self.releases.versions(), default=0)
+        newest = max([served, *self.releases.versions(self.releases.withdrawn)])
+        return self.root / "accepted" / f"{served}-of-{newest}"
 
     def locate(self, uri: str) -> str:
         """Where an artifact is now, wherever the workspace was when it was made."""
@@ -103,21 +91,6 @@ class Workspace:
         schema = self.schema()
         columns = [column_of(feature) for feature in active(schema)] if schema else []
         return self.state().contract.model_copy(update={"columns": columns})
-
-    def contract_for(self, origin: str, config: Config) -> Contract:
-        """The contract to read some data under.
-
-        A contract that was drawn from that very data would change nothing, so the data keeps the
-        one that it was first read under, and a second run finds it in the cache.
-        """
-        state, contract = self.state(), self.contract()
-        if state.origin == files.digest(origin, contract.model_dump_json()):
-            return state.origin_contract
-        for version in self.releases.versions()[-1:]:
-            differing = read_differently(self.releases.table(version), config)
-            contract.reread = sorted({*contract.reread, *differing})
-            contract.served = self.releases.release(version).digest
-        return contract
 
     def require_fit(self, config: Config) -> None:
         """Refuses another label or task than the workspace's own."""
@@ -139,10 +112,12 @@ class Workspace:
         kept = Contract(label=label.name, task=label.task, positive=positive, split=table.split)
         kept.spellings, kept.reread = table.spellings, table.contract.reread
         whole = kept.model_copy(update={"columns": self.contract().columns})
-        origin = files.digest(table.origin, whole.model_dump_json())
-        dropped = [name for name, why in table.left_out.items() if why == DROPPED]
-        self.update(contract=kept, dropped=dropped, origin=origin, origin_contract=table.contract)
+        with self.editing() as state:
+            state.contract, state.origin_contract = kept, table.contract
+            state.origin = files.digest(table.origin, whole.model_dump_json())
+            state.dropped = [name for name, why in table.left_out.items() if why == DROPPED]
 
     def forget_task(self) -> None:
         """Lets the next run infer the task again."""
-        self.update(contract=self.state().contract.model_copy(update={"task": None}))
+        with self.editing() as state:
+            state.contract.task = None

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,12 +26,14 @@ from ..errors import name_key, paired
 from ..model.card import Card
 from ..reading import Chunk, Column, InputSettings
 from ..reading.typed import plain
-from ..registry.workspace import Workspace
 from ..settings.config import Config
 from ..support import files, spool
 from ..support.merging import add
 from ..support.parallel import Beam
 from ..validation.findings import Findings
+
+if TYPE_CHECKING:
+    from ..registry.snapshot import Snapshot
 
 SAMPLE_ROWS = 20_000
 FORMULA = r"(?s)^\s*[=+@-]."
@@ -65,9 +67,18 @@ class _Job:
 
 
 def predict_files(
-    chunks: list[Chunk], model: str, output: str, config: Config, beam: Beam, extras: Extras
+    chunks: list[Chunk],
+    model: str,
+    output: str,
+    config: Config,
+    beam: Beam,
+    extras: Extras,
+    snapshot: "Snapshot | None" = None,
 ) -> tuple[int, Findings]:
-    """Writes Parquet if `output` ends in .parquet, else CSV. Returns the rows, and their skew."""
+    """Writes Parquet if `output` ends in .parquet, else CSV. Returns the rows, and their skew.
+
+    Skew is judged by the `snapshot`, or else by the config's workspace as it is now.
+    """
     card, path, chunks = Card.of(model), files.Path(output), spooled(chunks, beam)
     taken = paired([column.name for column in card.inputs], chunks[0].names)
     with ThreadPoolExecutor() as pool:  # TensorFlow loads while the files are parsed.
@@ -79,11 +90,11 @@ def predict_files(
     parts, samples = beam.reduce("Predict", chunks, partial(_predict, job=job), add)
     with files.replacing(path) as file, COMPRESSIONS.get(path.suffix, nullcontext)(file) as stream:
         (_join_parquet if parquet else _join_csv)(sorted(parts), stream)
-    if not Workspace(config).exists():  # A model by itself has no statistics to compare with.
-        return found.rows, Findings(findings=[])
     from ..registry.checking import check_sample
+    from ..registry.snapshot import Snapshot
 
-    return found.rows, check_sample(storage.joined(samples), columns, config)
+    snapshot = snapshot or Snapshot.take(config)
+    return found.rows, check_sample(storage.joined(samples), columns, snapshot, config)
 
 
 def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch]]:

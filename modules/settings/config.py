@@ -55,7 +55,9 @@ class Config(Settings):
     protected: list[str] = []
     """Columns that are kept out of the model, and sliced on to measure fairness."""
     weight: str | None = None
-    """A number column that weighs each training row."""
+    """A number column that weighs each row, in training and in the metrics."""
+    key: list[str] = []
+    """The column or columns that identify a row. By default, an id that is unique in each file."""
     slices: list[Slice] = []
     """Slices for statistics and metrics: a column, a list to cross, or `{column: values}`."""
     replace: dict[str, dict[str, str | None]] = {}
@@ -99,6 +101,11 @@ class Config(Settings):
     def _paths_as_text(cls, value: object) -> object:
         return str(value) if hasattr(value, "__fspath__") else value
 
+    @field_validator("key", mode="before", json_schema_input_type=str | list[str])
+    @classmethod
+    def _one_or_more(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
     @field_validator("metadata")
     @classmethod
     def _database_url(cls, url: str | None) -> str | None:
@@ -124,9 +131,11 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _label_has_one_role(self) -> Self:
-        others = [*self.drop, *self.protected, *filter(None, [self.weight])]
+        others = [*self.drop, *self.protected, *self.key, *filter(None, [self.weight])]
         if self.label and name_key(self.label) in map(name_key, others):
-            raise ValueError(f'the label "{self.label}" cannot be dropped, protected or a weight')
+            raise ValueError(
+                f'the label "{self.label}" cannot be dropped, protected, a key or a weight'
+            )
         if self.evaluation.max_gaps and not self.protected:
             raise ValueError("evaluation.max_gaps needs `protected` columns")
         if self.decision and self.training.class_weights:
@@ -164,6 +173,7 @@ class Config(Settings):
             "drop": self.drop,
             "protected": self.protected,
             "weight": [self.weight],
+            "key": self.key,
             "slices": [name for spec in sliced for name in slice_columns(spec)],
             "replace": self.replace,
             "split.column": [self.split.column],

@@ -20,6 +20,8 @@ Check = Literal[
     "unknown_categories",
     "row_of_totals",
     "wild_label",
+    "wild_date",
+    "zero_days",
     "collapse",
     "schema",
     "new_column",
@@ -138,9 +140,9 @@ class DecisionSettings(Settings):
     threshold: Share | None = None
     """That probability itself."""
     min_precision: Share | None = None
-    """The cut with the best recall, of those with at least this precision on `eval`."""
+    """The cut with the best recall, of those that surely have this precision."""
     min_recall: Share | None = None
-    """The cut with the best precision, of those with at least this recall on `eval`."""
+    """The cut with the best precision, of those that surely have this recall."""
     costs: Costs | None = None
     """The cut with the lowest expected cost."""
 

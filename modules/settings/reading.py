@@ -18,8 +18,6 @@ EPOCHS = {
     "spreadsheet_days": (datetime(1899, 12, 30), 86_400),
 }
 """Times that are written as a count: from when, and in units of how many seconds."""
-FORMAT_1_READING = {"code_page": "cp1252", "quote": '"'}
-"""What tabrail 0.1 took for granted. Its workspaces and models keep reading so."""
 
 
 class InputSettings(Settings):

@@ -25,7 +25,7 @@ class Described:
         if not (folder / TABLE).exists():
             return None
         statistics = Statistics.FromString((folder / STATISTICS).read_bytes())
-        return cls(files.load(folder / TABLE, Table), statistics, load_sample(folder / FILE_SAMPLE))
+        return cls(Table.load(folder / TABLE), statistics, load_sample(folder / FILE_SAMPLE))
 
     def save(self, folder: files.Path) -> None:
         files.write(folder / STATISTICS, self.statistics.SerializeToString())

@@ -14,6 +14,7 @@ from .history import Usual
 from .measures import allowance, distance
 
 MOST_PAIRED = 200  # Columns: each pair of them is compared.
+SEASONAL = 1.25  # Earlier files have been this many times larger or smaller than the whole.
 
 
 def watched(old: Table, new: Table) -> list[str]:
@@ -98,6 +99,8 @@ def _changed_unit(
         measures.unit_factor(old, new, limits.changed_unit**0.25)
         >= limits.changed_unit * usual.factor
     )
+    if usual.factor > SEASONAL:  # A season moves the bulk of the values, and a unit the tail too.
+        moved &= measures.tail_factor(old, new) >= limits.changed_unit * usual.factor
     if not (flipped or moved and not measures.is_only_shifted(old, new)):
         return None
     factor = new.magnitudes[50] / old.magnitudes[50] * (-1 if flipped else 1)

@@ -21,6 +21,7 @@ from .new_rows import new_parts, odd_files, table_of, value_faults
 from .schema_file import active, column_of
 from .schemas import SERVING, TRAINING
 from .statistics import statistics_of
+from .zero_days import zero_days
 
 
 def check_training_data(
@@ -39,7 +40,7 @@ def check_training_data(
             data, schema, reference, settings, other_splits=other_splits, not_needed=config.drop
         )
     if table.label and not graded(findings, settings).blocking:
-        findings += [*learnable.leaks(table, sample, settings), *learnable.typos(table)]
+        findings += [*learnable.leaks(table, sample, config), *learnable.typos(table)]
         findings += [] if reference else odd_files(data, settings)
     return graded(findings, settings)
 
@@ -61,6 +62,7 @@ def compare(
     spared = paired(not_needed, [feature.name for feature in schema.feature])
     findings = list(_shape_faults(table, schema, set(spared.values())))
     findings += learnable.odd_labels(table, reference.table if reference else None)
+    findings += learnable.wild_dates(table, reference.table if reference else None)
     whole = _judge(data, schema, reference, settings)
     for statistics in other_splits:
         failed = {finding.column for finding in whole if finding.check == "schema"}
@@ -69,6 +71,7 @@ def compare(
     parts = new_parts(data, reference) if reference else []
     if not (reference and parts):
         return findings + whole
+    findings += zero_days(parts, table, reference)
     (paths, rows), located = parts[0], dict[tuple, Finding]()
     together = Described(own := table_of(rows, table), statistics_of(rows, table))
     last = table_of(parts[-1][1], table) if len(parts) > 1 else own

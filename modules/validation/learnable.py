@@ -8,9 +8,11 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from ..dataset.canonical import floats, hashes
+from ..dataset.canonical import floats, hashes, shown
 from ..dataset.labels import targets
 from ..dataset.table import Table
+from ..errors import paired
+from ..settings.config import Config
 from ..settings.gates import ValidationSettings
 from .faults import examples
 from .findings import Finding, settings_for
@@ -26,9 +28,9 @@ def obstacles(table: Table, settings: ValidationSettings) -> Iterator[Finding]:
     label, rows = table.target, sum(table.rows.values())
 
     def finding(column: str | None, expected: str, found: str, next_step: str) -> Finding:
-        shown = examples(table.summaries[column]) if column else []
+        cells = examples(table.summaries[column]) if column else []
         texts: dict = {"expected": expected, "found": found, "next_step": next_step}
-        return Finding(check="not_learnable", column=column, examples=shown, **texts)
+        return Finding(check="not_learnable", column=column, examples=cells, **texts)
 
     if table.summaries[label.name].distinct < 2:
         yield finding(label.name, "two or more values", "one class", "Add rows with other labels.")
@@ -74,11 +76,33 @@ def odd_labels(table: Table, reference: Table | None) -> Iterator[Finding]:
             )
 
 
-def leaks(table: Table, sample: pa.RecordBatch, settings: ValidationSettings) -> Iterator[Finding]:
+def wild_dates(table: Table, reference: Table | None) -> Iterator[Finding]:
+    """Dates far beyond the others that the rows are split by. Accepted ones are not wild."""
+    name = table.time_axis or (reference and reference.time_axis) or ""
+    known = reference.summaries[name].percentiles if reference and name in reference.kinds else []
+    found = [
+        c
+        for c in table.wild_dates.get(name, [])
+        if not (known and known[0] <= c.value <= known[-1])
+    ]
+    if found:
+        cells = [f"{shown(cell.value, table.kinds[name])} at {cell.place}" for cell in found]
+        yield Finding(
+            check="wild_date",
+            column=name,
+            expected="dates that follow on from each other",
+            found=f"one far from all the others: {cells[0]}",
+            examples=cells[1:],
+            next_step="Mend it. If it is true, set validation.severity.wild_date to report.",
+            files=list(dict.fromkeys(cell.file for cell in found)),
+        )
+
+
+def leaks(table: Table, sample: pa.RecordBatch, config: Config) -> Iterator[Finding]:
     """Columns whose value alone predicts the label in rows that the prediction has not seen."""
-    label = table.target
-    truth = targets(sample[label.name], label)
-    for name in table.usable:
+    label, settings = table.target, config.validation
+    truth, weight = targets(sample[label.name], label), paired([config.weight or ""], table.kinds)
+    for name in (name for name in table.usable if name not in weight.values()):
         if table.kinds[name] == "text" or table.summaries[name].distinct <= 64:
             groups = np.unique(hashes(sample[name]), return_inverse=True)[1]
         else:

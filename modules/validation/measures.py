@@ -45,6 +45,14 @@ def unit_factor(old: Summary, new: Summary, surely: float) -> float:
     return float(max(grew, shrank, 1))
 
 
+def tail_factor(old: Summary, new: Summary) -> float:
+    """The factor by which the largest values have moved the same way as the median."""
+    if min(old.nonzero, new.nonzero) < 200:  # With fewer, the tail is a few cells.
+        return math.inf
+    ratio = new.magnitudes[98] / old.magnitudes[98]
+    return ratio if new.magnitudes[50] > old.magnitudes[50] else 1 / ratio
+
+
 def is_only_shifted(old: Summary, new: Summary) -> bool:
     """Whether the values keep their spread and overlap the old ones, as in a new season.
 

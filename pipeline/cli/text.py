@@ -52,6 +52,8 @@ def summary(run: "RunRecord") -> Iterator[str]:
         rows += [("Left out", f"{why}: {quoted(names, most=30)}") for why, names in unused.items()]
     if run.metrics:
         rows.append(("Test", metrics(run.metrics)))
+    if run.learned_until:
+        rows.append(("Learned", f"up to {run.learned_until}"))
     for gap in run.evaluation.gaps if run.evaluation else []:
         rows.append(("Gap", f'{gap.rate} by "{gap.column}": {number(gap.gap)}'))
     rows += [("Model", run.model)] if run.model else []

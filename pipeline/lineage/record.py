@@ -143,6 +143,11 @@ class RunRecord:
         return self.table.rows if self.table else {}
 
     @property
+    def learned_until(self) -> str | None:
+        """Under a time split: the latest date that this run's version has learned."""
+        return self.table.learned_until if self.table and self.version else None
+
+    @property
     def settings(self) -> dict[str, Any]:
         """What the steps were told, less the defaults, and a digest of the files' content."""
         result: dict[str, Any] = {}
@@ -211,6 +216,7 @@ class RunRecord:
             "task": table and table.target.task,
             "rows": self.rows,
             "split": rule and {"by": rule.by.replace("copies", "hash"), "column": rule.column},
+            "learned_until": self.learned_until,
             "cleaned": table and table.cleaned,
             "left_out": self.left_out,
             "notes": table and table.notes,

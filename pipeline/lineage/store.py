@@ -116,7 +116,8 @@ def open_store(config: Config) -> MetadataStore:
 def open_workspace(config: Config) -> MetadataStore:
     """Readies a workspace for a run. It is created if it is new, and followed if it has moved."""
     workspace = Workspace(config)
-    workspace.update()
+    if not files.is_remote(workspace.root):
+        workspace.root.mkdir(parents=True, exist_ok=True)
     store, name = open_store(config), pipeline_name(config)
     old, new = workspace.former_root(), str(workspace.root)
     if old != new and config.metadata and _is_copy(old, new):
@@ -126,7 +127,9 @@ def open_workspace(config: Config) -> MetadataStore:
         for artifact in moved:
             artifact.uri = new + artifact.uri.removeprefix(old)
         store.put_artifacts(moved)
-    workspace.update(metadata=config.metadata, root=new, name=name if config.metadata else "")
+    with workspace.editing() as state:
+        state.metadata, state.root = config.metadata, new
+        state.name = name if config.metadata else ""
     return store
 
 

@@ -9,6 +9,7 @@ from ml_metadata.proto import Artifact, Event, Execution, ExecutionType
 
 from ...components.artifacts import released_model
 from ...components.properties import as_properties
+from ...modules.model.card import JUDGED
 from ...modules.registry import pushing
 from ...modules.registry.releases import Release
 from ...modules.registry.workspace import Workspace
@@ -141,4 +142,6 @@ def prune(config: Config, keep: int) -> int:
             releases.delete(version)
         for version in (held := releases.versions(releases.held)[:-keep]):
             releases.discard(version)
+        for version in [*versions, *held]:
+            files.remove(releases.records(version) / JUDGED)
     return len(folders) + len(versions) + len(held)

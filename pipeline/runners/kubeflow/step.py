@@ -45,7 +45,7 @@ def run_step(
         chosen = _config(
             config, {"data": data, "label": label or None, "seed": seed}, epochs, settings
         )
-        if node == "CsvExampleGen":
+        if node == "WorkspaceReader":
             checked(chosen)
             open_workspace(chosen)
         progress.info(f"Running {node} of run {run_id} in {chosen.workspace}")

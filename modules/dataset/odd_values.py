@@ -1,4 +1,4 @@
-"""Finds numeric labels that a squared loss cannot survive: rows of totals, and wild values."""
+"""Finds values that a model cannot survive: rows of totals, wild labels and wild dates."""
 
 import math
 
@@ -42,3 +42,25 @@ def wild_in(labels: QuantileSketch) -> list[float]:
         if ranks[-1] >= LEAST_ROWS and surprising and variance[last] > 0.2 * variance[-1]:
             return labels.values[order[: last + 1]].tolist()
     return []
+
+
+def wild_dates_in(times: QuantileSketch) -> list[float]:
+    """Returns a few dates at either end that lie past a gap unlike any between the others.
+
+    A wrong latest date does the more harm, as it passes for the present. Early rows are often
+    sparse, so there a gap must be longer than the span of the other dates.
+    """
+    few = max(5, times.total // 100)
+    if times.total < LEAST_ROWS or len(times.values) < 5:
+        return []
+    early = int(np.searchsorted(times.counts.cumsum(), few, side="right"))
+    late = int(np.searchsorted(times.counts[::-1].cumsum(), few, side="right"))
+    body = times.values[early : len(times.values) - late]
+    if len(body) < 3:
+        return []
+    gaps, span, usual_gap = np.diff(times.values), np.ptp(body), np.diff(body).max()
+    before = np.flatnonzero(gaps[:early] > max(span, 10 * usual_gap))
+    after = np.flatnonzero(gaps > max(span / 10, min(10 * usual_gap, span)))
+    after = after[after >= len(gaps) - late]
+    first, last = before.max(initial=-1) + 1, after.min(initial=len(gaps))
+    return [*times.values[:first].tolist(), *times.values[last + 1 :].tolist()]

@@ -1,0 +1,112 @@
+"""The rows, columns and options that LightGBM gets, for every member that grows trees."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from ..features import MISSING_POSITION
+from .forest import MOST_LEAVES, Forest
+from .job import Job
+from .rows import Block, Rows, join_blocks
+
+MOST_CELLS = 6_000_000
+MOST_COLUMNS = 100  # Each one adds to the model's size, and to the time of every prediction.
+MOST_BINS = 4096  # Over all columns.
+# One thread, so that a seed gives one model on any machine.
+COMMON = {"num_threads": 1, "force_row_wise": True, "deterministic": True, "verbose": -1}
+CATEGORIES = {"max_cat_to_onehot": 8, "min_data_per_group": 20, "cat_smooth": 20, "cat_l2": 30}
+DEEP = {"num_leaves": MOST_LEAVES, "feature_fraction_bynode": 0.4, "min_data_in_leaf": 2}
+
+
+def folds_of(places: np.ndarray, tried: Iterable[int]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each place that is tried: the other rows, and its own."""
+    return [(np.flatnonzero(places != k), np.flatnonzero(places == k)) for k in tried]
+
+
+def cross_validated(
+    options: dict[str, Any], data: lightgbm.Dataset, rounds: int, folds: list, patience: int
+) -> lightgbm.CVBooster:
+    """A booster for each fold, all stopped at the round that is best for them together."""
+    stop = lightgbm.early_stopping(patience, verbose=False)
+    found = lightgbm.cv(options, data, rounds, folds, callbacks=[stop], return_cvbooster=True)
+    return found["cvbooster"]  # type: ignore[return-value]
+
+
+@dataclass(frozen=True)
+class TreeData:
+    job: Job
+
+    @cached_property
+    def sample(self) -> Block:
+        """The rows of `train` that trees learn from."""
+        return self.job.train.sample(max(MOST_CELLS // self.job.train.width, 20_000))
+
+    def sample_more(self, more: Sequence[Rows]) -> list[Block]:
+        """Samples held-out parts at the rate of `train`, but takes small ones whole."""
+        rate = len(self.sample.y) / self.job.train.count
+        return [rows.sample(max(math.ceil(rate * rows.count), 10_000)) for rows in more]
+
+    def sample_with(self, more: Sequence[Rows]) -> Block:
+        return join_blocks([self.sample, *self.sample_more(more)])
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """The matrix's columns less hashed words. In a wide table, the best in a short trial."""
+        columns = np.flatnonzero(self._kinds != "bag")
+        if len(columns) <= MOST_COLUMNS:
+            return columns
+        data = self.dataset(self.sample.take(slice(20_000)), columns)
+        options = self.options(DEEP | {"min_data_in_leaf": 20, "learning_rate": 0.3})
+        trial = lightgbm.train(options, data, max(40 // self.job.outputs, 2))
+        gains = trial.feature_importance("gain")
+        return np.sort(columns[np.argsort(-gains, kind="stable")[:MOST_COLUMNS]])
+
+    def options(self, recipe: dict[str, Any]) -> dict[str, Any]:
+        job = self.job
+        own = {
+            "objective": job.task,
+            "num_class": job.outputs if job.task == "multiclass" else 1,
+            "lambda_l2": job.training.regularization,
+            "seed": job.seed,
+        }
+        return COMMON | CATEGORIES | own | recipe
+
+    def dataset(self, rows: Block, columns: np.ndarray, **more: Any) -> lightgbm.Dataset:
+        """Columns past the matrix's own width are plain numbers that a member has added."""
+        # A category of two values splits as well, and sooner, as a number.
+        many = [feature.kind == "category" and feature.size > 4 for feature in self.job.features]
+        categories = np.isin(columns, np.flatnonzero(self.by_column(many)))
+        return lightgbm.Dataset(
+            self.matrix(rows.x, columns),
+            rows.y,
+            weight=rows.weight / rows.weight.mean(),
+            categorical_feature=np.flatnonzero(categories).tolist(),
+            params={"max_bin": int(np.clip(MOST_BINS // len(columns), 32, 255)), "verbose": -1},
+            **more,
+        )
+
+    def matrix(self, x: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Returns these columns as a booster takes them, with NaN for a missing number."""
+        x = x[:, columns]
+        return np.where(x == self._missing(columns), np.float32("nan"), x)
+
+    def forest(self, booster: lightgbm.Booster, columns: np.ndarray) -> Forest:
+        return Forest(booster, columns, self._missing(columns))
+
+    def by_column(self, values: list[Any]) -> np.ndarray:
+        """Repeats each feature's value for each of its columns."""
+        return np.repeat(values, [feature.width for feature in self.job.features])
+
+    @cached_property
+    def _kinds(self) -> np.ndarray:
+        return self.by_column([feature.kind for feature in self.job.features])
+
+    def _missing(self, columns: np.ndarray) -> np.ndarray:
+        """A missing category is a category like any other."""
+        positions = np.isin(columns, np.flatnonzero(self._kinds == "position"))
+        return np.where(positions, MISSING_POSITION, np.inf)
