@@ -98,7 +98,7 @@ def default(tmp_path_factory):
 
 
 def test_the_default_model_learns_an_interaction_from_a_streamed_file_sorted_by_label(default):
-    assert len(default[0].train.buckets) == 5
+    assert len(default[0].train.buckets) == 6
     assert accuracy(default[1]) > 0.97
 
 

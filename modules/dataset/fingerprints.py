@@ -17,6 +17,7 @@ from ..support import files
 from ..support.merging import once_per_process
 from . import split
 from .canonical import floats, hashes, row_hashes
+from .file_sample import file_numbers
 from .table import Table
 
 MOST_REPEATS = 0.25
@@ -70,7 +71,7 @@ class RowRecord:
         )
         learned = _find(known.cells, unlabelled | mark, mark) >= 0
         if self._has_key(names):
-            learned = self._learned_by_key(rows, known.keys, by_cells=learned)
+            learned |= self._learned_by_key(rows, known.keys, changed=~cells)
         if known.repeats > MOST_REPEATS:  # A new row may well have the cells of an old one.
             cells = nothing
         return Seen(cells, cells & ~labelled, learned)
@@ -87,16 +88,18 @@ class RowRecord:
         return split.sides(rows, rule, split.keys(rows, rule)) < 2
 
     def _learned_by_key(
-        self, rows: pa.RecordBatch, known: np.ndarray, by_cells: np.ndarray
+        self, rows: pa.RecordBatch, known: np.ndarray, changed: np.ndarray
     ) -> np.ndarray:
-        """A key decides, unless it proves to be a row number that now stands for other rows."""
-        prints, mark = _by_key(rows, self.table), 1 << CELL_BITS
+        """Marks learned keys, except in files where the key now stands for other rows."""
+        prints, mark, files = _by_key(rows, self.table), 1 << CELL_BITS, file_numbers(rows)
         starts = prints >> CELL_BITS << CELL_BITS
-        places = _find(known, starts, 2 * mark)
-        old, new = known[places[places >= 0]], prints[places >= 0]
-        if len(old) and not _are_alike(old, new):
-            return by_cells
-        return by_cells & (places < 0) | (_find(known, starts | mark, mark) >= 0)
+        places, learned = _find(known, starts, 2 * mark), _find(known, starts | mark, mark) >= 0
+        telling = changed & (places >= 0)
+        for file in np.unique(files[telling]):
+            own = telling & (files == file)
+            if not _are_alike(known[places[own]], prints[own]):
+                learned[files == file] = False
+        return learned
 
 
 def _are_alike(old: np.ndarray, new: np.ndarray) -> bool:
@@ -106,7 +109,7 @@ def _are_alike(old: np.ndarray, new: np.ndarray) -> bool:
     chance = first * second + (1 - first) * (1 - second)
     agreed = (before == after).mean(axis=0)
     luck = 4 * np.sqrt(chance * (1 - chance) / len(old))
-    return bool(agreed.min() == 1 or (agreed - chance > np.maximum(luck, (1 - chance) / 2)).any())
+    return bool((agreed - chance > np.maximum(luck, (1 - chance) / 2)).any())
 
 
 def _by_cells(rows: pa.RecordBatch, table: Table) -> np.ndarray:

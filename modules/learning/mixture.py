@@ -23,7 +23,7 @@ USUAL_SHARES = {
 }
 SHARES_IN_TIME = USUAL_SHARES | {"robust network": 1.5, "shallow trees": 1, "recent levels": 4}
 # Errors in one period go together, so its rows say less about the next than their number suggests.
-ROWS_IN_TIME = 20
+ROWS_IN_TIME = 5
 USUAL_GAPS = 0.02  # Every member has met the gaps of a feature that is missing this often.
 # Up to this `model.hedge`, even odds from the detector move an answer half of the way at most.
 EVEN_HEDGE = 0.02

@@ -146,11 +146,12 @@ def _keep_rows(chunk: Chunk, job: _Job) -> dict[str, Any]:
         rows = canonical(reading.convert(cells, table.columns, table.input), table.spellings)
         files = np.array([job.numbers.get(piece.path, 0) for piece in chunk.pieces])[pieces]
         unchanged = np.array([piece.path in job.trained_files for piece in chunk.pieces])[pieces]
+        with_files = rows.append_column(FILE, pa.array(files))
         reasons = {
             "rows without a label": np.array(rows[label.name].is_null()),
             "rows of a class that the model does not know": bool(label.classes)
             & (targets(rows[label.name], label) < 0),
-            FITTED: job.record.recognise(rows, may_be_old=unchanged).learned,
+            FITTED: job.record.recognise(with_files, may_be_old=unchanged).learned,
         }
         kept, found = np.ones(len(rows), bool), dict[str, Any](counts={})
         for what, hit in reasons.items():
@@ -160,7 +161,7 @@ def _keep_rows(chunk: Chunk, job: _Job) -> dict[str, Any]:
             order = rng.permutation(np.flatnonzero(kept))
             rows, files, path = rows.take(order), files[order], f"{chunk.index:06}-{number:06}"
             found["paths"] = [f"{job.folder}/labelled-{path}"]
-            storage.write(found["paths"][0], rows.append_column(FILE, pa.array(files)))
+            storage.write(found["paths"][0], with_files.take(order))
             found["sample"] = FileSample.of(
                 rows, files, kept[order], rng.random(len(rows)), job.sizes
             )
