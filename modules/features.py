@@ -10,6 +10,8 @@ Task = Literal["binary", "multiclass", "regression"]
 
 MISSING_POSITION = -1.0
 MISSING_CATEGORY = 0
+ANSWER_SCALES = {"binary": 2, "multiclass": 6, "regression": 1}
+"""A word model's answers are divided by this, to be of a size that suits the networks."""
 _MISSING = {"position": MISSING_POSITION, "category": MISSING_CATEGORY, "bag": 0, "dense": math.inf}
 
 
@@ -32,6 +34,7 @@ class Feature:
     width: int = 1
     cyclic: bool = False
     timeline: bool = False  # Whether it is the place in time that the rows were split by.
+    answers: bool = False  # Whether it holds the answers of a word model that reads prose.
 
     @property
     def vectors(self) -> int:

@@ -20,8 +20,14 @@ USUAL_SHARES = {
     "trees": 1,
     "shallow trees": 2,
     "robust trees": 0.3,
+    "words": 2,
 }
-SHARES_IN_TIME = USUAL_SHARES | {"robust network": 1.5, "shallow trees": 1, "recent levels": 4}
+SHARES_IN_TIME = USUAL_SHARES | {
+    "robust network": 1.5,
+    "shallow trees": 1,
+    "recent levels": 4,
+    "words": 0.3,
+}
 # Errors in one period go together, so its rows say less about the next than their number suggests.
 ROWS_IN_TIME = 5
 USUAL_GAPS = 0.02  # Every member has met the gaps of a feature that is missing this often.

@@ -62,10 +62,14 @@ def tree_recipes(job: Job) -> list[str]:
     return [name for name in every if name != "robust trees" or rows <= SMALL]
 
 
+def is_blended(job: Job) -> bool:
+    """Whether the model may have other members than networks."""
+    return job.model.kind in ("default", "trees") and not job.model.builder
+
+
 def follows_levels(job: Job) -> bool:
     """Whether the model gets the member that follows recent levels of the label."""
-    blended = job.model.kind in ("default", "trees") and not job.model.builder
-    return bool(job.timeline and blended and job.task != "multiclass" and tree_recipes(job))
+    return bool(job.timeline and is_blended(job) and job.task != "multiclass" and tree_recipes(job))
 
 
 def boosting_rounds(job: Job) -> int:

@@ -21,11 +21,12 @@ from .levels import LevelLearner
 from .member import Learner, Member, train_member
 from .mixture import Mixture
 from .network_member import OnEpoch, Progress, train_network
-from .plan import follows_levels, networks, tree_recipes
+from .plan import follows_levels, is_blended, networks, tree_recipes
 from .reach import Reach
 from .rows import Block, join_blocks
 from .tree_data import TreeData
 from .weighting import class_weights
+from .words import WordLearner
 
 __all__ = ["Job", "Trained", "train"]
 
@@ -87,6 +88,10 @@ def _train_members(
     learners: list[Learner] = [TreeLearner(name, data, samples[0]) for name in tree_recipes(job)]
     if follows_levels(job):
         learners.append(LevelLearner(data))
+    if is_blended(job):
+        learners += [
+            WordLearner(job, n) for n, feature in enumerate(job.features) if feature.answers
+        ]
     if not (jobs or learners):
         raise InputError("model.kind: trees cannot read prose, and there is no other column.")
     settings = job.training

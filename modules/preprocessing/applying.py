@@ -20,6 +20,7 @@ from .encoded import Extent, extents, settled
 from .fitting import encoded, fit, load_graph
 from .noise import EncodedNoise, augment_cells, resolved
 from .plan import Plan, make_plan
+from .word_features import OutOfFold, fit_word_feature
 
 SWAPPED = "tabrail.swapped"  # In a copy: 1 where the row has been given a wrong value.
 
@@ -56,7 +57,9 @@ def transform(
 
     analyzed = list(paths) if plan.time else ["train"]
     analyzed_paths = [path for split in analyzed for path in paths[split]]
-    declared = fit(analyzed_paths, plan, config.preprocessing_fn, graph, beam)
+    learned = [*paths["train"], *paths["eval"]]
+    words = [fit_word_feature(column, learned, table, plan) for column in plan.wordy]
+    declared = fit(analyzed_paths, plan, config.preprocessing_fn, graph, beam, words)
     pieces = [
         (split, place, copy, path)
         for split in paths
@@ -64,7 +67,13 @@ def transform(
         for copy in range(1 + (copies or 0) * (split == "train"))
     ]
     work = partial(
-        _encode, plan=plan, settings=settings, seed=config.seed, graph=graph, folder=folder
+        _encode,
+        plan=plan,
+        settings=settings,
+        seed=config.seed,
+        graph=graph,
+        folder=folder,
+        out_of_fold=[item.out_of_fold for item in words],
     )
     rows, seen = beam.reduce("Encode", pieces, work, add)
     features = settled(declared, seen, list(plan.kinds))
@@ -82,6 +91,7 @@ def _encode(
     seed: int,
     graph: str,
     folder: str,
+    out_of_fold: list[OutOfFold],
 ) -> tuple[int, dict[str, Extent]]:
     split, place, copy, path = piece
     rng, batches, fitted = np.random.default_rng([seed, place, copy]), [], load_graph(graph)
@@ -91,6 +101,8 @@ def _encode(
             cells, swapped = augment_cells(cells, settings.transforms, settings, rng)
             cells, carried[SWAPPED] = canonical(cells, {}), swapped.astype("int64")
         features = encoded(fitted, cells)
+        for answers in out_of_fold:
+            features = answers.put_into(features, batch, cells, plan)
         columns = {name: features[name] for name in features.schema.names}
         batches.append(pa.record_batch(columns | carried))
     rows = storage.joined(batches)

@@ -5,7 +5,7 @@ number of columns.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
@@ -22,8 +22,11 @@ from .analysis import Analysis, Question, answer, count
 from .graph import encode
 from .plan import Plan
 from .tensors import cell_tensors
+from .word_features import name_feature
+from .word_model import WordModel
 
 PLAN, ANSWERS = "plan.json", "analysis.npz"
+WORD_MODEL = "words-{}.npz"
 
 
 class _Unanswered(Exception):
@@ -34,6 +37,7 @@ class _Unanswered(Exception):
 class BuiltInGraph:
     plan: Plan
     answers: dict[str, np.ndarray]  # Two for each question.
+    word_models: dict[str, WordModel] = field(default_factory=dict)  # By column.
 
     @classmethod
     def fit(cls, paths: Sequence[str], plan: Plan, beam: Beam) -> tuple[Self, list[Feature]]:
@@ -51,7 +55,11 @@ class BuiltInGraph:
     @classmethod
     def load(cls, folder: files.Path) -> Self:
         with (folder / ANSWERS).open("rb") as file:
-            return cls(files.load(folder / PLAN, Plan), dict(np.load(file)))
+            graph = cls(files.load(folder / PLAN, Plan), dict(np.load(file)))
+        for number, column in enumerate(graph.plan.wordy):
+            with (folder / WORD_MODEL.format(number)).open("rb") as file:
+                graph.word_models[column] = WordModel(**np.load(file))
+        return graph
 
     def save(self, folder: str) -> None:
         """Also as tf.Transform's graph, for `TFTransformOutput` and stock components."""
@@ -60,10 +68,13 @@ class BuiltInGraph:
             analyze_in_place(traced, False, None, self._specs, local)
             files.save(files.Path(local) / PLAN, self.plan)
             np.savez(f"{local}/{ANSWERS}", **self.answers)  # type: ignore[arg-type]
+            for number, model in enumerate(map(self.word_models.__getitem__, self.plan.wordy)):
+                np.savez(f"{local}/{WORD_MODEL.format(number)}", **model._asdict())
 
     def __call__(self, cells: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         features = encode(cells, self.plan, self._analysis)
-        return {feature.name: values for feature, values in features.items()}
+        read = {name_feature(n, self.plan): own(cells[n]) for n, own in self.word_models.items()}
+        return {feature.name: values for feature, values in features.items()} | read
 
     @property
     def _specs(self) -> dict[str, tf.TensorSpec]:

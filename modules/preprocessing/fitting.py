@@ -16,13 +16,19 @@ from .encoded import as_batch
 from .own_graph import LoadedGraph, fit_own
 from .plan import Plan
 from .tensors import cell_tensors
+from .word_features import WordFeature
 
 Graph = BuiltInGraph | LoadedGraph
 """Maps canonical cells to features."""
 
 
 def fit(
-    paths: Sequence[str], plan: Plan, own_fn: str | None, folder: str, beam: Beam
+    paths: Sequence[str],
+    plan: Plan,
+    own_fn: str | None,
+    folder: str,
+    beam: Beam,
+    word_features: Sequence[WordFeature] = (),
 ) -> list[Feature]:
     """Writes a `TFTransformOutput` folder. Returns the built-in graph's features."""
     declared: list[Feature] = []
@@ -30,6 +36,8 @@ def fit(
         fit_own(paths, plan, own_fn, folder, beam)
     else:
         graph, declared = BuiltInGraph.fit(paths, plan, beam)
+        graph.word_models = {item.feature.columns[0]: item.model for item in word_features}
+        declared += [item.feature for item in word_features]
         graph.save(folder)
     specs = {
         name: tf.io.FixedLenFeature([], tf.string if kind == "text" else tf.float32)

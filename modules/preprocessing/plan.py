@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from ..dataset.roles import DROPPED, ID_LIKE, is_prose
-from ..dataset.table import Table
+from ..dataset.table import Summary, Table
 from ..errors import InputError, find_column
 from ..settings.config import Config
 from ..settings.preprocessing import OPTIONS, ColumnSettings, Cross
@@ -26,6 +26,7 @@ class Plan(BaseModel):
     weight: str | None = None
     time: str | None = None  # The column that the rows were split by in time.
     group: str | None = None  # The column whose groups the split keeps together.
+    wordy: list[str] = []  # The columns that a word model reads: prose, and long category names.
     lines: bool = False  # Whether each number is also given as it is, for a straight line.
     unlearnable_parts: list[str] = []  # Of that column: cycles that the data has too little of.
 
@@ -61,6 +62,8 @@ def make_plan(table: Table, config: Config) -> Plan:
         for cross in config.crosses
     ]
     plan = Plan(kinds=kinds, options=options, crosses=crosses, weight=weight)
+    if not config.preprocessing_fn:
+        plan.wordy = [name for name in kinds if _is_wordy(options[name], table.summaries[name])]
     plan.lines = table.rows["train"] <= FEW_ROWS
     if (rule := table.split) and rule.by == "time" and rule.column:
         first, *_, last = table.summaries[rule.column].percentiles
@@ -72,6 +75,11 @@ def make_plan(table: Table, config: Config) -> Plan:
         plan.group = rule.column
     plan.carry = [table.target.name, *filter(None, [weight, plan.time, plan.group])]
     return plan
+
+
+def _is_wordy(options: ColumnSettings, summary: Summary) -> bool:
+    many_names = summary.words >= 2 and summary.distinct >= 100 and options == _DEFAULTS
+    return bool(summary.present) and (options.encoding == "words" or many_names)
 
 
 def _fitted(name: str, given: ColumnSettings, table: Table) -> ColumnSettings:

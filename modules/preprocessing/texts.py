@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from ..features import MISSING_CATEGORY, MISSING_POSITION
 from .analysis import MISSING_HASH, Analysis
+from .terms import split_words
 
 
 def column_hashes(texts: tf.Tensor) -> tf.Tensor:
@@ -38,11 +39,10 @@ def ordered(texts: tf.Tensor, levels: Sequence[str]) -> tf.Tensor:
 
 def words(texts: tf.Tensor, count: int, buckets: int) -> tf.Tensor:
     """[rows, count]: the first words, hashed and padded with 0."""
-    spaced = tf.strings.regex_replace(texts, r"[^\pL\pN\pM]+", " ")
-    found = tf.raw_ops.StringSplitV2(input=spaced, sep="")
-    inside = found.indices[:, 1] < count
-    slots = hashed(tf.boolean_mask(found.values, inside), buckets)
+    places, found = split_words(texts)
+    inside = places[:, 1] < count
+    slots = hashed(tf.boolean_mask(found, inside), buckets)
     shape = tf.stack([tf.shape(texts, tf.int64)[0], count])
     return tf.ensure_shape(
-        tf.scatter_nd(tf.boolean_mask(found.indices, inside), slots, shape), [None, count]
+        tf.scatter_nd(tf.boolean_mask(places, inside), slots, shape), [None, count]
     )
