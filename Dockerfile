@@ -1,6 +1,6 @@
 # docker build --target cpu -t REGISTRY/tabrail:cpu .    (or gpu, tpu, worker, serve)
 # Debian 13 has the glibc that TFX's wheels need.
-FROM python:3.11-slim-trixie AS compiler
+FROM python:3.13-slim-trixie AS compiler
 RUN apt-get update && apt-get install -y --no-install-recommends g++ && rm -rf /var/lib/apt/lists/*
 RUN python -m venv /opt/tabrail
 ENV PATH=/opt/tabrail/bin:$PATH PIP_NO_CACHE_DIR=1
@@ -21,7 +21,7 @@ RUN pip install -c /opt/tabrail/requirements.lock -r requirements.txt
 COPY . .
 RUN pip install --no-deps .
 
-FROM python:3.11-slim-trixie AS runtime
+FROM python:3.13-slim-trixie AS runtime
 ENV PATH=/opt/tabrail/bin:$PATH PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1
 RUN useradd --create-home --uid 1000 tabrail
 WORKDIR /home/tabrail

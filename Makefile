@@ -55,15 +55,15 @@ bench: $(READY)
 	$(BIN)/python benchmarks/compare.py $(ARGS)
 
 wheel: $(UV)
-	$(UV) build --quiet --wheel --python .runtime/python/bin/python3.11
+	$(UV) build --quiet --wheel --python .runtime/python/bin/python3
 
 schema: $(READY)
 	$(BIN)/python -c "from tabrail.pipeline.cli.scaffold import config_schema as s; print(s(), end='')" \
 		> schemas/config.schema.json
 
 lock: .runtime/python/.ready
-	$(UV) pip compile --quiet --python .runtime/python/bin/python3.11 --all-extras \
-		--no-header --no-annotate pyproject.toml -o requirements.lock
+	$(UV) pip compile --quiet --python .runtime/python/bin/python3 --all-extras \
+		--upgrade --no-header --no-annotate pyproject.toml -o requirements.lock
 
 clean:
 	rm -rf .venv .runtime build dist *.egg-info
@@ -72,7 +72,7 @@ $(UV):
 	$(PYTHON) -m venv .runtime/bootstrap
 	.runtime/bootstrap/bin/pip install --quiet py-rattler uv
 
-.runtime/python/.ready: tools/make_runtime.py | $(UV)
+.runtime/python/.ready: tools/make_runtime.py .python-version | $(UV)
 	rm -rf .runtime/python .venv
 	.runtime/bootstrap/bin/python tools/make_runtime.py .runtime/python
 	touch $@
@@ -82,6 +82,6 @@ $(UV):
 		asyncio.run(m.create('$(CURDIR)/.runtime/s3', ['seaweedfs=4.18']))"
 
 $(READY): requirements.lock pyproject.toml setup.py .runtime/python/.ready
-	$(UV) venv --quiet --allow-existing --python .runtime/python/bin/python3.11 .venv
+	$(UV) venv --quiet --allow-existing --python .runtime/python/bin/python3 .venv
 	$(UV) pip install --quiet --python .venv --compile-bytecode -r requirements.lock -e .
 	touch $@

@@ -187,7 +187,7 @@ def test_an_installed_copy_runs_the_example(tmp_path, source):
             words, cwd=tmp_path, check=True, capture_output=True, text=True
         ).stdout
 
-    uv, python = ROOT / ".runtime/bootstrap/bin/uv", ROOT / ".runtime/python/bin/python3.11"
+    uv, python = ROOT / ".runtime/bootstrap/bin/uv", ROOT / ".runtime/python/bin/python3"
     target = f"git+file://{ROOT}"
     if source == "wheel":
         call("git", "clone", "-q", ROOT, "clone")

@@ -267,7 +267,7 @@ def test_the_compiled_yaml_pushes_finds_its_baseline_and_stops(database, tmp_pat
     from tabrail.pipeline.runners.kubeflow.step import run_step
 
     monkeypatch.setenv("PATH", f"{BIN}:{os.environ['PATH']}")
-    cluster = {"image": "python:3.11", "mount_path": str(tmp_path), "retries": 0}
+    cluster = {"image": "python:3.13", "mount_path": str(tmp_path), "retries": 0}
     config = Config(
         label="y", workspace=tmp_path / "workspace", metadata=database, kubeflow=cluster, **QUICK
     )

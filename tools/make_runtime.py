@@ -1,8 +1,8 @@
-"""Builds a Python 3.11 that can load TFX's wheels on any x86-64 Linux, without root.
+"""Builds the Python of .python-version so that it loads TFX's wheels on any x86-64 Linux.
 
 The ml-metadata and TFDV wheels need glibc 2.39 and GCC 14's libstdc++. On an older host, the
 interpreter is pointed at conda-forge's copies of both. Virtual environments, Jupyter kernels and
-Beam workers that start from it then need nothing more.
+Beam workers that start from it then need nothing more. None of this needs root.
 
     python make_runtime.py PREFIX    # needs py-rattler
 """
@@ -16,7 +16,8 @@ from pathlib import Path
 from rattler import VirtualPackage, install, solve
 
 GLIBC = (2, 39)
-PACKAGES = ["python=3.11", "pip", "libstdcxx"]
+VERSION = (Path(__file__).parents[1] / ".python-version").read_text().strip()
+PACKAGES = [f"python={VERSION}", "pip", "libstdcxx"]
 # TensorFlow's libraries have a search path of their own, and would pick the host's copies of
 # these unless the interpreter has loaded them first.
 PRELOADED = ["libstdc++.so.6", "libgcc_s.so.1", "librt.so.1", "libresolv.so.2"]
@@ -37,7 +38,7 @@ def use_private_glibc(prefix: Path) -> None:
     edits = [["--add-needed", library] for library in PRELOADED]
     edits.append(["--set-interpreter", f"{libc}/ld-linux-x86-64.so.2"])
     edits.append(["--force-rpath", "--set-rpath", f"{libc}:{prefix}/lib"])
-    python = prefix / "bin/python3.11"
+    python = prefix / f"bin/python{VERSION}"
     content = python.read_bytes()  # The installed file may be a link into a shared cache.
     python.unlink()
     python.write_bytes(content)

@@ -4,14 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from ..errors import name_key, paired
 from ..settings.reading import DateOrder, Decimal, InputSettings, Kind
 from .dates import LAST_YEAR
 from .text import tidy
-
-_T = TypeVar("_T")
 
 DECIMALS: tuple[Decimal, ...] = (".", ",")
 DATE_ORDERS: tuple[DateOrder, ...] = ("day_first", "month_first", "year_first")
@@ -98,7 +95,7 @@ def rules_for(
     )
 
 
-def for_column(by_column: Mapping[str, _T], name: str) -> _T | None:
+def for_column[T](by_column: Mapping[str, T], name: str) -> T | None:
     if name in by_column:
         return by_column[name]
     return next((by_column[key] for key in by_column if name_key(key) == name_key(name)), None)

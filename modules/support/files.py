@@ -9,12 +9,10 @@ import uuid
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import pyarrow as pa
 from pydantic import BaseModel
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class Path(pathlib.PosixPath):
@@ -22,10 +20,13 @@ class Path(pathlib.PosixPath):
 
     def __new__(cls, location: Any, *parts: str) -> Any:
         if not is_remote(location):
-            return super().__new__(cls, str(location).removeprefix("file://"), *parts)
+            return super().__new__(cls)
         from upath import UPath
 
         return UPath(str(location), *parts, use_listings_cache=False)
+
+    def __init__(self, location: Any, *parts: Any) -> None:
+        super().__init__(str(location).removeprefix("file://"), *parts)
 
 
 def is_remote(path: object) -> bool:
@@ -123,7 +124,7 @@ def save(path: Path, model: BaseModel) -> None:
     write(path, model.model_dump_json())
 
 
-def load(path: Path, kind: type[Model]) -> Model:
+def load[Model: BaseModel](path: Path, kind: type[Model]) -> Model:
     return kind.model_validate_json(path.read_bytes())
 
 

@@ -3,12 +3,10 @@
 import functools
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 
-def once_per_process(load: Callable[..., Result]) -> Callable[..., Result]:
+def once_per_process[Result](load: Callable[..., Result]) -> Callable[..., Result]:
     """Caches the last three results of a loader, which worker threads then share."""
     cached, lock = functools.lru_cache(maxsize=3)(load), threading.Lock()
 

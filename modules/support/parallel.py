@@ -8,16 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from ..errors import InputError
 from . import files
 from .internals import patched_beam
 
 MOST_THREADS = 8
-
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ class Beam:
         with patched_beam(), beam.Pipeline(options=PipelineOptions(flags)) as pipeline:
             yield pipeline
 
-    def reduce(
+    def reduce[Piece, Result](
         self,
         name: str,
         pieces: Sequence[Piece],
@@ -69,7 +66,7 @@ class Beam:
 class Threads(Beam):
     """The same jobs in this process, for work outside a pipeline. Importing Beam takes seconds."""
 
-    def reduce(
+    def reduce[Piece, Result](
         self,
         name: str,
         pieces: Sequence[Piece],
@@ -84,7 +81,7 @@ def _threads(pieces: int) -> int:
     return min(len(os.sched_getaffinity(0)), pieces, MOST_THREADS)
 
 
-def _folded(results: Iterable[Result], merge: Callable[[list[Result]], Result]) -> Result:
+def _folded[Result](results: Iterable[Result], merge: Callable[[list[Result]], Result]) -> Result:
     return functools.reduce(lambda *two: merge(list(two)), results)
 
 
