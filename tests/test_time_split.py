@@ -187,7 +187,7 @@ def test_a_level_never_rests_on_a_rows_own_label_or_a_later_one(seed, cut):
     groups, steps = rng.integers(3, size=300), rng.integers(STEPS, size=300)
     known, residuals = np.maximum(steps - rng.integers(9, size=300), 0), rng.normal(size=300)
     before, after = (
-        running_means(groups, 3, steps, known, own, np.ones(300))[0]
+        running_means(groups, 3, steps, known, own, np.ones(300), 1.0)[0]
         for own in (residuals, residuals + 9 * (steps >= cut))
     )
     assert np.array_equal(before[steps <= cut], after[steps <= cut])

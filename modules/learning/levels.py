@@ -32,6 +32,8 @@ MOST_PAIRED = 3  # The first groupings are also crossed with each other.
 MOST_GROUPS = 200_000  # In one grouping.
 RIDGE = 0.05
 PRIOR_ROWS = 0.3  # A level is shrunk as if this many more rows had their usual value.
+JUMP = 5  # In standard errors: a level of this size is as likely a jump as not.
+OVERSHOOT = 1.15  # Leaves room for a level that is still growing.
 SHORT_CYCLES = 24, 7  # The sizes of the hour and the weekday.
 USUAL = {"num_leaves": 4, "min_data_in_leaf": 20, "learning_rate": 0.2}
 USUAL_ROUNDS = 100
@@ -119,7 +121,7 @@ class LevelLearner:
         def function(x: Any) -> Outputs:
             score = first(x)
             parts = [tf.gather(t, g(x)) for g, t in zip(groupings, tables, strict=True)]
-            level = family.shift(tf.add_n(parts))[:, None]
+            level = family.shift(_combine(parts))[:, None]
             score += level + second(tf.concat([x, score], axis=1))
             if self._zero is not None:
                 score = tf.exp(score) * np.float32(unit) + np.float32(self._zero)
@@ -148,8 +150,11 @@ class LevelLearner:
         delays = np.random.default_rng(self.job.seed).random(len(steps)) * self._horizon / end
         known = np.maximum(steps - (delays * STEPS).astype(int), 0)
         residuals, masses = (rows.y - means) * rows.weight, variances * rows.weight
+        dispersion = float(residuals @ residuals / masses.sum()) + 1e-12
         found = [
-            running_means(np.asarray(g(rows.x)), g.size, steps, known, residuals, masses)
+            running_means(
+                np.asarray(g(rows.x)), g.size, steps, known, residuals, masses, dispersion
+            )
             for g in groupings
         ]
         earlier = np.concatenate([own for own, _ in found], axis=1)
@@ -157,11 +162,24 @@ class LevelLearner:
         ridge = (RIDGE * gram.diagonal().mean() + 1e-9) * np.eye(len(gram))
         root = np.linalg.cholesky(gram + ridge)
         shares, _ = nnls(root.T, np.linalg.solve(root, earlier.T @ residuals), maxiter=1000)
-        tables = [
-            (latest @ own).astype("float32")
-            for (_, latest), own in zip(found, np.split(shares, len(found)), strict=True)
-        ]
-        return earlier @ shares, tables
+        shares = np.split(shares, len(found))
+        by_row, by_group = (
+            list(map(_summarise, side, shares)) for side in zip(*found, strict=True)
+        )
+        return np.asarray(_combine(by_row)), by_group
+
+
+def _summarise(means: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Returns [n, 3]: what one grouping adds to a level, and its lowest and highest mean."""
+    return np.c_[means @ shares, means.min(axis=1), means.max(axis=1)].astype("float32")
+
+
+def _combine(parts: list[Any]) -> tf.Tensor:
+    """Adds the groupings' parts. Several may see one jump, so the sum stays near their extremes."""
+    added, lowest, highest = tf.unstack(tf.stack(parts), axis=2)
+    low = OVERSHOOT * tf.minimum(tf.reduce_min(lowest, axis=0), 0)
+    high = OVERSHOOT * tf.maximum(tf.reduce_max(highest, axis=0), 0)
+    return tf.clip_by_value(tf.reduce_sum(added, axis=0), low, high)
 
 
 def running_means(
@@ -171,20 +189,28 @@ def running_means(
     known: np.ndarray,
     residuals: np.ndarray,
     masses: np.ndarray,
+    dispersion: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Computes each group's fading mean residual, shrunk towards 0, for each of `HALF_LIVES`.
 
-    Returns [rows, half-lives] from the steps before each row's `known` step, and
-    [groups, half-lives] from all steps.
+    Each mean comes twice: as it is, and faded out unless it is far beyond chance. A rare jump can
+    then be trusted although most levels are noise. Returns [rows, means] from the steps before each
+    row's `known` step, and [groups, means] from all steps.
     """
     sums, totals = np.zeros((2, size, len(HALF_LIVES)))
-    earlier, prior = np.zeros((len(groups), len(HALF_LIVES))), PRIOR_ROWS * masses.mean()
+    earlier, prior = np.zeros((len(groups), 2 * len(HALF_LIVES))), PRIOR_ROWS * masses.mean()
+
+    def compute_means(chosen: Any) -> np.ndarray:
+        means = sums[chosen] / (totals[chosen] + prior)
+        squared_z = 2 * means * sums[chosen] / dispersion
+        return np.c_[means, means * squared_z**2 / (squared_z**2 + JUMP**4)]
+
     for readers, writers in zip(_by_step(known), _by_step(steps), strict=True):
-        earlier[readers] = sums[groups[readers]] / (totals[groups[readers]] + prior)
+        earlier[readers] = compute_means(groups[readers])
         for state, values in (sums, residuals), (totals, masses):
             state *= 0.5 ** (1 / HALF_LIVES)
             np.add.at(state, groups[writers], values[writers, None])
-    return earlier, sums / (totals + prior)
+    return earlier, compute_means(slice(None))
 
 
 def _by_step(steps: np.ndarray) -> list[np.ndarray]:
