@@ -45,6 +45,7 @@ class Preview(BaseModel):
     mode: str  # "fresh", "copies" or "off".
     before: list[list[str | None]]
     after: list[list[str | None]]
+    notes: list[str] = []  # On what the features leave out.
 
 
 def table(examples: str) -> Table:

@@ -65,7 +65,11 @@ def _preview(rows: pa.RecordBatch, encoding: Encoding) -> artifacts.Preview:
 
     mode = "copies" if settings.copies else "fresh" if settings.enabled else "off"
     return artifacts.Preview(
-        columns=list(kinds), mode=mode, before=texts(before), after=texts(after)
+        columns=list(kinds),
+        mode=mode,
+        before=texts(before),
+        after=texts(after),
+        notes=encoding.notes,
     )
 
 

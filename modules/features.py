@@ -10,9 +10,16 @@ Task = Literal["binary", "multiclass", "regression"]
 
 MISSING_POSITION = -1.0
 MISSING_CATEGORY = 0
+KEYS = 2**23  # float32 holds every whole number below it.
 ANSWER_SCALES = {"binary": 2, "multiclass": 6, "regression": 1}
 """A word model's answers are divided by this, to be of a size that suits the networks."""
-_MISSING = {"position": MISSING_POSITION, "category": MISSING_CATEGORY, "bag": 0, "dense": math.inf}
+_MISSING = {
+    "position": MISSING_POSITION,
+    "category": MISSING_CATEGORY,
+    "bag": 0,
+    "key": 0,
+    "dense": math.inf,
+}
 
 
 @dataclass(frozen=True)
@@ -25,10 +32,11 @@ class Feature:
       from the most frequent down.
     - bag: `width` hashed words below `size`, padded with 0.
     - dense: `width` plain numbers, used as they are.
+    - key: a hash below `KEYS`, or 0 for missing. Only target encodings read it, never a network.
     """
 
     name: str
-    kind: Literal["position", "category", "bag", "dense"]
+    kind: Literal["position", "category", "bag", "dense", "key"]
     columns: tuple[str, ...]
     size: int = 0
     width: int = 1
@@ -39,7 +47,7 @@ class Feature:
     @property
     def vectors(self) -> int:
         """How many embeddings stand for it."""
-        return self.width if self.kind == "dense" else 1
+        return {"dense": self.width, "key": 0}.get(self.kind, 1)
 
     @property
     def missing(self) -> float:

@@ -20,14 +20,15 @@ from . import storage
 from .auto_split import holds_dates
 from .canonical import floats
 from .cleaning import meets
-from .file_sample import FILE, FileSample, Sizes
+from .file_sample import FILE, OF_FILE, FileSample, Sizes
+from .id_signal import find_predictive_ids
 from .labels import ClassCounts, count_classes, describe_label, dtype_of, require_known_classes
 from .novelty import mark_new_rows
 from .odd_places import locate_odd_labels, locate_wild_dates
 from .profile import profile
 from .recipe import Origins, Recipe, canonical_rows, make_recipe, meant, texts_of
 from .rereading import with_originals
-from .roles import DROPPED, LOGGED, NOT_IN_SCHEMA, reason_to_leave_out
+from .roles import DROPPED, ID_LIKE, LOGGED, NOT_IN_SCHEMA, reason_to_leave_out
 from .sketches import QuantileSketch
 from .spelling import knowing
 from .table import Contract, Table
@@ -120,6 +121,7 @@ def ingest(
     table.spellings = dict(recipe.spellings)
     classes = add(list(kept["classes"].values()) or [{}])
     _assign_roles(table, recipe.label, dropped, classes, config)
+    _keep_predictive_ids(table, kept["sample"])
     if table.label and table.label.classes and len(kept["classes"]) == 2:
         require_known_classes(table.label, kept["classes"][False], kept["classes"][True])
     if table.label and table.label.task == "regression" and "labels" in kept:
@@ -234,3 +236,14 @@ def _assign_roles(
             table.left_out[name] = NOT_IN_SCHEMA
         elif reason := reason_to_leave_out(column, summary):
             table.left_out[name] = reason
+
+
+def _keep_predictive_ids(table: Table, sample: FileSample) -> None:
+    """Only a workspace's first push decides, so that its clients need never send more columns."""
+    names, contract = [n for n, why in table.left_out.items() if why == ID_LIKE], table.contract
+    if contract.label or not (table.label and names):
+        table.kept_ids = contract.kept_ids
+    else:
+        table.kept_ids = find_predictive_ids(names, sample.part(OF_FILE), table)
+    for name in set(names) & set(table.kept_ids):
+        del table.left_out[name]

@@ -121,6 +121,7 @@ class Contract(BaseModel):
     split: SplitRule | None = None
     spellings: dict[str, Spelling] = {}  # With the values that the last release knew.
     reread: list[str] = []  # Columns that some release reads by other settings.
+    kept_ids: list[str] = []  # As `Table.kept_ids`.
     served_split: SplitRule | None = None  # The rule of the version in service.
     served: str = ""  # The digest of the release by which rows are new or not.
 
@@ -130,6 +131,7 @@ class Table(Stored):
     summaries: dict[str, Summary]
     label: Label | None = None
     left_out: dict[str, str] = {}  # Column and reason.
+    kept_ids: list[str] = []  # The columns that look like ids, but predict the label.
     split: SplitRule | None = None
     key: list[str] = []  # The columns that identify a row, if any do.
     rows: dict[str, int] = {}

@@ -13,13 +13,12 @@ from .damage import damaged
 from .forest import Forest
 from .job import CLEAN, SWAPPED
 from .member import Frozen, Outputs
-from .plan import TINY, boosting_rounds
+from .plan import TINY, boosting_rounds, is_large
 from .rows import Block, Rows, cut_into_folds, hashes, join_blocks
-from .tree_data import DEEP, MOST_CELLS, TreeData, cross_validated, folds_of
+from .tree_data import DEEP, LARGE_TREES, MOST_CELLS, TreeData, cross_validated, folds_of
 
 DAMAGED_COPIES = 3
 DETECTOR_ROUNDS = 150
-PATIENCE = 50
 FOLDS = 4
 REFIT_ROUNDS = 1.15  # For each round that was best in the trial, which had fewer rows.
 RECIPES: dict[str, dict[str, Any]] = {
@@ -63,7 +62,7 @@ class TreeLearner:
             data.dataset(join_blocks([rows, valid]), data.columns),
             folds_of(places, tried),
         )
-        trials = cross_validated(self._options(most), both, most, folds, PATIENCE)
+        trials = cross_validated(self._options(most), both, most, folds, data.stop_early())
         self._booster = trials.boosters[0]
         self._rounds = min(round(trials.best_iteration * REFIT_ROUNDS), most)
 
@@ -113,6 +112,6 @@ class TreeLearner:
 
     def _options(self, rounds: int) -> dict[str, Any]:
         """With few rounds, each one takes a larger step."""
-        recipe = RECIPES[self.name]
+        recipe = RECIPES[self.name] | (LARGE_TREES if is_large(self.job) else {})
         rate = min(recipe["learning_rate"] * max(800 / rounds, 1), 0.25)
         return self._data.options(recipe | {"learning_rate": rate})

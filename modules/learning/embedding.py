@@ -34,7 +34,7 @@ class FeatureEmbedding(keras.layers.Layer):
             if chosen := [i for i, feature in enumerate(features) if feature.kind == kind]:
                 columns = np.concatenate([np.arange(starts[i], starts[i + 1]) for i in chosen])
                 groups.append(group([features[i] for i in chosen], columns, members, units, spread))
-        order = sorted(range(len(features)), key=lambda i: list(kinds).index(features[i].kind))
+        order = [i for kind in kinds for i, feature in enumerate(features) if feature.kind == kind]
         slots = [(i, starts[i] + k) for i in order for k in range(features[i].vectors)]
         # For each vector: its feature, the first column that it is made from, and what is there
         # when the cell is missing.

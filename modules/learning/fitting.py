@@ -24,6 +24,7 @@ PREFETCHED = 32  # Batches: enough to train on while the next block is noised.
 GROUP_STEPS = 256  # At most, in one call of the compiled loop.
 MOST_REFIT_ROWS = 200_000  # Of each held-out part.
 LEAST_NEW_ROWS = 0.15  # Under a time split: rows of the newest period, for each row of `train`.
+PENALTY_IN_TIME = 3  # Rows of one day are less evidence than as many separate rows.
 BUILDING = threading.Lock()  # Keras draws a new network's seeds from one generator for all threads.
 
 
@@ -71,6 +72,8 @@ class Fitter:
         """Trains on `train`, and reports the weights after each epoch."""
         # As with any prior, the penalty counts for less the more rows there are.
         strength = self._job.training.regularization / self._job.train.count
+        if self._job.timeline:
+            strength *= PENALTY_IN_TIME
 
         def ramp_penalty(epoch: int, logs: Any) -> None:
             """At full strength from the start, it would zero embeddings that prove useful later."""

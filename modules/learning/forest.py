@@ -13,7 +13,7 @@ import lightgbm
 import numpy as np
 import tensorflow as tf
 
-MOST_LEAVES = 32
+MOST_LEAVES = 63
 CATEGORICAL, DEFAULT_LEFT, MET_GAPS = 1, 2, 8  # The bits of LightGBM's `decision_type`.
 
 
@@ -37,7 +37,7 @@ class Forest:
         trees = [dict(line.split("=") for line in b.strip().split("\n")[1:]) for b in blocks]
         self.outputs = booster.num_model_per_iteration()
         leaves = max(int(tree["num_leaves"]) for tree in trees)
-        word = np.dtype("int8" if leaves <= 8 else f"int{MOST_LEAVES}")
+        word = np.dtype("int8" if leaves <= 8 else "int32" if leaves <= 32 else "int64")
         self.values = np.zeros((len(trees), leaves), "float32")
         splits: dict[int, list[Split]] = defaultdict(list)
         for number, tree in enumerate(trees):

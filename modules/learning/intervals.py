@@ -44,7 +44,9 @@ class Spread:
         folds = folds_of(places, np.unique(places))
         spreads, rounds = np.ones(len(sizes)), 1
         if len(folds) > 1 and len(errors) >= FOLDS:
-            trials = cross_validated(OPTIONS, data, 150, folds, patience=10)
+            trials = cross_validated(
+                OPTIONS, data, 150, folds, lightgbm.early_stopping(10, verbose=False)
+            )
             rounds = trials.best_iteration
             for booster, (_, own) in zip(trials.boosters, folds, strict=True):
                 spreads[own] = booster.predict(matrix[own], num_iteration=rounds)

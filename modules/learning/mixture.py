@@ -12,6 +12,7 @@ from .job import CLEAN, EMPTIED, SWAPPED, Job
 from .member import Member, Outputs
 from .reach import Reach
 from .rows import Block
+from .twins import Twins
 
 # For clean rows, until `eval` shows otherwise.
 USUAL_SHARES = {
@@ -20,12 +21,14 @@ USUAL_SHARES = {
     "trees": 1,
     "shallow trees": 2,
     "robust trees": 0.3,
+    "id trees": 4,
     "words": 2,
 }
 SHARES_IN_TIME = USUAL_SHARES | {
     "robust network": 1.5,
     "shallow trees": 1,
     "recent levels": 4,
+    "id trees": 0.7,
     "words": 0.3,
 }
 # Errors in one period go together, so its rows say less about the next than their number suggests.
@@ -51,6 +54,7 @@ class Mixture:
     ) -> None:
         """Fits the blends to `rows`, the sample that the members have held out."""
         self.reach = reach or Reach()
+        self.twins: Twins | None = None
         self.members, outputs = members, _joined([member.held_out for member in members])
         heads = [member.held_out.answers.shape[1] for member in members]
         self.owners = np.repeat(np.arange(len(members)), heads)
@@ -75,6 +79,8 @@ class Mixture:
         self.trust = np.inf  # Is taken off the detector's log odds.
         if (hedge := job.model.hedge) and outputs.suspicion.shape[1] and len(members) > 1:
             loss, least = mean_loss(self._mixed(rows.x, outputs), rows), np.log(EVEN_HEDGE / hedge)
+            # The robust members have nothing like the id trees, so a false alarm costs more there.
+            hedge *= 1 - self.shares(CLEAN) @ [member.name == "id trees" for member in members]
             allowed = loss + hedge * max(loss, LEAST_LOG_LOSS)
             if job.task == "regression":  # The share is of the RMSE.
                 allowed = loss * (1 + hedge) ** 2
@@ -86,7 +92,8 @@ class Mixture:
 
     def __call__(self, x: Any) -> tf.Tensor:
         x = self.reach(x)
-        return self._mixed(x, _joined([member.function(x) for member in self.members]))
+        mixed = self._mixed(x, _joined([member.function(x) for member in self.members]))
+        return self.twins(x, mixed) if self.twins else mixed
 
     def shares(self, condition: int) -> np.ndarray:
         """Each member's share of the answer for rows in this condition."""
@@ -96,6 +103,7 @@ class Mixture:
         """All that decides its answers."""
         fitted = [np.r_[blend] for blend in self.blends]
         weights = [array for member in self.members for array in member.weights]
+        weights += [self.twins.cells, self.twins.pulls] if self.twins else []
         return [*weights, *fitted, self.leads, np.array(self.trust)]
 
     def _mixed(self, x: Any, outputs: Outputs) -> tf.Tensor:

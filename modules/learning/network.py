@@ -138,13 +138,16 @@ class Custom(Network):
 
     def __init__(self, job: Job, builder: str) -> None:
         super().__init__(dtype="float32")
-        self.model = plugins.load(builder)(job.features, job.outputs, job.model)
+        features = [feature for feature in job.features if feature.vectors]
+        is_taken = np.repeat([f.vectors > 0 for f in job.features], [f.width for f in job.features])
+        self.columns = np.flatnonzero(is_taken).astype("int32")
+        self.model = plugins.load(builder)(features, job.outputs, job.model)
         if not isinstance(self.model, keras.Model):
             raise InputError(
                 f'model.builder: "{builder}" must return a Keras 3 model, '
                 f"not {type(self.model).__name__}."
             )
-        shape = tuple(self.model(ops.zeros((2, job.train.width))).shape[1:])
+        shape = tuple(self.model(ops.zeros((2, len(self.columns)))).shape[1:])
         if shape != (job.outputs,):
             raise InputError(
                 f'model.builder: "{builder}" must give {job.outputs} output(s) for each row, '
@@ -152,6 +155,7 @@ class Custom(Network):
             )
 
     def call(self, x: Any, training: bool = False) -> Any:
+        x = ops.take(x, self.columns, axis=1)
         return ops.expand_dims(ops.cast(self.model(x, training=training), "float32"), 1)
 
     def penalty(self) -> float:

@@ -2,15 +2,12 @@
 
 import math
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
 from ..settings.base import Settings
 from .detector import WIDTH, watched
 from .job import CLEAN, EMPTIED, SWAPPED, Job
-
-S = TypeVar("S", bound=Settings)
 
 # Rows seen times multiply-adds for each row. Only a single pass over the rows may exceed it.
 BUDGET = 240e9
@@ -23,12 +20,13 @@ WIDE = 200  # With more features, a batch's embeddings fall out of the processor
 SMALL = 10_000  # With more rows, the robust network needs no help from robust trees.
 TINY = 5000  # With fewer, robust trees do nearly as well without it, in half the time.
 LEAST_ROUNDS = 100  # With fewer, trees add nothing to the networks.
+EPOCHS_IN_TIME = 0.7
 SHORTER, LONGER = 0.25, 1.5  # The epochs of a refit, for each epoch of the fit.
 
 
 def networks(job: Job) -> dict[str, Job]:
     """The planned job of each network, by name."""
-    model, large = job.model, job.train.count > LARGE or _is_wide(job)
+    model, large = job.model, is_large(job) or _is_wide(job)
     if model.builder or model.kind in ("linear", "wide_and_deep"):
         return {"network": planned(job)}
     if model.kind == "trees":
@@ -57,9 +55,15 @@ def tree_recipes(job: Job) -> list[str]:
     if not job.model.trees and boosting_rounds(job) < LEAST_ROUNDS:
         return []
     rows = job.train.count
-    if job.timeline or rows > LARGE:  # In time, the recent levels are the second set of trees.
+    if is_large(job) and encodes_ids(job):  # The id trees see the other columns too.
+        return []
+    if job.timeline or is_large(job):  # In time, the recent levels are the second set of trees.
         every.remove("shallow trees")
     return [name for name in every if name != "robust trees" or rows <= SMALL]
+
+
+def is_large(job: Job) -> bool:
+    return job.train.count > LARGE
 
 
 def is_blended(job: Job) -> bool:
@@ -69,18 +73,25 @@ def is_blended(job: Job) -> bool:
 
 def follows_levels(job: Job) -> bool:
     """Whether the model gets the member that follows recent levels of the label."""
-    return bool(job.timeline and is_blended(job) and job.task != "multiclass" and tree_recipes(job))
+    has_trees = bool(tree_recipes(job)) or encodes_ids(job)
+    return bool(job.timeline and is_blended(job) and job.task != "multiclass" and has_trees)
+
+
+def encodes_ids(job: Job) -> bool:
+    """Whether the model gets the member that splits on target encodings."""
+    many = any(feature.kind == "key" for feature in job.features)
+    return many and is_blended(job) and job.task != "multiclass"
 
 
 def boosting_rounds(job: Job) -> int:
     """At most. A round grows one tree, or one for each of three or more classes."""
-    usual = 3000 if job.model.kind == "trees" else 300 if job.train.count > LARGE else 800
+    usual = 3000 if job.model.kind == "trees" else 1500 if is_large(job) else 800
     return max((job.model.trees or usual) // (job.outputs if job.task == "multiclass" else 1), 1)
 
 
 def refits(job: Job) -> bool:
     """Whether a member goes on to learn the held-out rows, once it has answered them."""
-    return job.refit and (bool(job.timeline) or job.train.count <= LARGE)
+    return job.refit and (bool(job.timeline) or not is_large(job))
 
 
 def refit_length(job: Job, eval_losses: list[float]) -> float:
@@ -98,6 +109,8 @@ def planned(job: Job) -> Job:
     job = replace(job, model=_fill(job.model, width=width, depth=2, members=1))
     wanted = max(4500 / math.sqrt(rows), REGRESSION_ROWS_SEEN / rows * (job.task == "regression"))
     epochs = min(wanted, 90, MOST_ROWS_SEEN / rows, BUDGET / (rows * multiply_adds(job)))
+    if job.timeline:  # Two refits follow.
+        epochs *= EPOCHS_IN_TIME
     optimizer = job.training.optimizer or ("adamw" if job.model.builder else "muon")
     decay = min(max(300 / rows, 0.02), 0.3)
     training = _fill(
@@ -132,6 +145,6 @@ def _is_wide(job: Job) -> bool:
     return sum(feature.vectors for feature in job.features) > WIDE
 
 
-def _fill(settings: S, **values: object) -> S:
+def _fill[S: Settings](settings: S, **values: object) -> S:
     unset = {name: value for name, value in values.items() if getattr(settings, name) is None}
     return settings.model_copy(update=unset)

@@ -12,19 +12,21 @@ import tensorflow as tf
 
 from ..errors import InputError
 from ..support.cuda import has_gpu
-from .boosting import RECIPES, TreeLearner
+from .boosting import TreeLearner
 from .calibration import Blend, decision_threshold, mean_loss
 from .damage import worst_condition
+from .id_trees import IdTreeLearner
 from .intervals import Spread
 from .job import CLEAN, CONDITIONS, Job
 from .levels import LevelLearner
 from .member import Learner, Member, train_member
 from .mixture import Mixture
 from .network_member import OnEpoch, Progress, train_network
-from .plan import follows_levels, is_blended, networks, tree_recipes
+from .plan import encodes_ids, follows_levels, is_blended, networks, tree_recipes
 from .reach import Reach
 from .rows import Block, join_blocks
 from .tree_data import TreeData
+from .twins import Twins
 from .weighting import class_weights
 from .words import WordLearner
 
@@ -77,6 +79,9 @@ def train(job: Job, on_epoch: OnEpoch | None = None, *, intervals: bool = True) 
             judged=trained,
         )
     assert trained
+    if is_blended(job):  # Last, so that the intervals and the threshold hold without twins too.
+        trained.model.twins = Twins.fit(job, trained.rows, trained.model.held_out)
+        trained.summary["twins"] = bool(trained.model.twins)
     return trained
 
 
@@ -88,6 +93,8 @@ def _train_members(
     learners: list[Learner] = [TreeLearner(name, data, samples[0]) for name in tree_recipes(job)]
     if follows_levels(job):
         learners.append(LevelLearner(data))
+    if encodes_ids(job):
+        learners.insert(0, IdTreeLearner(data, samples[0]))
     if is_blended(job):
         learners += [
             WordLearner(job, n) for n, feature in enumerate(job.features) if feature.answers
@@ -126,7 +133,7 @@ def _mix_members(members: Sequence[Member], job: Job, rows: Block, reach: Reach)
     kept = [
         member
         for member, share in zip(members, model.shares(CLEAN), strict=True)
-        if share >= LEAST_SHARE or member.worst > CLEAN or member.name not in RECIPES
+        if share >= LEAST_SHARE or member.worst > CLEAN or not member.name.endswith("trees")
     ]
     return model if len(kept) == len(members) else Mixture(kept, job, rows, reach)
 

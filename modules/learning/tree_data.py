@@ -1,7 +1,7 @@
 """The rows, columns and options that LightGBM gets, for every member that grows trees."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,15 +12,20 @@ import numpy as np
 from ..features import MISSING_POSITION
 from .forest import MOST_LEAVES, Forest
 from .job import Job
+from .plan import is_large
 from .rows import Block, Rows, join_blocks
 
 MOST_CELLS = 6_000_000
+LARGE_CELLS = 20_000_000  # In a large table, where one set of trees has a core to itself.
+LARGE_TREES = {"num_leaves": MOST_LEAVES, "min_data_in_leaf": 50, "learning_rate": 0.12}
+PATIENCE = 50
+LEAST_GAIN = 0.001  # Of a constant's loss. A large table's trees must gain it within `PATIENCE`.
 MOST_COLUMNS = 100  # Each one adds to the model's size, and to the time of every prediction.
 MOST_BINS = 4096  # Over all columns.
 # One thread, so that a seed gives one model on any machine.
 COMMON = {"num_threads": 1, "force_row_wise": True, "deterministic": True, "verbose": -1}
 CATEGORIES = {"max_cat_to_onehot": 8, "min_data_per_group": 20, "cat_smooth": 20, "cat_l2": 30}
-DEEP = {"num_leaves": MOST_LEAVES, "feature_fraction_bynode": 0.4, "min_data_in_leaf": 2}
+DEEP = {"num_leaves": 32, "feature_fraction_bynode": 0.4, "min_data_in_leaf": 2}
 
 
 def folds_of(places: np.ndarray, tried: Iterable[int]) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -29,10 +34,9 @@ def folds_of(places: np.ndarray, tried: Iterable[int]) -> list[tuple[np.ndarray,
 
 
 def cross_validated(
-    options: dict[str, Any], data: lightgbm.Dataset, rounds: int, folds: list, patience: int
+    options: dict[str, Any], data: lightgbm.Dataset, rounds: int, folds: list, stop: Callable
 ) -> lightgbm.CVBooster:
     """A booster for each fold, all stopped at the round that is best for them together."""
-    stop = lightgbm.early_stopping(patience, verbose=False)
     found = lightgbm.cv(options, data, rounds, folds, callbacks=[stop], return_cvbooster=True)
     return found["cvbooster"]  # type: ignore[return-value]
 
@@ -44,7 +48,16 @@ class TreeData:
     @cached_property
     def sample(self) -> Block:
         """The rows of `train` that trees learn from."""
-        return self.job.train.sample(max(MOST_CELLS // self.job.train.width, 20_000))
+        cells = LARGE_CELLS if is_large(self.job) else MOST_CELLS
+        return self.job.train.sample(max(cells // self.job.train.width, 20_000))
+
+    def stop_early(self) -> Callable:
+        """Returns the callback that ends a trial. On many rows, tiny gains would go on for long."""
+        y, least = self.sample.y, 0.0
+        if is_large(self.job):
+            shares = np.unique(y, return_counts=True)[1] / len(y)
+            least = LEAST_GAIN * (-shares @ np.log(shares) if self.job.classes else y.var())
+        return lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=float(least))
 
     def sample_more(self, more: Sequence[Rows]) -> list[Block]:
         """Samples held-out parts at the rate of `train`, but takes small ones whole."""
@@ -56,8 +69,8 @@ class TreeData:
 
     @cached_property
     def columns(self) -> np.ndarray:
-        """The matrix's columns less hashed words. In a wide table, the best in a short trial."""
-        columns = np.flatnonzero(self._kinds != "bag")
+        """The matrix's columns less hashes. In a wide table, the best in a short trial."""
+        columns = np.flatnonzero(~np.isin(self._kinds, ["bag", "key"]))
         if len(columns) <= MOST_COLUMNS:
             return columns
         data = self.dataset(self.sample.take(slice(20_000)), columns)

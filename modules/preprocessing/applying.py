@@ -1,7 +1,7 @@
 """Writes the encoded examples, and the augmentation that goes with them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,18 +11,24 @@ from pydantic import BaseModel
 from ..dataset import storage
 from ..dataset.canonical import canonical
 from ..dataset.table import Table
+from ..errors import quoted
 from ..features import Feature
 from ..settings.augmentation import AugmentationSettings
 from ..settings.config import Config
+from ..settings.preprocessing import ColumnSettings
 from ..support.merging import add
 from ..support.parallel import Beam
+from .codes import find_codes, may_hold_codes
 from .encoded import Extent, extents, settled
 from .fitting import encoded, fit, load_graph
 from .noise import EncodedNoise, augment_cells, resolved
 from .plan import Plan, make_plan
+from .screening import SAMPLE_CELLS, WIDE, find_useless_columns
 from .word_features import OutOfFold, fit_word_feature
 
 SWAPPED = "tabrail.swapped"  # In a copy: 1 where the row has been given a wrong value.
+CODE_ROWS = 50_000
+LEAST_SCREENED_ROWS = 1000  # With fewer, the trial would overlook useful columns.
 
 
 class Encoding(BaseModel):
@@ -32,6 +38,7 @@ class Encoding(BaseModel):
     features: list[Feature]
     train_rows: int  # Without the copies.
     augmentation: AugmentationSettings  # With its transforms resolved, and the copies made.
+    notes: list[str] = []
     noise: EncodedNoise | None = None  # Never set where copies were made.
 
 
@@ -49,6 +56,10 @@ def transform(
     dates and categories get bins and slots of their own.
     """
     settings, plan = config.augmentation, make_plan(table, config)
+    if not config.preprocessing_fn:
+        plan = _screen_columns(paths["train"], table, plan)
+        plan.codes = _find_codes(paths["train"], table, plan)
+        plan.keyed += plan.codes
     steps = resolved(settings, plan.kinds, table)
     # Noise can go on encoded features only where each comes from one cell, and the noise is ours.
     fresh = not (config.preprocessing_fn or plan.crosses) and all(step.built_in for step in steps)
@@ -78,10 +89,48 @@ def transform(
     rows, seen = beam.reduce("Encode", pieces, work, add)
     features = settled(declared, seen, list(plan.kinds))
     encoding = Encoding(plan=plan, features=features, train_rows=rows, augmentation=settings)
+    encoding.notes = list(_describe_cuts(plan, table))
     if settings.enabled and not copies:
         encode = partial(encoded, load_graph(graph))
         encoding.noise = EncodedNoise.bind(steps, features, plan.kinds, encode)
     return encoding
+
+
+def _screen_columns(paths: Sequence[str], table: Table, plan: Plan) -> Plan:
+    """Keeps what the trial cannot judge, and the columns for which the config has options."""
+    if len(plan.kinds) <= WIDE or table.rows["train"] < LEAST_SCREENED_ROWS:
+        return plan
+    rows = storage.sample(paths, table.rows["train"], max(SAMPLE_CELLS // len(plan.kinds), 5000))
+    kept = {*plan.wordy, *plan.keyed, *plan.names("datetime"), plan.time}
+    kept |= {name for cross in plan.crosses for name in cross.columns}
+    useless = find_useless_columns(rows, table, plan)
+    plan.screened_out = [n for n in useless if n not in kept and plan.of(n) == ColumnSettings()]
+    return plan
+
+
+def _describe_cuts(plan: Plan, table: Table) -> Iterator[str]:
+    """Yields a note on each part of the data that the features leave out."""
+    if plan.screened_out:
+        yield (
+            f"{len(plan.screened_out):,} of {len(plan.kinds):,} columns were of no use in a trial, "
+            f"and the model ignores them: {quoted(plan.screened_out, most=5)}."
+        )
+    for name in [*plan.names("text"), *plan.codes]:
+        options, distinct = plan.of(name), table.summaries[name].distinct
+        if options.encoding not in ("hash", "words") and distinct > options.top_k:
+            yield (
+                f'Column "{name}" has {distinct:,} values. The {options.top_k:,} commonest '
+                f"have slots of their own, as columns.{name}.top_k says."
+            )
+
+
+def _find_codes(paths: Sequence[str], table: Table, plan: Plan) -> list[str]:
+    """Looks at the columns for which the config has no options."""
+    names = [name for name in may_hold_codes(table) if plan.options.get(name) == ColumnSettings()]
+    names = [name for name in names if name not in plan.screened_out]
+    if not names:
+        return []
+    return find_codes(names, storage.sample(paths, table.rows["train"], CODE_ROWS), table)
 
 
 def _encode(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ..features import Feature
+from ..features import KEYS, Feature
 from . import numbers, texts
 from .analysis import Analyze, Question, as_analyzer
 from .plan import Plan
@@ -35,7 +35,7 @@ def preprocessing_fn(
 
 def encode(inputs: Mapping[str, Any], plan: Plan, analyze: Analyze) -> dict[Feature, tf.Tensor]:
     """Each feature with its values. Sizes are lower bounds: see `settled`."""
-    return _Encoder({name: _cells(inputs[name]) for name in plan.kinds}, plan, analyze).features
+    return _Encoder({name: _cells(inputs[name]) for name in plan.encoded}, plan, analyze).features
 
 
 def _cells(column: Any) -> tf.Tensor:
@@ -59,7 +59,10 @@ class _Encoder:
         series = self._series(analyze)
         categories = [name for name in plan.names("text") if self._has_vocabulary(name)]
         matrix = self._stack(list(series.values()), tf.float64)
-        hashes = texts.column_hashes(self._stack([self.cells[n] for n in categories], tf.string))
+        spelled = [self.cells[name] for name in categories]
+        spelled += [texts.spell_codes(self.cells[name]) for name in plan.codes]
+        categories += plan.codes
+        hashes = texts.column_hashes(self._stack(spelled, tf.string))
         counts = {
             options.buckets for options in plan.options.values() if isinstance(options.buckets, int)
         }
@@ -81,6 +84,14 @@ class _Encoder:
         )
         for name in plan.names("text"):
             self._add_text(name, indexed.get(name))
+        for name in plan.codes:
+            self._add([name], "code", indexed[name], kind="category", size=2)
+        for name, text in zip(categories, spelled, strict=True):
+            if name in plan.keyed:
+                self._add([name], "", texts.hashed(text, KEYS - 1), kind="key")
+        for name, part in plan.periods:
+            key = numbers.number_periods(self.cells[name], *numbers.PERIODS[part])
+            self._add([name], f"{part}_key", key, kind="key")
         for cross in plan.crosses:
             joined = tf.strings.join([self.cells[name] for name in cross.columns], "\x1f")
             slot = texts.hashed(joined, cross.hash_buckets)

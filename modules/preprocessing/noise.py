@@ -142,7 +142,9 @@ class EncodedNoise(BaseModel):
             else step
             for step in steps
         ]
-        return cls(places=places, steps=bound, missing=encoded(dict.fromkeys(kinds)))
+        if not steps:  # The default noise need not visit the columns that have no features.
+            places = {name: own for name, own in places.items() if own}
+        return cls(places=places, steps=bound, missing=encoded(dict.fromkeys(places)))
 
     def __call__(
         self, x: np.ndarray, rates: NoiseRates, rng: np.random.Generator

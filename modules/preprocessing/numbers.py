@@ -3,10 +3,12 @@
 import numpy as np
 import tensorflow as tf
 
-from ..features import MISSING_POSITION
+from ..features import KEYS, MISSING_POSITION
 from ..settings.preprocessing import ColumnSettings
 
 DAY = 86_400.0
+# The length of each period, and after how many its keys repeat.
+PERIODS = {"day": (DAY, KEYS - 1), "hour": (3600.0, KEYS - 1), "quarter_hour": (900.0, 96)}
 TIME_PARTS = {"hour": 24, "weekday": 7, "day": 31, "month": 12, "day_of_year": 122}
 
 
@@ -43,6 +45,12 @@ def time_parts(seconds: tf.Tensor) -> list[tf.Tensor]:
     ]
     known = tf.math.is_finite(seconds)
     return [tf.where(known, tf.cast(part, tf.float32), MISSING_POSITION) for part in parts]
+
+
+def number_periods(seconds: tf.Tensor, length: float, cycle: int) -> tf.Tensor:
+    """Gives each of `PERIODS` a key of its own, with 0 for missing."""
+    keys = 1 + seconds // length % cycle
+    return tf.cast(tf.where(tf.math.is_finite(seconds), keys, 0), tf.int64)
 
 
 def needs_raw_analysis(options: ColumnSettings) -> bool:

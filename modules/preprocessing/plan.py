@@ -1,5 +1,8 @@
 """Which columns the model takes, and how each is encoded."""
 
+from collections.abc import Iterator
+
+import numpy as np
 from pydantic import BaseModel
 
 from ..dataset.roles import DROPPED, ID_LIKE, is_prose
@@ -7,8 +10,12 @@ from ..dataset.table import Summary, Table
 from ..errors import InputError, find_column
 from ..settings.config import Config
 from ..settings.preprocessing import OPTIONS, ColumnSettings, Cross
+from .numbers import DAY, PERIODS
 
 MOST_ONE_HOT = 1000
+MANY_VALUES = 100
+ROWS_IN_PERIOD = 20
+ROWS_FOR_TIMETABLE = 50_000
 FEW_ROWS = 200  # With so few, new numbers often lie beyond the bins, or between distant edges.
 # The last bucket stands for all later rows. A narrow one would carry a holiday into the future.
 TIME_BUCKETS = 32
@@ -26,6 +33,10 @@ class Plan(BaseModel):
     weight: str | None = None
     time: str | None = None  # The column that the rows were split by in time.
     group: str | None = None  # The column whose groups the split keeps together.
+    codes: list[str] = []  # The number columns that are categories as well.
+    keyed: list[str] = []  # The categories with so many values that they get keys as well.
+    periods: list[tuple[str, str]] = []  # Dates that get keys, each with one of `PERIODS`.
+    screened_out: list[str] = []  # In a wide table: the columns that get no features.
     wordy: list[str] = []  # The columns that a word model reads: prose, and long category names.
     lines: bool = False  # Whether each number is also given as it is, for a straight line.
     unlearnable_parts: list[str] = []  # Of that column: cycles that the data has too little of.
@@ -33,8 +44,14 @@ class Plan(BaseModel):
     def of(self, name: str) -> ColumnSettings:
         return self.options.get(name, _DEFAULTS)
 
+    @property
+    def encoded(self) -> list[str]:
+        """The columns that get features."""
+        unused = set(self.screened_out)
+        return [name for name in self.kinds if name not in unused]
+
     def names(self, kind: str) -> list[str]:
-        return [name for name in self.kinds if self.kinds[name] == kind]
+        return [name for name in self.encoded if self.kinds[name] == kind]
 
 
 _DEFAULTS = ColumnSettings()
@@ -64,7 +81,13 @@ def make_plan(table: Table, config: Config) -> Plan:
     plan = Plan(kinds=kinds, options=options, crosses=crosses, weight=weight)
     if not config.preprocessing_fn:
         plan.wordy = [name for name in kinds if _is_wordy(options[name], table.summaries[name])]
-    plan.lines = table.rows["train"] <= FEW_ROWS
+        plain = [name for name in plan.names("text") if options[name] == _DEFAULTS]
+        plan.keyed = [name for name in plain if table.summaries[name].distinct >= MANY_VALUES]
+        plan.periods = [
+            own for name in plan.names("datetime") for own in _find_periods(name, table)
+        ]
+    # A line is also what carries over best to a later period.
+    plan.lines = table.rows["train"] <= FEW_ROWS or bool(table.time_axis)
     if (rule := table.split) and rule.by == "time" and rule.column:
         first, *_, last = table.summaries[rule.column].percentiles
         days, plan.time = (last - first) / 86_400, rule.column
@@ -77,8 +100,22 @@ def make_plan(table: Table, config: Config) -> Plan:
     return plan
 
 
+def _find_periods(name: str, table: Table) -> Iterator[tuple[str, str]]:
+    """Yields the days and hours that many rows share, and the time of day in a long table."""
+    times, rows = np.array(table.summaries[name].percentiles), table.summaries[name].present
+    if not rows:
+        return
+    if (times % 3600).any() and rows >= ROWS_FOR_TIMETABLE:
+        yield name, "quarter_hour"
+    for part in ["day", "hour"] if (times % DAY).any() else ["day"]:
+        is_shared = MANY_VALUES <= np.ptp(times) / PERIODS[part][0] <= rows / ROWS_IN_PERIOD
+        if is_shared and not table.time_axis:  # There, every day to be answered is a new one.
+            yield name, part
+
+
 def _is_wordy(options: ColumnSettings, summary: Summary) -> bool:
-    many_names = summary.words >= 2 and summary.distinct >= 100 and options == _DEFAULTS
+    has_parts = summary.words >= 2 or summary.repeats < 0.1  # The parts of a code count as well.
+    many_names = has_parts and summary.distinct >= MANY_VALUES and options == _DEFAULTS
     return bool(summary.present) and (options.encoding == "words" or many_names)
 
 

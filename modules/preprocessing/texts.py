@@ -10,6 +10,12 @@ from .analysis import MISSING_HASH, Analysis
 from .terms import split_words
 
 
+def spell_codes(numbers: tf.Tensor) -> tf.Tensor:
+    """Writes float64 whole numbers as text, with "" for missing."""
+    known = tf.abs(numbers) < 2.0**62
+    return tf.where(known, tf.as_string(tf.cast(tf.where(known, numbers, 0), tf.int64)), "")
+
+
 def column_hashes(texts: tf.Tensor) -> tf.Tensor:
     """int64 [n, rows], in which one text differs from column to column."""
     hashes = tf.strings.to_hash_bucket_fast(texts, 2**62) + np.arange(texts.shape[0])[:, None]

@@ -111,6 +111,7 @@ class Workspace:
         positive = str(label.classes[-1].value) if label.task == "binary" else None
         kept = Contract(label=label.name, task=label.task, positive=positive, split=table.split)
         kept.spellings, kept.reread = table.spellings, table.contract.reread
+        kept.kept_ids = table.kept_ids
         whole = kept.model_copy(update={"columns": self.contract().columns})
         with self.editing() as state:
             state.contract, state.origin_contract = kept, table.contract

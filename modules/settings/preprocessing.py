@@ -29,7 +29,7 @@ class ColumnSettings(Settings):
     """Numbers: this many quantile buckets, or buckets that start at these boundaries."""
     encoding: Literal["embedding", "one_hot", "hash", "words"] | None = None
     """Text: `words` for prose and `embedding` for the rest, if left out."""
-    top_k: Annotated[int, Field(ge=1, le=1_000_000)] = 2000
+    top_k: Annotated[int, Field(ge=1, le=1_000_000)] = 100_000
     """Text: the most values in the vocabulary."""
     min_count: PositiveInt = 2
     """Text: rarer values count as unseen."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from ..dataset.association import explained_share
 from ..dataset.canonical import floats, hashes, shown
 from ..dataset.labels import targets
 from ..dataset.table import Table
@@ -110,7 +111,7 @@ def leaks(table: Table, sample: pa.RecordBatch, config: Config) -> Iterator[Find
             groups = np.searchsorted(
                 table.summaries[name].percentiles[::step], floats(sample[name])
             )
-        share = _explained(groups, truth, label.task == "regression")
+        share = explained_share(groups, truth, label.task == "regression")
         if label.task == "regression":
             share = 1 - max(1 - share, 0) ** 0.5
         if share >= settings_for(name, settings).label_leak:
@@ -122,25 +123,6 @@ def leaks(table: Table, sample: pa.RecordBatch, config: Config) -> Iterator[Find
                 examples=examples(table.summaries[name], table.kinds[name]),
                 next_step="If it is not known at prediction time, leave it out with --drop.",
             )
-
-
-def _explained(groups: np.ndarray, truth: np.ndarray, numeric: bool) -> float:
-    """Leave-one-out R² of group means: for classes, of their one-hot vectors."""
-
-    def error(groups: np.ndarray) -> np.ndarray:
-        others = np.bincount(groups)[groups] - 1.0
-        with np.errstate(invalid="ignore", divide="ignore"):
-            if numeric:
-                return (truth - (np.bincount(groups, truth)[groups] - truth) / others) ** 2
-            cells, place, counts = np.unique(
-                groups << 16 | truth, return_inverse=True, return_counts=True
-            )
-            own = counts[place]
-            squares = np.bincount(cells >> 16, counts**2.0)[groups] - 2 * own + 1
-            return 1 - 2 * (own - 1) / others + squares / others**2
-
-    plain, grouped = error(np.zeros_like(groups)), error(groups)
-    return 1 - np.where(np.isfinite(grouped), grouped, plain).sum() / (plain.sum() or np.nan)
 
 
 def typos(table: Table) -> Iterator[Finding]:

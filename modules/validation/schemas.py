@@ -30,7 +30,7 @@ def infer_schema(data: Described) -> schema_pb2.Schema:
         is_label = table.label and name == table.label.name
         reason = None if is_label else reason_to_leave_out(column, summary)
         reason = ID_LIKE if table.left_out.get(name) == ID_LIKE else reason
-        if is_label or reason:
+        if is_label or (reason and name not in table.kept_ids):
             feature.not_in_environment.append(SERVING)
         if name in domains and reason != ID_LIKE and not is_prose(summary):
             schema.string_domain.append(domains[name])

@@ -59,7 +59,7 @@ def summary(run: "RunRecord") -> Iterator[str]:
     rows += [("Model", run.model)] if run.model else []
     yield ""
     yield from columns([*rows, ("Report", run.report)])
-    yield from (f"Note: {note}" for note in (table.notes if table else []))
+    yield from (f"Note: {note}" for note in run.notes)
     yield from findings(run.findings, most=8)
     if run.status == "not_blessed":
         yield from (f"Failed: {reason}" for reason in run.reasons)

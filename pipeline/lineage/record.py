@@ -171,6 +171,13 @@ class RunRecord:
         return {name: why for name, why in found.items() if name not in taken}
 
     @property
+    def notes(self) -> list[str]:
+        """Remarks on how the files were read, and on what the features leave out."""
+        uri = self.uri("Transform", "transform_graph", artifacts.PREVIEW)
+        of_features = artifacts.preview(uri).notes if uri else []
+        return [*(self.table.notes if self.table else []), *of_features]
+
+    @property
     def used_columns(self) -> list[str]:
         if self.table is None:
             return []
@@ -219,7 +226,7 @@ class RunRecord:
             "learned_until": self.learned_until,
             "cleaned": table and table.cleaned,
             "left_out": self.left_out,
-            "notes": table and table.notes,
+            "notes": table and self.notes,
             "metrics": self.metrics,
             "findings": [finding.model_dump() for finding in self.findings],
             "evaluation": evaluation
