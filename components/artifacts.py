@@ -13,11 +13,10 @@ from ..modules.registry.releases import Release
 from ..modules.support import files
 from ..modules.support.files import Path
 from ..modules.validation.described import STATISTICS, Statistics
-from ..modules.validation.findings import Findings
+from ..modules.validation.findings import FINDINGS, Findings
 from ..modules.validation.schema_file import SCHEMA, read_schema
 
 SAMPLE = "sample.parquet"
-FINDINGS = "findings.json"
 ENCODING = "encoding.json"
 PREVIEW = "augmentation_preview.json"
 HELD_OUT = "held_out.parquet"

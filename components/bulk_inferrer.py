@@ -8,7 +8,9 @@ from tfx.types import Channel
 from tfx.types.standard_artifacts import Examples
 
 from ..modules.dataset.sources import Sources
+from ..modules.errors import SkewError
 from ..modules.model.card import Card
+from ..modules.registry.finding import Found, find_version
 from ..modules.serving.batch import Extras, predict_files
 from ..modules.support import files
 from . import artifacts
@@ -26,17 +28,17 @@ class InferrerExecutor(Executor):
         return Sources(data, self.config.input)
 
     @cached_property
-    def model(self) -> str:
+    def model(self) -> Found:
         if given := self.inputs.get("model"):
-            return artifacts.saved_model(given.uri)
-        releases = self.snapshot.releases
-        return str(releases.model((self.snapshot.current() or releases.require_current()).version))
+            folder = artifacts.saved_model(given.uri)
+            return Found(folder, Card.of(folder), records=given.uri)
+        return find_version(self.snapshot.releases, max(self.snapshot.versions, default=None))
 
     def cache_key(self) -> CacheKey:
         if self.stock:
             return CacheKey()
-        lineage = {"sources": self.sources.as_json(), "saved_model": self.model}
-        return CacheKey([self.sources.digest, Card.of(self.model).digest], lineage)
+        lineage = {"sources": self.sources.as_json(), "saved_model": self.model.folder}
+        return CacheKey([self.sources.digest, self.model.card.digest], lineage)
 
     def run(self) -> None:
         config, blessing = self.config, self.inputs.get("model_blessing")
@@ -45,11 +47,17 @@ class InferrerExecutor(Executor):
         elif not blessing or blessing.get_int_custom_property("blessed"):
             output = str(self.file("inference_result", f"predictions.{config.predictions_format}"))
             with self.sources.unchanged():
-                chunks = Card.of(self.model).chunks(self.sources.paths, config.input)
+                chunks = self.model.card.chunks(self.sources.paths, config.input)
                 _, skew = predict_files(
                     chunks, self.model, output, config, self.beam, Extras(), self.snapshot
                 )
             files.save(self.file("inference_result", artifacts.FINDINGS), skew)
+            if skew.misleading:
+                causes = " ".join(finding.summary for finding in skew.misleading)
+                raise SkewError(
+                    f"{causes} Mend the data, or set validation.severity."
+                    f"{skew.misleading[0].check} to report. The answers are in {output}."
+                )
             self.outputs["inference_result"].set_int_custom_property("inferred", 1)
 
 

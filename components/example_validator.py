@@ -54,8 +54,10 @@ class ValidatorExecutor(Executor):
             raise InputError(f"`decision` has no effect, since the task is {task}.")
         sample = self.description / artifacts.SAMPLE
         rows = storage.load([str(sample)]) if sample.exists() else None
-        found = check_training_data(data, others, rows, schema, reference, self.config)
-        found = with_collapse(found, data, reference, self.snapshot, self.config)
+        served = self.snapshot.served_data() if self.snapshot.accepted else reference
+        found = check_training_data(data, others, rows, schema, reference, served, self.config)
+        found = with_collapse(found, data, served, self.snapshot, self.config)
+        found = found.within(data.table.folder)
 
         self.hand_on("anomalies")
         files.copy(files.Path(self.inputs["schema"].uri) / SCHEMA, self.file("anomalies", SCHEMA))
@@ -70,11 +72,11 @@ class ValidatorExecutor(Executor):
             "blessed", dict.fromkeys(SPLITS, int(not found.blocking))
         )
         output.set_int_custom_property("stopped", len(found.blocking))
-        self.snapshot.set_pending(data if needs_accepting(found) else None)
+        self.snapshot.set_pending(data if needs_accepting(found) else None, found)
 
 
 class ExampleValidator(Step, component.ExampleValidator):
     EXECUTOR = ValidatorExecutor
-    SETTINGS = ("validation", "decision", "drop", "weight", "workspace", "schema_file")
+    SETTINGS = ("validation", "decision", "drop", "weight", "protected", "workspace", "schema_file")
     MORE_INPUTS = {"raw_examples": Examples, "snapshot": WorkspaceSnapshot}
     OWN_ARGUMENTS = ("exclude_splits",)

@@ -6,6 +6,8 @@ import pyarrow as pa
 from tfx.components.trainer import component
 
 from ..modules.dataset import storage
+from ..modules.dataset.ranges import Range
+from ..modules.dataset.roles import could_be_times
 from ..modules.dataset.table import Table
 from ..modules.learning.training import Trained, train
 from ..modules.learning.tuning import tuned
@@ -84,6 +86,13 @@ def _card(trained: Trained, plan: Plan, table: Table, learned_until: str | None)
         label_column=next(column for column in table.columns if column.name == table.target.name),
         weight=plan.weight,
         learned_until=learned_until,
+        ranges={
+            name: Range.of(summary)
+            for name in plan.names("number")
+            if (summary := table.summaries[name]).distinct > 1
+            and name not in [plan.time, *plan.codes, *table.partition_keys]
+            and not could_be_times(summary.percentiles)
+        },
         input=table.input,
         spellings={name: table.spellings[name] for name in [*plan.kinds, table.target.name]},
     )

@@ -59,5 +59,9 @@ class DataRefused(Exception):
     """The data gate has stopped the run."""
 
 
+class SkewError(InputError):
+    """Rows that were scored have a changed unit or the like, so their answers are wrong."""
+
+
 class SkewWarning(UserWarning):
     """Rows that were scored differ from those that the model was trained on."""

@@ -11,6 +11,7 @@ _HOMES = {
     **dict.fromkeys(["EXAMPLE_DATA", "load_config"], ".config"),
     **dict.fromkeys(["create_pipeline", "run", "Run"], ".api"),
     **dict.fromkeys(["load", "Model"], ".model"),
+    **dict.fromkeys(["InputError", "SkewError", "SkewWarning"], "..modules.errors"),
     "interactive_context": ".runners.notebook",
     "lineage": ".lineage.provenance",
 }

@@ -8,9 +8,8 @@ from typing import Any
 
 from ..modules import reading
 from ..modules.errors import DataRefused, InputError
-from ..modules.model.card import Card
 from ..modules.model.fresh_process import started_early
-from ..modules.registry.finding import Found
+from ..modules.registry.finding import find_version
 from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
 from ..modules.support import files
@@ -28,13 +27,12 @@ from .report.drawing import warm_up
 class Run(RunRecord):
     """What `run` returns. In a notebook it shows itself as the report."""
 
-    def predict(self, data: Any) -> Any:
+    def predict(self, data: Any, *, allow_skew: bool = False) -> Any:
         """`prediction` and `probability_<class>` for a DataFrame, an Arrow table or a path."""
         if self.model is None:
             raise InputError(f"This run has no model in service. {self.verdict}")
-        return Model(Found(self.model, Card.of(self.model), self.version), self.config).predict(
-            data
-        )
+        found = find_version(self.workspace.releases, int(files.Path(self.model).name))
+        return Model(found, self.config).predict(data, allow_skew=allow_skew)
 
     def _repr_html_(self) -> str:
         from .report.page import run_fragment
@@ -107,9 +105,9 @@ def _stored(table: Any, config: Config) -> str:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    batches = [
-        batch for chunk in reading.plan_table(table, config.input) for batch in reading.cells(chunk)
-    ]
+    chunks = reading.plan_table(table, config.input)
+    reading.refuse_nested_columns(chunks, config.input, config.drop)
+    batches = [batch for chunk in chunks for batch in reading.cells(chunk)]
     if not batches:
         raise InputError("The table has no rows.")
     pq.write_table(pa.Table.from_batches(batches), sink := pa.BufferOutputStream())

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..modules.dataset.labels import typed_classes
 from ..modules.dataset.sources import Sources
-from ..modules.errors import SkewWarning
+from ..modules.errors import SkewError, SkewWarning
 from ..modules.registry.finding import Found, find_model
 from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
@@ -40,24 +40,29 @@ class Model:
         self.found, self.version = found, found.version
         self._config = config.model_copy(update={"beam": Config().beam})
 
-    def predict(self, data: Any, *, interval: float | None = None) -> Any:
-        """`prediction`, with `probability_<class>` or, for an `interval`, `lower` and `upper`."""
-        return self._answers(data, interval, None)
+    def predict(self, data: Any, *, interval: float | None = None, allow_skew: bool = False) -> Any:
+        """`prediction`, with `probability_<class>` or, for an `interval`, `lower` and `upper`.
 
-    def explain(self, data: Any, reasons: int | None = None) -> Any:
+        A changed unit, a changed time zone or swapped columns raise `SkewError`, unless
+        `allow_skew` makes them warnings like all other skew.
+        """
+        return self._answers(data, interval, None, allow_skew)
+
+    def explain(self, data: Any, reasons: int | None = None, *, allow_skew: bool = False) -> Any:
         """As `predict`, with `base_value`, `reason_1`, `reason_1_effect` and so on.
 
         With all reasons, as by default, the effects add up to the answer less the base value.
         """
-        return self._answers(
-            data, None, len(self.found.card.inputs) if reasons is None else reasons
-        )
+        reasons = len(self.found.card.inputs) if reasons is None else reasons
+        return self._answers(data, None, reasons, allow_skew)
 
     def evaluate(self, data: Any) -> "Monitoring":
         """Has `metrics`, `rows`, `findings` and `status`, for rows with their true labels."""
         return evaluate(data, self.found, self._config)
 
-    def _answers(self, data: Any, level: float | None, reasons: int | None) -> Any:
+    def _answers(
+        self, data: Any, level: float | None, reasons: int | None, allow_skew: bool
+    ) -> Any:
         import pandas as pd
 
         card, config = self.found.card, self._config
@@ -66,8 +71,13 @@ class Model:
             from ..modules.serving.batch import Extras, predict_files
 
             output, extras = f"{beam.scratch}/all.parquet", Extras(level, reasons)
-            _, skew = predict_files(chunks, self.found.folder, output, config, beam, extras)
+            _, skew = predict_files(chunks, self.found, output, config, beam, extras)
             frame = pd.read_parquet(output).iloc[:, len(chunks[0].names) :]
+        if skew.misleading and not allow_skew:
+            causes = " ".join(finding.summary for finding in skew.misleading)
+            raise SkewError(
+                f"{causes} Mend the data, or pass allow_skew=True for the answers anyway."
+            )
         for finding in skew.findings:
             warnings.warn(finding.summary, SkewWarning, stacklevel=3)
         if names := card.label.class_names:

@@ -8,6 +8,7 @@ from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
 from ..modules.support import files
 from ..modules.support.logs import quiet
+from ..modules.validation.findings import Findings
 from .model import evaluate
 from .report.drawing import warm_up
 
@@ -25,6 +26,8 @@ class Watched:
     @property
     def verdict(self) -> str:
         subject = f"Version {self.result.version}" if self.result.version else "The model"
+        if Findings(findings=self.result.findings).misleading:
+            return f"{subject} was given rows that are unlike its training data."
         return f"{subject} has {'not ' * (self.result.status == 'ok')}collapsed."
 
     def as_json(self) -> dict[str, Any]:

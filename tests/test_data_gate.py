@@ -281,17 +281,6 @@ def test_an_empty_split_is_refused(tmp_path):
     assert "every split" in next(learnable.obstacles(table, Config().validation)).message
 
 
-@pytest.mark.parametrize("label", ["y", "a"])
-def test_a_column_that_gives_the_label_away_is_flagged(tmp_path, label):
-    frame = plain()
-    frame["noise"] = np.random.default_rng(0).integers(0, 400, len(frame)).astype(str) + "x"
-    table, splits = examples(
-        frame.assign(leak=frame[label] * 7 + frame.b / 100), tmp_path, label=label
-    )
-    found = learnable.leaks(table, pa.record_batch(splits["train"]), Config())
-    assert [finding.column for finding in found] == ["leak"]
-
-
 def test_likely_typos_are_reported_and_not_merged(tmp_path):
     jobs = (
         ["Supervisor"] * 90
@@ -319,3 +308,14 @@ def test_a_wide_schema_is_checked_in_every_part_and_its_size_once(tmp_path):
         schema.feature[place].int_domain.max = 3
     found = compare(data, schema, None, Config().validation)
     assert [finding.column for finding in found] == ["c1", "c200", "c449", None]
+
+
+def test_a_broken_bound_is_stated_with_cells_that_break_it(gate):
+    (finding,) = gate(gate.later, gate.edited("age", "int_domain { max: 60 }")).blocking
+    assert (finding.expected, finding.found) == ("at most 60", "values up to 90")
+    assert min(map(float, finding.examples)) > 60
+
+
+def test_gaps_do_not_hide_a_changed_unit_in_the_same_column(gate):
+    found = gate(gate.later.assign(age=lambda f: 12 * f.age.where(every(f, 2))))
+    assert stops(found) == {("missing_jump", "age"), ("changed_unit", "age")}

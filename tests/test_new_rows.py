@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from tabrail.modules.dataset.file_sample import NEW_IN_FILE, OF_FILE, OF_NEW, FileSample, Sizes
 from tabrail.modules.dataset.odd_values import wild_in
 from tabrail.modules.dataset.sketches import QuantileSketch
-from tabrail.modules.registry import checking
+from tabrail.modules.registry import accepting
 from tabrail.modules.validation import learnable
 from tabrail.pipeline import Config, run
 
@@ -89,7 +89,7 @@ def test_a_fault_in_one_new_file_is_stopped_by_name_until_it_is_accepted(config,
     month(6, rows=3000).to_csv(f"{config.data}/jul.csv", index=False)
     stops = [found for found in findings(config) if found[0] == "stop"]
     assert stops == [("stop", check, column, ["jun.csv"]) for column in columns]
-    assert "jun.csv" in checking.accept(config)[0]
+    assert "jun.csv" in accepting.accept(config)[0]
     assert not [found for found in findings(config) if found[0] == "stop"]
 
 

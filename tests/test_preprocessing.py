@@ -215,8 +215,9 @@ def test_copies_leave_the_label_and_eval_untouched_and_replace_fresh_noise(tmp_p
         assert 0.1 < (copy["class.category"] != clean["class.category"]).mean() < 0.5
     raw_eval = pa.record_batch(splits["eval"]).select(list(encoding.plan.kinds))
     written = next(storage.read(str(tmp_path / "encoded/Split-eval/00000-000.parquet")))
+    features = [f for f in encoding.features if not f.answers]  # Those are out of fold in `eval`.
     np.testing.assert_array_equal(
-        *(as_matrix(b, encoding.features) for b in (written, apply(graph, raw_eval)))
+        *(as_matrix(b, features) for b in (written, apply(graph, raw_eval)))
     )
 
 

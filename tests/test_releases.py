@@ -18,7 +18,7 @@ from sklearn.metrics import log_loss
 from tabrail.components import artifacts, example_gen, trainer
 from tabrail.modules.dataset.ingest import ingest
 from tabrail.modules.errors import InputError
-from tabrail.modules.registry import checking
+from tabrail.modules.registry import accepting
 from tabrail.modules.registry.workspace import Workspace
 from tabrail.pipeline import Config, lineage, run
 from tabrail.pipeline.lineage import upkeep
@@ -100,12 +100,12 @@ def test_broken_data_stops_the_run_until_it_is_accepted(config):
         and len(os.listdir(f"{config.workspace}/artifacts/Trainer/model")) == 1
     )
 
-    assert "+  type: BYTES" in checking.accept(config)
+    assert "+  type: BYTES" in accepting.accept(config)
     accepted = run(config)
     assert accepted.status == "pushed"
     assert "cannot score the new data" in accepted.evaluation.rules[-1].message
     with pytest.raises(InputError, match="nothing to accept"):
-        checking.accept(config)
+        accepting.accept(config)
 
 
 def test_a_new_column_and_a_renumbered_index_move_no_rows(config):

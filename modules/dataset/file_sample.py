@@ -15,6 +15,7 @@ CELLS = 1_500_000
 MOST_ROWS = 30_000
 # What a row is, and the three samples that it may be in.
 FILE, NEW, RANK = "sample: file", "sample: new", "sample: rank"
+PLACE = "sample: place"
 OF_FILE, NEW_IN_FILE, OF_NEW = "sample: of its file", "sample: new in file", "sample: of new rows"
 
 
@@ -63,7 +64,10 @@ class FileSample:
         return self.rows.filter(self.rows[sample])
 
     def by_file(self, sample: str) -> Iterator[tuple[int, pa.RecordBatch]]:
-        rows = self.part(sample).sort_by([(FILE, "ascending"), (RANK, "ascending")])
+        """Yields each file's rows in random order. `PLACE` has their order in the file."""
+        rows = self.part(sample)
+        rows = rows.append_column(PLACE, pa.array(np.arange(len(rows))))
+        rows = rows.sort_by([(FILE, "ascending"), (RANK, "ascending")])
         for file, start, count in zip(
             *np.unique(rows[FILE], return_index=True, return_counts=True), strict=True
         ):

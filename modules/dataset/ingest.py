@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from .. import reading
 from ..errors import InputError, paired, quoted
 from ..reading import Chunk, Column, InferredTypes, InputSettings
+from ..reading.chunks import partition_of
 from ..reading.limits import MAX_NUMBER
 from ..settings.config import Config
 from ..support import spool
@@ -27,6 +28,7 @@ from .novelty import mark_new_rows
 from .odd_places import locate_odd_labels, locate_wild_dates
 from .profile import profile
 from .recipe import Origins, Recipe, canonical_rows, make_recipe, meant, texts_of
+from .repeated_files import describe_repeats, find_repeats, sum_files
 from .rereading import with_originals
 from .roles import DROPPED, ID_LIKE, LOGGED, NOT_IN_SCHEMA, reason_to_leave_out
 from .sketches import QuantileSketch
@@ -102,8 +104,10 @@ def ingest(
         others = [column for column in recipe.columns if column.name != recipe.label]
         recipe = replace(recipe, label=None, columns=others)
 
-    work = partial(_keep_rows, recipe=recipe)
-    kept = beam.reduce("Read", once, work, add)
+    kept = beam.reduce("Read", once, partial(_keep_rows, recipe=recipe), add)
+    if repeats := find_repeats(kept.get("sums", {}), recipe):
+        recipe = replace(recipe, repeats=set(repeats))
+        kept = beam.reduce("ReadAgain", once, partial(_keep_rows, recipe=recipe), add)
     profiles, cleaned = kept.get("profiles"), kept["cleaned"]
     if not profiles:
         why = " and ".join(f"{count:,} {what}" for what, count in cleaned.items() if count)
@@ -115,7 +119,8 @@ def ingest(
         input=config.input,
         replace=recipe.replace,
         conflicts=[item for item in found.conflicts if item.column not in dropped],
-        notes=found.notes,
+        notes=[*found.notes, *describe_repeats(repeats, paths)],
+        partition_keys=list(partition_of(chunks[0].pieces[0])),
         contract=contract,
     )
     table.spellings = dict(recipe.spellings)
@@ -161,6 +166,8 @@ def _keep_rows(chunk: Chunk, recipe: Recipe) -> dict[str, Any]:
     sizes = Sizes.within_budget(len(kinds), len(recipe.files), changed)
     total: dict[str, Any] = {"cleaned": {}}
     for number, (cells, pieces) in enumerate(reading.cells_and_pieces(chunk)):
+        if (is_repeat := np.array([path in recipe.repeats for path in paths])[pieces]).any():
+            cells, pieces = cells.filter(~is_repeat), pieces[~is_repeat]
         rows = canonical_rows(cells, recipe)
         keep = np.array(rows[label].is_valid()) if label else np.ones(len(rows), bool)
         labelled = int(keep.sum())
@@ -188,6 +195,7 @@ def _keep_rows(chunk: Chunk, recipe: Recipe) -> dict[str, Any]:
             "classes": {},
         }
         if len(recipe.files) > 1:  # Only `test` keeps it, for the error by file.
+            found["sums"] = sum_files(rows, files)
             whole = whole.append_column(FILE, pa.array(files, pa.int32()))
         is_test = np.array([path in origins.test for path in paths])[pieces]
         for side in np.unique(is_test).tolist():

@@ -38,6 +38,7 @@ class Recipe:
     folder: str = ""
     files: dict[str, int] = field(default_factory=dict)
     origins: Origins = Origins()
+    repeats: Collection[str] = ()  # The files that only repeat another.
 
 
 def meant(given: Iterable[str], columns: Iterable[str]) -> set[str]:
@@ -58,8 +59,10 @@ def make_recipe(
                 "input.missing_values, or make it text under input.types."
             )
     filled, plain = meant(config.cleaning.interpolate, kinds), Spelling()
+    agreed = {column.name for column in contract.columns}
+    columns = [c if c.name in agreed else _keep_local_time(c) for c in found.columns]
     return Recipe(
-        [replace(c, integer=False) if c.name in filled else c for c in found.columns],
+        [replace(c, integer=False) if c.name in filled else c for c in columns],
         settings,
         config.label and find_column(config.label, kinds, "label"),
         {name: pairs for name, pairs in maps.items() if kinds[name] == "text"},
@@ -72,6 +75,13 @@ def make_recipe(
         [name for name in contract.reread if name in kinds],
         {find_column(n, kinds, "cleaning.keep_if"): c for n, c in config.cleaning.keep_if.items()},
     )
+
+
+def _keep_local_time(column: Column) -> Column:
+    """People keep to the clock on their wall, so a model learns more from it than from UTC."""
+    if "offset" not in column.zones:
+        return column
+    return replace(column, clock="local_or_utc" if "utc" in column.zones else "local")
 
 
 def canonical_rows(cells: pa.RecordBatch, recipe: Recipe) -> pa.RecordBatch:

@@ -58,6 +58,15 @@ def as_read_for(table: Table, rows: pa.RecordBatch) -> pa.RecordBatch:
     return pa.record_batch(columns)
 
 
+def without_cells(rows: pa.RecordBatch, table: Table, names: Iterable[str]) -> pa.RecordBatch:
+    """Empties or adds these columns, with the types that they have in a release's `table`."""
+    columns = dict(zip(rows.schema.names, rows.columns, strict=True))
+    for name in names:
+        kind = pa.string() if table.kinds[name] == "text" else pa.float64()
+        columns[name] = pa.nulls(len(rows), kind)
+    return pa.record_batch(columns)
+
+
 def unreadable_for(
     table: Table, kinds: Mapping[str, str], reread: Sequence[str], needed: Iterable[str]
 ) -> list[str]:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from ..errors import InputError, quoted
 from ..reading import InputSettings, find_files
 from ..reading.listing import explained
+from ..reading.partitions import read_partition
 from ..support import files
 from .table import Source, Table
 
@@ -25,7 +26,7 @@ class Sources:
         self._stamps = list(map(files.stamp, self.paths))
         self.files = [Source(path=path, sha256=sha256(path)) for path in self.paths]
         # Without their folders, so that data that has only moved is found in the cache.
-        names = map(os.path.basename, [*self.paths, *skipped])
+        names = [f"{read_partition(p)}{os.path.basename(p)}" for p in [*self.paths, *skipped]]
         self.digest = files.digest(
             str([self.span, len(self.test)]), *names, *(item.sha256 for item in self.files)
         )

@@ -9,6 +9,7 @@ from ..errors import find_column
 from ..features import Task
 from ..reading import Column, Conflict
 from ..reading.limits import MAX_NUMBER
+from ..reading.partitions import find_root
 from ..settings.reading import InputSettings
 from ..support.formats import Stored
 from .canonical import canonical_value, iso_time
@@ -133,6 +134,7 @@ class Table(Stored):
     left_out: dict[str, str] = {}  # Column and reason.
     kept_ids: list[str] = []  # The columns that look like ids, but predict the label.
     split: SplitRule | None = None
+    partition_keys: list[str] = []  # The columns that come from `key=value` folders.
     key: list[str] = []  # The columns that identify a row, if any do.
     rows: dict[str, int] = {}
     cleaned: dict[str, int] = {}  # What was left out or filled, and how often.
@@ -157,6 +159,11 @@ class Table(Stored):
     @cached_property
     def _kinds(self) -> tuple[list[Column], dict[str, str]]:
         return self.columns, {column.name: column.kind for column in self.columns}
+
+    @property
+    def folder(self) -> str:
+        """Files are named by their path within this folder."""
+        return find_root(source.path for source in self.sources)
 
     @property
     def target(self) -> Label:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from ..dataset import split, storage
 from ..dataset.fingerprints import RowRecord
 from ..dataset.labels import targets
-from ..dataset.rereading import as_read_for, unreadable_for
+from ..dataset.rereading import as_read_for, unreadable_for, without_cells
 from ..dataset.table import Table
 from ..errors import quoted
 from ..model.card import Card
@@ -43,16 +43,20 @@ class Baseline:
 
     def obstacle(self, table: Table) -> str | None:
         """Says why the release cannot score the new data, after an accepted change."""
-        old, new = self.table, table.target
+        old = self.table
         needed = {*old.identity, *(column.name for column in Card.of(self.model).inputs)}
         if changed := unreadable_for(old, table.kinds, table.contract.reread, needed):
             return (
                 f"it cannot score the new data, where {quoted(changed)} is gone or has another type"
             )
-        shared = {item.value for item in old.target.classes} & {item.value for item in new.classes}
-        if bool(old.target.classes) != bool(new.classes) or (new.classes and len(shared) < 2):
+        if not self.knows_label(table):
             return "it cannot score the new data, whose label has other classes"
         return None
+
+    def knows_label(self, table: Table) -> bool:
+        old, new = self.table.target.classes, table.target.classes
+        shared = {item.value for item in old} & {item.value for item in new}
+        return bool(old) == bool(new) and (not new or len(shared) >= 2)
 
     def model_before_test(self, table: Table) -> str | None:
         """Returns the release's latest model that has learned nothing of the period of `test`."""
@@ -80,7 +84,10 @@ class Rival:
         """Returns sums for the candidate, whose answers are given, for the release and for both."""
         predictor, rows = load_predictor(self.model), as_read_for(self.baseline.table, batch)
         label = predictor.card.label
-        truth, scores = targets(batch[label.name], label), predictor.scores(rows)
+        # A column that the user has taken away, perhaps as a leak, helps neither model.
+        gone = [c.name for c in predictor.card.inputs if c.name in card.other_columns]
+        truth = targets(batch[label.name], label)
+        scores = predictor.scores(without_cells(rows, self.baseline.table, gone))
         theirs = Answers(truth, scores, predictor.card.decide(scores), ours.weights)
         fair = ~self._is_learned(batch, rows, table) & ((theirs.truth >= 0) | (not label.classes))
         if not fair.any():

@@ -1,6 +1,5 @@
 """The loss by file and by time."""
 
-import os
 from typing import Any
 
 import numpy as np
@@ -35,8 +34,9 @@ def partial_sums(
 def by_file(total: dict[str, Any], table: Table, label: Label) -> list[Part]:
     if len(table.sources) < 2:
         return []
+    folder = table.folder
     return [
-        _part(os.path.basename(table.sources[number].path), sums, label)
+        _part(table.sources[number].path.removeprefix(folder), sums, label)
         for number, sums in sorted(total["files"].items())
     ]
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..dataset import storage
 from ..dataset.canonical import day_numbers
-from ..dataset.file_sample import RANK
+from ..dataset.file_sample import PLACE, RANK
 from ..dataset.labels import targets
 from ..dataset.table import Table
 from ..model.card import Card
@@ -23,6 +23,7 @@ LEAST_DAYS = 5
 FALSE_ALARMS = 1e-4  # The chance of one, over all parts.
 # As shares of the agreement at release: under the first, and surely under the second.
 LOST, KEPT = 0.4, 0.9
+WEAKENED = 0.75  # Shuffling a third of the labels leaves two thirds of the agreement.
 
 Cause = Literal["unrelated", "shifted"]
 Part = tuple[list[str], pa.RecordBatch]  # The paths of some files, and a sample of their rows.
@@ -41,13 +42,19 @@ def find_collapses(
     if not (samples := [(paths, rows) for paths, rows in samples if len(rows) >= LEAST_ROWS]):
         return
     luck = NormalDist().inv_cdf(1 - FALSE_ALARMS / len(samples))
-    scores = predictor.scores(storage.joined([rows for _, rows in samples]))
+    names = [column.name for column in card.inputs]
+    scores = predictor.scores(storage.joined([rows.select(names) for _, rows in samples]))
     ends = np.cumsum([len(rows) for _, rows in samples])
     for (paths, rows), own in zip(samples, np.split(scores, ends[:-1]), strict=True):
         answers, time = Answers.of(rows, own, card), table.date_column
         days = day_numbers(rows[time]) if time else None
         slope, error = measure_agreement(answers, card, np.zeros(len(rows), int), days)
-        if slope < min(LOST * agreement, KEPT * agreement - luck * error) and agreement > 0:
+        if (
+            slope < min(LOST * agreement, KEPT * agreement - luck * error)
+            and agreement > 0
+            or agreement > 0
+            and _is_partly_unrelated(answers, rows, table, card, agreement, luck)
+        ):
             yield paths, "unrelated"
         elif _is_shifted(answers, rows, card, luck):
             yield paths, "shifted"
@@ -95,6 +102,34 @@ def _take_sample(rows: pa.RecordBatch, table: Table, card: Card) -> pa.RecordBat
     """Leaves out classes that the model does not know, and days whose labels are all zero."""
     known = (targets(rows[card.label.name], card.label) >= 0) | (not card.label.classes)
     return rows.filter(known & ~mark_zero_days(rows, table)).sort_by(RANK)[:MOST_ROWS]
+
+
+def _is_partly_unrelated(
+    answers: Answers, rows: pa.RecordBatch, table: Table, card: Card, agreement: float, luck: float
+) -> bool:
+    """Whether a third of a file has lost its labels: a stretch of it, or rows here and there.
+
+    In time, the second looks just like the drift that retraining is for, and is let through.
+    """
+    days = day_numbers(rows[table.date_column]) if table.date_column else None
+
+    def measure(own: np.ndarray) -> tuple[float, float]:
+        files, own_days = np.zeros(own.sum(), int), None if days is None else days[own]
+        slope, error = measure_agreement(answers.take(own), card, files, own_days)
+        return slope / agreement, error / agreement
+
+    slope, error = measure(np.ones(len(rows), bool))
+    if slope < min(WEAKENED, KEPT - luck * error) and not table.time_axis:
+        return True
+    if PLACE not in rows.schema.names or len(rows) < 3 * LEAST_ROWS:
+        return False
+    places = np.argsort(np.argsort(rows[PLACE])) / len(rows)
+    for start in np.linspace(0, 2 / 3, 5):
+        inside = (start <= places) & (places < start + 1 / 3)
+        slope, error = measure(inside)
+        if slope < min(LOST, KEPT - (luck + 0.3) * error) and measure(~inside)[0] > WEAKENED:
+            return True
+    return False
 
 
 def _is_shifted(answers: Answers, rows: pa.RecordBatch, card: Card, luck: float) -> bool:

@@ -15,22 +15,22 @@ from ..features import KEYS, Feature, offsets
 from .rows import Block, cut_into_folds
 
 MOST_SINGLES = 20
-MOST_PAIRED = 9  # The first singles are also crossed with each other.
+MOST_PAIRED = 9  # Of the keys, the hours and the other categories.
 MOST_VALUES = 250_000  # Of one pair. With more, those of the fewest rows count as unseen.
 FOLDS = 24
 PRIOR_ROWS = 10  # A mean is shrunk as if this many more rows had the overall mean.
 
 
 def choose_pairs(features: Sequence[Feature]) -> np.ndarray:
-    """Returns [pairs, 2] columns of the matrix. A single category is paired with itself."""
+    """Returns [pairs, 2] columns of the matrix: each key with itself, and with other columns."""
     starts, keyed = offsets(features), {f.columns for f in features if f.kind == "key"}
     keys = [n for n, f in enumerate(features) if f.kind == "key"]
     others = [n for n, f in enumerate(features) if f.kind == "category" and f.columns not in keyed]
     hours = [n for n, f in enumerate(features) if f.cyclic and f.size == 24]
     places = [*keys, *hours, *sorted(others, key=lambda n: -features[n].size)]
-    pairs = [(n, n) for n in places[:MOST_SINGLES]]
+    pairs = [(n, n) for n in keys[:MOST_SINGLES]]
     for one, other in combinations(places[:MOST_PAIRED], 2):
-        if features[one].columns != features[other].columns:
+        if one in keys and features[one].columns != features[other].columns:
             pairs.append((one, other))
     return np.array(starts)[np.array(pairs)]
 
@@ -61,7 +61,7 @@ class Encodings:
             distinct, places, counts = np.unique(own, return_inverse=True, return_counts=True)
             kept = counts > (np.sort(counts)[-MOST_VALUES - 1] if len(counts) > MOST_VALUES else 0)
             places = np.where(kept, np.cumsum(kept) - 1, kept.sum())[places]
-            by_fold = _sum_by_fold(terms, folds, places, kept.sum() + 1)
+            by_fold = _sum_by_fold(terms, folds, places, int(kept.sum()) + 1)
             by_fold[:, -1] = 0
             keys.append(distinct[kept])
             values.append(_encode(by_fold.sum(axis=0)[:-1], terms[:, 0].mean()))

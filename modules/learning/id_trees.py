@@ -18,7 +18,7 @@ from .rows import Block, Rows, join_blocks
 from .tree_data import DEEP, LARGE_CELLS, LARGE_TREES, TreeData
 
 NAME = "id trees"
-RECIPE = DEEP | {"min_data_in_leaf": 20}
+RECIPE = DEEP | {"num_leaves": 16, "min_data_in_leaf": 20}
 COLUMNS_TRIED = 10  # At each split. Many encodings say nearly the same, and each has its own noise.
 MOST_ENCODED_CELLS = 60_000_000  # The encodings take more rows than the trees do.
 
@@ -64,7 +64,7 @@ class IdTreeLearner:
 
     def _options(self) -> dict[str, Any]:
         """The more rows or the fewer rounds there are, the larger a step can be."""
-        rate = 0.025 * max(self.job.train.count / 25_000, 1) ** 0.5
+        rate = 0.035 * max(self.job.train.count / 25_000, 1) ** 0.5
         own = {
             "learning_rate": min(rate * max(800 / boosting_rounds(self.job), 1), 0.25),
             "feature_fraction_bynode": min(COLUMNS_TRIED / len(self._columns), 0.4),

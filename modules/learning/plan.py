@@ -55,8 +55,8 @@ def tree_recipes(job: Job) -> list[str]:
     if not job.model.trees and boosting_rounds(job) < LEAST_ROUNDS:
         return []
     rows = job.train.count
-    if is_large(job) and encodes_ids(job):  # The id trees see the other columns too.
-        return []
+    if encodes_ids(job):  # The id trees see the other columns too.
+        every.remove("trees")
     if job.timeline or is_large(job):  # In time, the recent levels are the second set of trees.
         every.remove("shallow trees")
     return [name for name in every if name != "robust trees" or rows <= SMALL]

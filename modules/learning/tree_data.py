@@ -56,8 +56,8 @@ class TreeData:
         y, least = self.sample.y, 0.0
         if is_large(self.job):
             shares = np.unique(y, return_counts=True)[1] / len(y)
-            least = LEAST_GAIN * (-shares @ np.log(shares) if self.job.classes else y.var())
-        return lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=float(least))
+            least = LEAST_GAIN * float(-shares @ np.log(shares) if self.job.classes else y.var())
+        return lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=least)
 
     def sample_more(self, more: Sequence[Rows]) -> list[Block]:
         """Samples held-out parts at the rate of `train`, but takes small ones whole."""

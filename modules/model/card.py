@@ -8,7 +8,9 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
+from ..dataset.canonical import floats
 from ..dataset.labels import row_weights
+from ..dataset.ranges import Range
 from ..dataset.spelling import Spelling, value_markers
 from ..dataset.table import Label
 from ..errors import InputError, paired, quoted
@@ -45,6 +47,7 @@ class Card(Stored):
     label_column: Column
     weight: str | None = None  # The column that weighs the rows.
     learned_until: str | None = None  # Under a time split: the latest date that it has learned.
+    ranges: dict[str, Range] = {}  # Of the number columns.
     input: InputSettings
     spellings: dict[str, Spelling] = {}
     digest: str = ""  # Of the card and the graph: equal for two models that give the same answers.
@@ -69,6 +72,15 @@ class Card(Stored):
         if self.weight not in rows.schema.names:
             return np.ones(len(rows))
         return row_weights(rows, self.weight)
+
+    def find_extremes(self, rows: pa.RecordBatch) -> dict[str, list[float]]:
+        """Returns, by column, a few of the values that lie far outside the training range."""
+        found = {}
+        for name, own in self.ranges.items():
+            values = floats(rows[name])
+            if len(far := values[(values < own.far_below) | (values > own.far_above)]):
+                found[name] = far[:5].tolist()
+        return found
 
     def margin(self, level: float) -> float:
         """How many spreads an interval reaches either way, to hold this share of the labels."""

@@ -18,6 +18,7 @@ from .examples_parser import parse_examples
 from .spelling_graph import canonical_numbers, canonical_texts
 
 THRESHOLD = "decision_threshold"
+LABEL_SPAN = 4  # In deviations: about how far the label moves over a decisive column's range.
 
 
 def export(
@@ -67,7 +68,8 @@ def export(
     def interval(number_cells: tf.Tensor, text_cells: tf.Tensor, margin: tf.Tensor) -> tf.Tensor:
         """[rows, 3]: the value, and the ends of its interval."""
         values, spreads = score_and_spread(number_cells, text_cells)
-        return floored(values + spreads * margin * np.array([0.0, -1.0, 1.0]))
+        reach = spreads * margin + _measure_doubt(number_cells, card)
+        return floored(values + reach * np.array([0.0, -1.0, 1.0]))
 
     def answer(scores: tf.Tensor) -> dict[str, tf.Tensor]:
         if label.task == "regression":
@@ -126,6 +128,23 @@ def export(
         tf.saved_model.save(module, local, signatures, options)
         _restore_names(files.Path(local) / GRAPH, {a: n for n, a in arguments.items() if a != n})
         files.save(files.Path(local) / CARD, card)
+
+
+def _measure_doubt(number_cells: tf.Tensor, card: Card) -> tf.Tensor:
+    """Returns [rows, 1]: what an interval gains where a number is far outside its training range.
+
+    That is how far the label would move if it followed that column along a straight line.
+    """
+    names = card.names(text=False)
+    places = [place for place, name in enumerate(names) if name in card.ranges]
+    ranges = np.array([card.ranges[names[place]] for place in places]).reshape(-1, 4)
+    low, high, far_below, far_above = ranges.T[:, :, None]
+    spellings = [card.spellings.get(name, Spelling()) for name in names]
+    cells = canonical_numbers(number_cells, spellings) if names else number_cells
+    cells = tf.gather(cells, np.array(places, "int32"))
+    is_far = tf.math.is_finite(cells) & ((cells < far_below) | (cells > far_above))
+    beyond = tf.where(is_far, tf.maximum(low - cells, cells - high) / (high - low), 0)
+    return tf.reduce_sum(beyond, axis=0)[:, None] * np.float64(LABEL_SPAN * card.label.deviation)
 
 
 def with_threshold(source: files.Path, target: files.Path, card: Card) -> None:

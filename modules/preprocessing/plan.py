@@ -116,7 +116,7 @@ def _find_periods(name: str, table: Table) -> Iterator[tuple[str, str]]:
 def _is_wordy(options: ColumnSettings, summary: Summary) -> bool:
     has_parts = summary.words >= 2 or summary.repeats < 0.1  # The parts of a code count as well.
     many_names = has_parts and summary.distinct >= MANY_VALUES and options == _DEFAULTS
-    return bool(summary.present) and (options.encoding == "words" or many_names)
+    return bool(summary.words) and (options.encoding == "words" or many_names)
 
 
 def _fitted(name: str, given: ColumnSettings, table: Table) -> ColumnSettings:

@@ -15,4 +15,4 @@ from .conversion import convert, convert_values
 from .inspection import inspect
 from .listing import find_files
 from .surveying import merge, survey
-from .type_inference import InferredTypes, describe, infer_types
+from .type_inference import InferredTypes, describe, infer_types, refuse_nested_columns

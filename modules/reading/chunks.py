@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import InputError, paired, quoted
+from ..errors import InputError, name_key, paired, quoted
 from ..settings.reading import InputSettings
 from ..support import spool
 from ..support.files import open_arrow
@@ -22,6 +22,7 @@ from .delimited import TextPiece
 from .dialect import SAMPLE_BYTES, sniff
 from .limits import BATCH_BYTES, BATCH_ROWS, MAX_COLUMNS, PIECE_BYTES
 from .listing import explained, find_files
+from .partitions import read_partition
 from .text import SPACE, tidy
 from .typed import TypedPiece, feather_piece, parquet_pieces, table_pieces
 
@@ -60,7 +61,10 @@ class Chunk:
         column = self.names.index(paired([name], self.names)[name])
         for piece in self.pieces:
             with explained(piece.path):
-                if found := piece.place(self.positions[column], value):
+                if self.positions[column] >= len(piece.names):
+                    if value in partition_of(piece).values():
+                        return piece.path
+                elif found := piece.place(self.positions[column], value):
                     return found
         return self.path
 
@@ -125,11 +129,20 @@ def parsed(
         yield batch, own
 
 
+def partition_of(piece: _Piece) -> dict[str, str]:
+    """Returns the columns that a piece's folders add to its own, with their values."""
+    found = read_partition(piece.path)
+    own = set(map(name_key, piece.names)) if found else set()
+    return {key: value for key, value in found.items() if name_key(key) not in own}
+
+
 def _piece_cells(chunk: Chunk, piece: _Piece) -> Iterator[pa.RecordBatch]:
+    values = [from_strings([value]) for value in partition_of(piece).values()]
     with explained(piece.path):
         for batch in piece.batches():
             batch = batch if chunk.keep_empty_rows else _without_empty_rows(batch)
-            batch = pa.RecordBatch.from_arrays([batch[i] for i in chunk.positions], chunk.names)
+            columns = [*batch.columns, *(pa.repeat(value[0], len(batch)) for value in values)]
+            batch = pa.RecordBatch.from_arrays([columns[i] for i in chunk.positions], chunk.names)
             parts = 1 + max(len(batch) // BATCH_ROWS, batch.nbytes // (2 * BATCH_BYTES))
             rows = len(batch) // parts + 1
             yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))
@@ -168,7 +181,7 @@ def _chunks(pieces: Iterable[_Piece], piece_bytes: int) -> list[Chunk]:
     chunks: list[Chunk] = []
     room, layout = 0, None
     for piece in pieces:
-        own = [" ".join(tidy(name).split()) for name in piece.names]
+        own = [" ".join(tidy(name).split()) for name in [*piece.names, *partition_of(piece)]]
         _check_names(piece.path, own)
         names = chunks[0].names if chunks else own
         found, places = paired(names, own), {name: i for i, name in enumerate(own)}

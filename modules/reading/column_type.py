@@ -25,6 +25,7 @@ from .surveying import EXAMPLES, Count, Survey, add
 _MISSING = ("blank", "no_value", "null", "infinite")
 _STRAY_SHARE = 0.05
 _FEW_WORDS = 3
+_FEW_YEARS = 5
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,13 @@ class ColumnType:
             self._note(f"has {infinite:,} infinite values, which count as missing.")
         if self.kind == "datetime":
             order = self._date_order(known, shown.intersection(DATE_ORDERS))
-            column = replace(column, date_order=order, date_format=self.rules.date_format)
+            column = replace(
+                column,
+                date_order=order,
+                date_format=self.rules.date_format,
+                clock=known.clock if known else None,
+                zones=tuple(sorted({shape.zone for shape in self.shapes} - {""})),
+            )
             return replace(column, last_year=known.last_year if known else self._last_year(order))
         if self.is_inferred:
             self._suggest_date_format()
@@ -245,6 +252,8 @@ class ColumnType:
                 f"{self._cite(ambiguous)}, which may have the {parts} first. "
                 f"Set input.date_order to {' or '.join(options)}."
             )
+        if not known:
+            self._refuse_possible_years()
         if known and saved and ambiguous.cells and self.spellings - {saved}:
             turned = self._select(lambda shape: len(shape.fits) == 1 and saved not in shape.fits)
             message = (
@@ -254,6 +263,23 @@ class ColumnType:
             self.conflict = Conflict(known.name, self.kind, self.kind, _values(turned)[:5], message)
             return _only(self.spellings) or saved
         return order
+
+    def _refuse_possible_years(self) -> None:
+        """25/06/03 and 25/07/29 lie weeks apart if the year is first, and decades if it is last."""
+        dated = [shape for shape in self.shapes if shape.kind == "datetime"]
+        firsts = [shape.other_year for shape in dated if shape.other_year is not None]
+        lasts = [shape.short_year for shape in dated if shape.short_year is not None]
+        if not dated or len(firsts) < len(dated) or max(firsts) > date.today().year % 100 + 5:
+            return
+        if max(lasts) - min(lasts) > max(max(firsts) - min(firsts), _FEW_YEARS):
+            cells = self._select_kind("datetime")
+            year_first = "input.date_order to year_first"
+            if "." in cells.examples[0].value[:3]:
+                year_first = f'input.date_formats.{self.name} to "%y.%m.%d"'
+            raise InputError(
+                f"{self._cite(cells)}, which may have the year or the day first. "
+                f"Set {year_first}, or input.date_order to day_first."
+            )
 
     def _select(self, wanted: Callable[[Shape], bool]) -> Count:
         return add([count for shape, count in self.shapes.items() if wanted(shape)])

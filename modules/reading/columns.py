@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..errors import name_key, paired
 from ..settings.reading import DateOrder, Decimal, InputSettings, Kind
@@ -57,6 +57,10 @@ class Column:
     """`clock` for numbers written as 14:30, which are read as seconds."""
     null: str | None = None
     """`mysql` for text in which a backslash and an N mean missing."""
+    clock: str | None = None
+    """`local` for times that are not converted to UTC. `local_or_utc` if some are given in UTC."""
+    zones: tuple[str, ...] = field(default=(), compare=False)
+    """What the cells of a date column had after their times, as `dates.name_zone` says it."""
 
 
 @dataclass(frozen=True)

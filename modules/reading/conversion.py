@@ -103,9 +103,10 @@ def _read(text: str, column: Column, rules: Rules) -> str | float | datetime | N
                 return number
     else:
         orders = {*rules.orders_for(text), column.date_order} & {*rules.date_orders}
-        read = {
-            o: dates.read_date(text, str(o), rules.date_format, column.last_year) for o in orders
-        }
+        if column.clock == "local" and dates.IN_UTC.search(text):
+            raise _misfit(column, text, "a local time with its offset, as in the training data")
+        spelling, local = (rules.date_format, column.last_year), bool(column.clock)
+        read = {o: dates.read_date(text, str(o), *spelling, local=local) for o in orders}
         if column.date_order and (time := read.get(column.date_order)):
             return time
         if len(times := set(filter(None, read.values()))) > 1:
@@ -158,9 +159,10 @@ def _cast_plain_cells(
         at = np.flatnonzero(left & matches(texts, pattern))
         values[at], left[at] = cast_floats(texts, at, mark), False
     elif not rules.date_format:
-        at = np.flatnonzero(left & matches(texts, dates.ISO))
-        if (times := cast_iso(texts, at)) is not None:
-            values[at], left[at] = times, False
+        for pattern in [dates.ISO_PLAIN, dates.ISO_OFFSET] if column.clock else [dates.ISO]:
+            at = np.flatnonzero(left & matches(texts, pattern))
+            if (times := cast_iso(texts, at)) is not None:
+                values[at], left[at] = times, False
 
 
 def _misfit(column: Column, value: object, expected: str) -> InputError:

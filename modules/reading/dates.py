@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
@@ -19,7 +19,7 @@ _MONTHS = {
 _FLAGS = re.ASCII | re.IGNORECASE
 _CLOCK = r"(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([ap]m)?"
 _TIME = re.compile(
-    rf"(?:T|,? +|(?<=\d\d):){_CLOCK} ?(?:Z|UTC|GMT)?(?:([-+])(\d\d):?(\d\d)?)?"
+    rf"(?:T|,? +|(?<=\d\d):){_CLOCK} ?(Z|UTC|GMT)?(?:([-+])(\d\d):?(\d\d)?)?"
     r" ?[(\[]?((?-i:[A-Z]{3,4})|[a-z]+/[-\w/]+)?[)\]]?$",
     _FLAGS,
 )
@@ -48,8 +48,13 @@ _ONE_ORDER = [
 _EITHER_ORDER = re.compile(rf"{_WEEKDAY}(\d\d?)([-/])(\d\d?)\2(\d{{4}}|\d\d)", _FLAGS)
 _LONGEST = 80
 
-ISO = r"[1-9]\d{3}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?Z?)?"
+_ISO_DAY, _ISO_CLOCK = r"[1-9]\d{3}-\d\d-\d\d", r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
+ISO_PLAIN, ISO_UTC = rf"{_ISO_DAY}({_ISO_CLOCK})?", rf"{_ISO_DAY}{_ISO_CLOCK}Z"
+ISO = f"{ISO_PLAIN}|{ISO_UTC}"
 """The spellings that Arrow's cast reads as `read_date` does, once the Z is cut off."""
+OFFSET = r"[-+](0[1-9]|1[0-4]):?[0-5]\d"
+ISO_OFFSET = _ISO_DAY + _ISO_CLOCK + OFFSET
+IN_UTC = re.compile(r"(?i)\d ?([ap]m ?)?(Z|UTC)$")
 ROUGHLY = (
     r"(?i)([a-z]+,? )?(\d{1,4}(st|nd|rd|th)?[-/.: ]|\d\d[a-z]{3}\d\d|\d{4}[mq]\d"
     r"|[a-z]{3,9}(\.?[- ]+\d|(19|20)\d\d$)).*"
@@ -58,17 +63,36 @@ ROUGHLY = (
 
 
 def read_date(
+    text: str,
+    order: str,
+    date_format: str | None = None,
+    last_year: int = LAST_YEAR,
+    *,
+    local: bool = False,
+) -> datetime | None:
+    """Returns the time that `text` spells. `order` settles 03/04/2024.
+
+    A time with a zone is converted to UTC or, if `local`, stays as the clock there shows it.
+    """
+    with suppress(OverflowError):
+        if time := read_zoned_date(text, order, date_format, last_year):
+            return (time.astimezone(UTC) if time.tzinfo and not local else time).replace(
+                tzinfo=None
+            )
+    return None
+
+
+def read_zoned_date(
     text: str, order: str, date_format: str | None = None, last_year: int = LAST_YEAR
 ) -> datetime | None:
-    """The time that `text` spells, in UTC if it has a zone. `order` settles 03/04/2024."""
+    """As `read_date`, but the time keeps any zone that it has."""
     if date_format:
         with suppress(ValueError, OverflowError):
             if date_format in EPOCHS:
                 start, unit = EPOCHS[date_format]
                 return start + timedelta(seconds=round(float(text.replace(",", ".")) * unit, 3))
-            time = datetime.strptime(text, date_format)
-            return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
-        if not re.fullmatch(ISO, text):
+            return datetime.strptime(text, date_format)
+        if not re.fullmatch(f"{ISO}|{ISO_OFFSET}", text):
             return None
     if len(text) > _LONGEST:
         return None
@@ -78,25 +102,37 @@ def read_date(
     day = _read_day(text[: clock.start()] if clock else text, order, last_year)
     if not (day and clock):
         return day
-    hour, minute, second, fraction, half, sign, hours, minutes, zone = clock.groups("")
+    hour, minute, second, fraction, half, utc, sign, hours, minutes, zone = clock.groups("")
     if half and int(hour) > 12:
         return None
     try:
-        time = day.replace(
+        return day.replace(
             hour=_hour_of_24(hour, half),
             minute=int(minute),
             second=int(second or 0),
             microsecond=int(fraction[:6].ljust(6, "0")),
+            tzinfo=_read_offset(sign, hours, minutes) or _read_zone(zone) or (UTC if utc else None),
         )
-        if sign:
-            time -= timedelta(hours=int(sign + hours), minutes=int(sign + (minutes or "0")))
-        elif "/" in zone:
-            time -= ZoneInfo(zone).utcoffset(time) or timedelta()
-        else:
-            time -= timedelta(hours=_ZONES.get(zone, 0))
     except (ValueError, OverflowError, KeyError, OSError):
         return None
-    return time
+
+
+def _read_offset(sign: str, hours: str, minutes: str) -> tzinfo | None:
+    if not sign:
+        return None
+    return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + (minutes or "0"))))
+
+
+def _read_zone(name: str) -> tzinfo | None:
+    if "/" in name:
+        return ZoneInfo(name)
+    return timezone(timedelta(hours=_ZONES[name])) if name in _ZONES else None
+
+
+def name_zone(time: datetime | None) -> str:
+    """Returns "offset", "utc" if the offset is zero, or "none"."""
+    offset = time.utcoffset() if time else None
+    return "none" if offset is None else "offset" if offset else "utc"
 
 
 def read_clock(text: str) -> float | None:

@@ -44,6 +44,10 @@ class TextPiece:
     def separator(self) -> str:
         return self.dialect.separator
 
+    @property
+    def nested(self) -> tuple[str, ...]:
+        return self.container.nested
+
     def batches(self) -> Iterator[pa.RecordBatch]:
         for before, text, regular in self._blocks():
             columns = (self._parse(text) if regular else None) or self._parse_slowly(before, text)

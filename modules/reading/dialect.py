@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -9,7 +10,8 @@ import chardet
 
 from ..errors import InputError, quoted
 from ..settings.reading import InputSettings
-from .margins import check_header, split_titles
+from .headers import join_names, split_header
+from .margins import FIGURE, check_header, split_titles
 from .rows import Row, sound_length, split_rows, unescaped, usual_width
 from .text import tidy
 
@@ -68,21 +70,31 @@ def sniff(path: str, sample: bytes, settings: InputSettings) -> Dialect:
         skip, names = 0, settings.column_names
     else:
         if not settings.header_row:
-            titles, rows = split_titles(rows)
-            check_header(path, rows[0], rows[1:])
-            if titles:
-                notes.append(
-                    f"the header is on line {rows[0].first_line}; skipped "
-                    f"{quoted(separator.join(row.cells).strip(separator) for row in titles)}."
-                )
-        header, *rows = rows
-        skip, names = above + header.last_line, settings.column_names or header.cells
+            titles, lines, rows = split_header(*split_titles(rows))
+            check_header(path, lines[0], rows)
+            notes += _describe_header(titles, lines, separator)
+        else:
+            lines, rows = rows[:1], rows[1:]
+        header = lines[0]
+        skip, names = above + lines[-1].last_line, settings.column_names or join_names(lines)
         line = text.split("\n", header.first_line)[header.first_line - 1]
-        if (line.startswith('"') or separator in "\t ") and _have_row_names(rows, len(names)):
+        is_from_r = line.startswith('"') or separator in "\t " or _start_with_words(rows, separator)
+        if is_from_r and _have_row_names(rows, len(names)):
             names = ["", *names]
     named = _name_columns(names, rows, notes)
     has_index = bool(named[0]) and not tidy(names[0])
     return Dialect(encoding, separator, quote, skip, tuple(named), tuple(notes), escape, has_index)
+
+
+def _describe_header(titles: list[Row], lines: list[Row], separator: str) -> Iterator[str]:
+    if titles:
+        skipped = quoted(separator.join(row.cells).strip(separator) for row in titles)
+        yield f"the header is on line {lines[0].first_line}; skipped {skipped}."
+    if len(lines) > 1:
+        yield (
+            f"lines {lines[0].first_line} to {lines[-1].last_line} are read as one header. "
+            "If they are not, set input.header_row."
+        )
 
 
 def _encoding(sample: bytes, code_page: str | None) -> str:
@@ -126,6 +138,8 @@ def _separator(text: str, quote: str) -> tuple[float, str]:
         return shares[best], best
     # Spaces also lie between the words of one column, so they need plain numbers or quotes too.
     rows = _sample(text, " ", quote)
+    if rows and quote and text.startswith(quote) and _have_row_names(rows[1:], len(rows[0].cells)):
+        return 1, " "
     is_table = (
         quote
         and text.startswith(quote)
@@ -152,6 +166,13 @@ def _have_row_names(rows: list[Row], names: int) -> bool:
         and len({row.cells[0] for row in rows}) == len(rows)
         and any(names in row.filled for row in rows)
     )
+
+
+def _start_with_words(rows: list[Row], separator: str) -> bool:
+    """Whether the rows may be named. A cell too many could also come from a decimal comma."""
+    has_points = any(re.fullmatch(r"-?\d+\.\d+", cell) for row in rows for cell in row.cells)
+    are_words = len(rows) > 2 and not any(FIGURE.match(row.cells[0]) for row in rows)
+    return are_words and (separator != "," or has_points)
 
 
 def _name_columns(names: list[str], rows: list[Row], notes: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from ..errors import paired
 from ..settings.reading import InputSettings
 from .chunks import cells, plan
 from .columns import Column
@@ -17,10 +18,14 @@ from .type_inference import describe
 _HEAD_ROWS = 5
 
 
-def inspect(data: str, settings: InputSettings, known: Sequence[Column] = ()) -> dict[str, Any]:
+def inspect(
+    data: str, settings: InputSettings, known: Sequence[Column] = (), drop: Sequence[str] = ()
+) -> dict[str, Any]:
     """An object for JSON. Conflicts with the `known` columns are among its notes."""
     listing = find_files(data, settings)
     chunks = plan(listing.files, settings)
+    texts = dict.fromkeys(paired(drop, chunks[0].names).values(), "text")  # As a run reads them.
+    settings = settings.model_copy(update={"types": texts | settings.types})
     reading = describe(chunks, settings, known)
     batches = (batch.slice(0, _HEAD_ROWS) for chunk in chunks for batch in cells(chunk))
     rows = (row for batch in batches for row in _rows(convert(batch, reading.columns, settings)))

@@ -12,6 +12,7 @@ import pyarrow as pa
 from ..errors import InputError, did_you_mean, quoted
 from ..settings.reading import InputSettings
 from ..support.files import Path, children
+from .partitions import PARTITION, refuse_logged_tables
 
 # Among several files, the first pattern that any name matches says which ones are data.
 _DATA_NAMES = [
@@ -47,7 +48,8 @@ def find_files(data: str, settings: InputSettings) -> Listing:
         if not found:
             raise InputError(f"{data}: no such file or folder.{_suggestion(data)}")
         paths, span = _latest(found, settings.spans)
-        entries = {entry for path in paths for entry in _children(path) or [path]}
+        entries = {entry for path in paths for entry in _list_table(path)}
+        refuse_logged_tables(sorted(entries))
         present = {path for path in entries if Path(path).is_file()}
     # A glob such as *.log names its files itself.
     for pattern in _DATA_NAMES + [_VISIBLE] * (entries == set(paths)):
@@ -77,6 +79,14 @@ def explained(path: str) -> Iterator[None]:
 def _children(folder: str) -> list[str]:
     found = children(Path(folder))
     return [os.path.join(folder, path.name) for path in found]
+
+
+def _list_table(path: str) -> list[str]:
+    """Lists a folder's entries, with those of its `key=value` partitions in their place."""
+    entries = []
+    for entry in _children(path):
+        entries += _list_table(entry) if PARTITION.fullmatch(os.path.basename(entry)) else [entry]
+    return entries or [path]
 
 
 def _expand(pattern: str, fields: _Fields, done: int = 0) -> Iterator[tuple[str, _Fields]]:

@@ -12,7 +12,13 @@ _NOTE = re.compile(
     r"(?i)\W?((data )?sources?|notes?|footnotes?|quelle|fuente|fonte|last updated?) ?:"
     r"|[*©†] ?\w.* \w|\(\d\) \w|\(\d+ rows?( affected)?\)"
 )
-_FIGURE = re.compile(r"\W{0,2}\d")
+_FEW_LINES = 5
+_DETAIL = re.compile(
+    r"(?i)#.*|.*:|(report|export|generat|creat|updat|download|print)\w*( \w+)?"
+    r"|title|source|author|account|station|site|period|date range|units?|currency|version"
+)
+_RULE = re.compile(r"([-_=*~—─])\1{2,}\W*")
+FIGURE = re.compile(r"\W{0,2}\d")
 
 
 def split_titles(rows: list[Row]) -> tuple[list[Row], list[Row]]:
@@ -33,25 +39,38 @@ def split_titles(rows: list[Row]) -> tuple[list[Row], list[Row]]:
 
 
 def _after_metadata(rows: list[Row]) -> int:
-    """A block of any width ends at an empty line, if names follow that head figures or dates."""
+    """A block of any width ends where a line of names heads figures or dates."""
     for place in range(min(len(rows) - 3, _MOST_LINES), 0, -1):
         above, header, below = rows[:place], rows[place], rows[place + 1 :]
         names = [tidy(cell) for cell in header.cells]
-        if (
-            header.first_line > above[-1].last_line + 1
-            and len(names) == usual_width(below)
-            and header.cells != rows[0].cells
-            and all(n and not _FIGURE.match(n) and not NO_VALUE.fullmatch(n) for n in names)
-            and any(_figures(below, i) > 0.9 and not _figures(above, i) for i in range(len(names)))
-        ):
+        if len(names) != usual_width(below) or header.cells == rows[0].cells:
+            continue
+        if not all(n and not FIGURE.match(n) and not NO_VALUE.fullmatch(n) for n in names):
+            continue
+        figures = {i for i in range(len(names)) if share_of_figures(below, i) > 0.9}
+        if header.first_line > above[-1].last_line + 1:
+            is_short = len(above) <= _FEW_LINES and len(above) < len(below)
+            is_metadata = is_short or not all(share_of_figures(above, i) for i in figures)
+        else:
+            is_metadata = len(set(names)) == len(names) and _are_details(above, below, figures)
+        if figures and is_metadata:
             return place
     return 0
 
 
-def _figures(rows: list[Row], column: int) -> float:
+def _are_details(above: list[Row], below: list[Row], figures: set[int]) -> bool:
+    """Without an empty line to end them, details must be unlike both a header and its rows."""
+    if all(_DETAIL.fullmatch(tidy(row.cells[0])) for row in above[: 1 + (len(above) > 1)]):
+        return len(above) > 1 or above[0].cells[0].endswith(":")
+    found = [{i for i in row.filled if FIGURE.match(tidy(row.cells[i]))} for row in above]
+    is_like_data = figures in found
+    return any(found) and not is_like_data and len(above) <= _FEW_LINES <= len(below)
+
+
+def share_of_figures(rows: list[Row], column: int) -> float:
     """The share of a column's cells that start as numbers and dates do."""
     cells = [tidy(row.cells[column]) for row in rows if column in row.filled]
-    return sum(bool(_FIGURE.match(cell)) for cell in cells) / max(len(cells), 1)
+    return sum(bool(FIGURE.match(cell)) for cell in cells) / max(len(cells), 1)
 
 
 def check_header(path: str, row: Row, below: list[Row]) -> None:
@@ -63,7 +82,7 @@ def check_header(path: str, row: Row, below: list[Row]) -> None:
     recurring = [
         cell
         for cell, values in zip(row.cells, zip(*others, strict=False), strict=False)
-        if cell in values and tidy(cell) and not _FIGURE.match(cell)
+        if cell in values and tidy(cell) and not FIGURE.match(cell)
     ]
     rising = len(numbers) > 2 and numbers == sorted(set(numbers))
     if not (years or rising) or len(recurring) > max(len(row.cells) / 2, 1):
@@ -77,12 +96,13 @@ def check_header(path: str, row: Row, below: list[Row]) -> None:
 def split_notes(text: str, separator: str, quote: str, width: int) -> tuple[str, list[str]]:
     """The last rows of a table without the notes below them, and those notes.
 
-    Notes start with a word such as `Source:`, or are prose after an empty line. None of their lines
-    would make a row with more than its first cell.
+    Notes follow a ruled line, start with a word such as `Source:`, or are prose after an empty
+    line. In the last two cases, none of their lines would make a row with more than its first cell.
     """
     lines = text.rsplit("\n", _MOST_LINES)
-    start, is_prose = len(lines), False
-    for place in reversed(range(len(lines) > _MOST_LINES, len(lines) if width > 1 else 0)):
+    first = int(len(lines) > _MOST_LINES)
+    start, is_prose = _find_rule(lines, first, separator, quote, width), False
+    for place in reversed(range(first, start if width > 1 else 0)):
         line = lines[place]
         row = next(split_rows(line, separator, quote), Row(0, 0, []))
         marked, fits = _NOTE.match(line), len(row.cells) == width
@@ -94,3 +114,20 @@ def split_notes(text: str, separator: str, quote: str, width: int) -> tuple[str,
             is_prose = len(re.findall(r"[^\W\d]{3,}", row.cells[0])) >= (4 if fits else 2)
     notes = [note for line in lines[start:] if (note := tidy(line.strip(separator)))]
     return ("\n".join([*lines[:start], ""]), notes) if notes else (text, [])
+
+
+def _find_rule(lines: list[str], first: int, separator: str, quote: str, width: int) -> int:
+    """Returns the place of a ruled line that only notes follow, or else the number of lines."""
+    start = len(lines)
+    for place in reversed(range(first, len(lines) if width > 1 else 0)):
+        line = lines[place]
+        row = next(split_rows(line, separator, quote), Row(0, 0, []))
+        if _RULE.fullmatch(line.strip(f' "{separator}')):
+            start = place
+        elif quote and line.count(quote) % 2:
+            break
+        elif len(row.cells) == width and row.filled - {0} and not _NOTE.match(line):
+            is_sentence = " " in row.cells[0] and (line.rstrip().endswith(".") or ", " in line)
+            if start < len(lines) or not is_sentence:
+                break
+    return start

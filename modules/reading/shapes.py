@@ -40,8 +40,13 @@ class Shape(NamedTuple):
     currency: str = ""
     short_year: int | None = None
     """The year of a date, if it is written with two digits."""
+    other_year: int | None = None
+    """The first two digits of such a date, if they could be the year instead."""
+    zone: str = ""
+    """Of a date, as `dates.name_zone` gives it."""
 
 
+_SIX_DIGITS = re.compile(r"\d\d[/.]\d\d[/.]\d\d")
 _CODE = r"[A-Za-z]+[-_]?\d[-\w.]*|\d+[A-Z]"
 _AMOUNT = r"-?\d[\d.,]* ?[A-Za-zµ°][A-Za-z/²³]{0,7}"
 _DECIMAL_FAMILIES = {
@@ -52,6 +57,7 @@ _DECIMAL_FAMILIES = {
         rf"-?(0|[1-9]\d{{0,99}})[{mark}]\d+([eE][-+]?\d\d?)?",
     )
 }
+_ISO_FAMILIES = [dates.ISO_PLAIN, dates.ISO_UTC, dates.ISO_OFFSET]
 _UNUSUAL = rf"[^A-DF-Za-df-z]*|(?:{NO_VALUE.pattern})|(?:{dates.ROUGHLY})"
 _UNUSUAL += rf"|[^A-Za-z]*(?:{CURRENCY})[^A-DF-Za-df-z]*"
 """Whatever else might be a number, a date or missing. These cells are read one by one."""
@@ -61,7 +67,7 @@ _FAMILIES = [
     r"-?(0|[1-9]\d{0,14})",
     *_DECIMAL_FAMILIES,
     r"0\d{1,14}",
-    dates.ISO,
+    *_ISO_FAMILIES,
     _UNUSUAL,
     _CODE,
     _AMOUNT,
@@ -102,7 +108,14 @@ def shape_of(text: str, rules: Rules) -> Shape:
         order, time = found[0]
         short = f"{time.year:04}" not in text and not rules.date_format
         short = short and dates.read_date(text, order, None, 1799) != time
-        return Shape("datetime", _fits(times), short_year=time.year % 100 if short else None)
+        turned = dates.read_date(text.replace(".", "/", 2), "year_first") if short else None
+        return Shape(
+            "datetime",
+            _fits(times),
+            short_year=time.year % 100 if short else None,
+            other_year=int(text[:2]) if turned and _SIX_DIGITS.match(text) else None,
+            zone=dates.name_zone(dates.read_zoned_date(text, order, rules.date_format)),
+        )
     if (seconds := dates.read_clock(text)) is not None:
         has_seconds = text.count(":") == 2
         return Shape("clock", ("h:mm:ss",) * has_seconds or ("mm:ss",) * (seconds >= 86_400))
@@ -126,7 +139,9 @@ def group_by_shape(texts: pa.Array, rules: Rules) -> dict[Shape, np.ndarray]:
             if not (found := matches(rest, pattern)).any():
                 continue
             members, left = left[found], left[~found]
-            if pattern is _UNUSUAL or (pattern is dates.ISO and cast_iso(texts, members) is None):
+            if pattern is _UNUSUAL or (
+                pattern in _ISO_FAMILIES and cast_iso(texts, members) is None
+            ):
                 aside.append(members)
                 continue
             mark = _DECIMAL_FAMILIES.get(pattern)
@@ -145,9 +160,12 @@ def group_by_shape(texts: pa.Array, rules: Rules) -> dict[Shape, np.ndarray]:
 
 
 def cast_iso(texts: pa.Array, positions: np.ndarray) -> np.ndarray | None:
-    """The times of texts that match `dates.ISO`, or None if one of them does not exist."""
+    """Returns the clock times of ISO 8601 texts, or None if one of them does not exist."""
+    clocks = pc.ascii_rtrim(pick(texts, positions), "Z")
     try:
-        times = pc.ascii_rtrim(pick(texts, positions), "Z").cast(pa.timestamp("us"))
+        if len(clocks) and re.fullmatch(dates.ISO_OFFSET, clocks[0].as_py()):
+            clocks = pc.replace_substring_regex(clocks, f"{dates.OFFSET}$", "")
+        times = clocks.cast(pa.timestamp("us"))
     except pa.ArrowInvalid:
         return None
     return to_numpy(times.view(pa.int64())).view("datetime64[us]")

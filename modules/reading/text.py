@@ -33,7 +33,7 @@ def is_number_type(kind: pa.DataType) -> bool:
 
 def _spell(values: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(values.type):
-        values = values.cast(pa.timestamp("us"), safe=False)
+        values = values.cast(pa.timestamp("us", values.type.tz), safe=False)
     texts = values.cast(pa.string())
     if not pa.types.is_floating(values.type):
         return texts

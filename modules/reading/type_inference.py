@@ -7,7 +7,7 @@ from ..errors import InputError, find_column, quoted
 from ..settings.reading import InputSettings
 from .chunks import Chunk
 from .column_type import ColumnType, Conflict
-from .columns import BY_COLUMN, DECIMALS, Column, known_as, pinned
+from .columns import BY_COLUMN, DECIMALS, Column, for_column, known_as, pinned
 from .surveying import Survey, merge, survey
 
 
@@ -37,6 +37,7 @@ def infer_types(
         raise InputError(f"There are no rows in {paths}, only a header. Export the data again.")
     if not known:
         _check_settings(settings, chunks[0].names)
+    refuse_nested_columns(chunks, settings)
     saved = known_as(chunks[0].names, known)
     settings = pinned(settings, chunks[0].names)
     inferred = [ColumnType(name, surveyed, settings, saved.get(name)) for name in chunks[0].names]
@@ -57,6 +58,19 @@ def _check_settings(settings: InputSettings, names: list[str]) -> None:
         if isinstance(by_column := getattr(settings, setting), dict):
             for name in by_column:
                 find_column(name, names, f"input.{setting}")
+
+
+def refuse_nested_columns(
+    chunks: Sequence[Chunk], settings: InputSettings, drop: Sequence[str] = ()
+) -> None:
+    """Lets through those that are dropped, or are to be read as text."""
+    types = settings.types | dict.fromkeys(drop, "text")
+    for piece in (piece for chunk in chunks for piece in chunk.pieces):
+        for name in (name for name in piece.nested if for_column(types, name) != "text"):
+            raise InputError(
+                f'{piece.path}: column "{name}" holds a list or an object. Flatten it, leave it '
+                f"out with --drop, or set input.types.{name} to text."
+            )
 
 
 def _file_notes(surveyed: Survey) -> list[str]:

@@ -1,7 +1,9 @@
 """Pieces of Parquet files, Feather files and tables in memory."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,13 +23,22 @@ _PANDAS_INDEX = "__index_level_"
 @dataclass(frozen=True, eq=False)
 class TypedPiece:
     path: str
-    names: list[str]
+    schema: pa.Schema
     first_row: int
     size: int
     source: pa.Buffer | range
     """An Arrow stream, or positions of row groups (Parquet) or batches (Feather) in the file."""
     parquet: bool = False
     separator = ","  # Numbers in its text columns are read as in a file with commas.
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [name for name in self.schema.names if not name.startswith(_PANDAS_INDEX)]
+
+    @property
+    def nested(self) -> tuple[str, ...]:
+        """The columns of lists or records. Those are given as JSON text."""
+        return tuple(item.name for item in self.schema if pa.types.is_nested(item.type))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         for batch in self._read():
@@ -59,6 +70,9 @@ class TypedPiece:
                 yield from map(pa.ipc.open_file(file).get_batch, self.source)
 
     def _plain(self, name: str, column: pa.Array) -> pa.Array:
+        if pa.types.is_nested(column.type):
+            spell = partial(json.dumps, ensure_ascii=False, default=str)
+            return pa.array([None if c is None else spell(c) for c in column.to_pylist()], "string")
         try:
             column = plain(column)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -90,22 +104,22 @@ def plain(column: pa.Array) -> pa.Array:
 def parquet_pieces(path: str, file: pa.NativeFile, piece_bytes: int) -> list[TypedPiece]:
     reader = _parquet(file)
     groups = [reader.metadata.row_group(i) for i in range(reader.num_row_groups)]
-    names, pieces, start, first_row, size = _names(reader.schema_arrow), [], 0, 0, 0
+    schema, pieces, start, first_row, size = reader.schema_arrow, [], 0, 0, 0
     for stop, group in enumerate(groups, 1):
         size += group.total_byte_size
         if size >= piece_bytes and stop < len(groups):
             pieces.append(
-                TypedPiece(path, names, first_row, size, range(start, stop), parquet=True)
+                TypedPiece(path, schema, first_row, size, range(start, stop), parquet=True)
             )
             first_row += sum(group.num_rows for group in groups[start:stop])
             start, size = stop, 0
-    last = TypedPiece(path, names, first_row, size, range(start, len(groups)), parquet=True)
+    last = TypedPiece(path, schema, first_row, size, range(start, len(groups)), parquet=True)
     return [*pieces, last]
 
 
 def feather_piece(path: str, file: pa.NativeFile) -> TypedPiece:
     reader = pa.ipc.open_file(file)
-    return TypedPiece(path, _names(reader.schema), 0, file.size(), range(reader.num_record_batches))
+    return TypedPiece(path, reader.schema, 0, file.size(), range(reader.num_record_batches))
 
 
 def table_pieces(data: Any, piece_bytes: int) -> list[TypedPiece]:
@@ -121,9 +135,7 @@ def table_pieces(data: Any, piece_bytes: int) -> list[TypedPiece]:
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table.slice(start, rows).combine_chunks())
-        pieces.append(
-            TypedPiece("the table", _names(table.schema), start, piece_bytes, sink.getvalue())
-        )
+        pieces.append(TypedPiece("the table", table.schema, start, piece_bytes, sink.getvalue()))
     return pieces
 
 
@@ -138,10 +150,6 @@ def _from_pandas(frame: Any) -> pa.Table:
         except (pa.ArrowException, OverflowError):
             columns.append(pa.array(series.astype(str), mask=series.isna().to_numpy()))
     return pa.table(columns, names=[str(name) for name in frame.columns])
-
-
-def _names(schema: pa.Schema) -> list[str]:
-    return [name for name in schema.names if not name.startswith(_PANDAS_INDEX)]
 
 
 def _parquet(file: pa.NativeFile) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ..errors import InputError
 from ..model.card import CARD, Card
 from ..settings.config import Config
+from .releases import Releases
 from .workspace import Workspace
 
 
@@ -13,6 +14,7 @@ class Found:
     folder: str
     card: Card
     version: int | None = None  # None for a folder by itself, which has no records.
+    records: str | None = None  # The folder that describes the data that it was made from.
 
     def __str__(self) -> str:
         return f"version {self.version}" if self.version else self.folder
@@ -28,5 +30,10 @@ def find_model(config: Config, version: int | None) -> Found:
             )
         return Found(str(workspace.root), Card.of(workspace.root))
     workspace.require()
-    version = workspace.releases.require_current().version if version is None else version
-    return Found(str(folder := workspace.releases.find(version)), Card.of(folder), version)
+    return find_version(workspace.releases, version)
+
+
+def find_version(releases: Releases, version: int | None) -> Found:
+    version = releases.require_current().version if version is None else version
+    folder = releases.find(version)
+    return Found(str(folder), Card.of(folder), version, str(releases.records(version)))

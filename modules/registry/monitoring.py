@@ -27,8 +27,10 @@ from ..settings.config import Config
 from ..settings.gates import slice_columns
 from ..support.merging import add
 from ..support.parallel import Beam
-from ..validation.findings import Finding
+from ..validation.findings import Finding, graded
 from .finding import Found
+from .skew import find_skew
+from .snapshot import Snapshot
 from .workspace import Workspace
 
 FITTED = "rows that the model was fitted on"
@@ -82,7 +84,7 @@ def monitor(
         raise InputError(f'{chunks[0].path} has no column "{label.name}" with the true labels.')
     columns = [replace(column, integer=False) for column in known if column.name in here]
     chunks = spooled(chunks, beam)
-    _, settings = survey_for_model(chunks, card.reader(config.input), columns, beam)
+    surveyed, settings = survey_for_model(chunks, card.reader(config.input), columns, beam)
 
     changes = {"columns": columns, "input": settings, "sources": sources, "label": label}
     table, digests = trained.model_copy(update=changes), {item.sha256 for item in trained.sources}
@@ -111,6 +113,10 @@ def monitor(
     )
     agreement = releases.release(model.version).agreement if model.version else 1
     collapse = _find_collapse(kept_rows["sample"], table, model, agreement)
+    inputs = {column.name for column in card.inputs}
+    scored = [column for column in surveyed.columns if column.name in inputs]
+    sample = kept_rows["sample"].part(OF_NEW).select([column.name for column in scored])
+    skew = find_skew(sample, scored, model.records, Snapshot.take(config), config)
     recognised = record.can_recognise([column.name for column in columns])
     blind = "Rows that the model was fitted on cannot be told from new ones here, unless their "
     return Monitoring(
@@ -120,7 +126,11 @@ def monitor(
         notes=[]
         if recognised
         else [f"{blind}file is unchanged and the model is in its workspace."],
-        findings=collapse + _describe_broken_rules(found, bool(collapse)),
+        findings=[
+            *graded(skew, config.validation).misleading,
+            *collapse,
+            *_describe_broken_rules(found, bool(collapse)),
+        ],
         sources=sources,
         evaluation=found,
     )
@@ -186,6 +196,7 @@ def _find_collapse(
         expected="labels that the model predicts, as at its release",
         found=f"that {how}",
         files=name_files([paths for paths, _ in causes]),
+        folder=table.folder,
         next_step="If the labels are joined to the right rows, retrain or roll back.",
     )
     return [finding]

@@ -33,11 +33,13 @@ def push(
             return "withdrawn", withdrawn
         if baseline != (current.version if current else 0):
             return "overtaken", None
+        release.acceptance = workspace.acceptance()
         waiting = map(releases.release, releases.versions(releases.held))
         twins = [
             held.version
             for held in waiting
-            if held.digest == release.digest and held.baseline == baseline
+            if (held.digest, held.baseline, held.acceptance)
+            == (release.digest, baseline, release.acceptance)
         ]
         manual = settings.approval == "manual"
         if twins and manual:
@@ -68,6 +70,11 @@ def promote(workspace: Workspace, version: int | None) -> int:
             raise InputError(
                 f"Version {version} was compared with {rival}, but version {served} is now in "
                 "service. Run the pipeline again, to compare with that one."
+            )
+        if served != version and releases.release(version).acceptance != workspace.acceptance():
+            raise InputError(
+                f"Version {version} was made before the last `tabrail schema accept`, so it may "
+                "not suit the data as it is now. Run the pipeline again, and promote that model."
             )
         return _promote(workspace, version, confirm)
 

@@ -29,6 +29,7 @@ class Release(Stored):
     compared_with: list[int] = []
     best: int | None = None  # The best release since the last accepted change, if it is another.
     tolerance: float = 0  # The model gate's, when this version was blessed.
+    acceptance: str = ""  # As `Workspace.acceptance` was when this version was blessed.
     agreement: float = 1  # See `Evaluation.agreement`.
     evaluation: Evaluation | None = Field(None, exclude=True)  # It is kept in a file of its own.
 

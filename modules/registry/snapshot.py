@@ -14,6 +14,7 @@ from ..evaluation.baseline import Baseline
 from ..settings.config import Config
 from ..support import files
 from ..validation.described import Described
+from ..validation.findings import FINDINGS, Findings, load_findings
 from ..validation.schema_file import schema_text
 from .releases import Release, Releases
 from .workspace import Workspace
@@ -87,7 +88,14 @@ class Snapshot(BaseModel):
         """Loads the data behind the model in service, unless other data has been accepted since."""
         if self.accepted and (accepted := Described.load(files.Path(self.accepted))):
             return accepted
+        return self.served_data()
+
+    def served_data(self) -> Described | None:
         return Described.load(self.releases.records(self.versions[-1])) if self.versions else None
+
+    def accepted_findings(self) -> Findings:
+        """Returns all that `schema accept` has cleared since the last push."""
+        return load_findings(files.Path(self.accepted)) if self.accepted else Findings(findings=[])
 
     def baseline(self, version: int) -> Baseline:
         releases = self.releases
@@ -114,8 +122,9 @@ class Snapshot(BaseModel):
             return [current.version, current.best]
         return [current.version]
 
-    def set_pending(self, data: Described | None) -> None:
+    def set_pending(self, data: Described | None, found: Findings | None = None) -> None:
         """Leaves refused data for `schema accept`, or clears what an earlier run left."""
         (files.Path(self.pending) / TABLE).unlink(missing_ok=True)
-        if data:
+        if data and found:
+            files.save(files.Path(self.pending) / FINDINGS, found)
             data.save(files.Path(self.pending))

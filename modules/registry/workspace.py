@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from tensorflow_metadata.proto.v0 import schema_pb2
 
 from ..dataset.roles import DROPPED
-from ..dataset.table import Contract, Table
+from ..dataset.table import TABLE, Contract, Table
 from ..errors import InputError, name_key
 from ..settings.config import Config
 from ..support import files
@@ -78,6 +78,11 @@ class Workspace:
         served = max(self.releases.versions(), default=0)
         newest = max([served, *self.releases.versions(self.releases.withdrawn)])
         return self.root / "accepted" / f"{served}-of-{newest}"
+
+    def acceptance(self) -> str:
+        """Returns a digest of the data that is accepted at present, or "" if none is."""
+        path = self.accepted_folder() / TABLE
+        return files.digest(path.read_bytes()) if path.exists() else ""
 
     def locate(self, uri: str) -> str:
         """Where an artifact is now, wherever the workspace was when it was made."""

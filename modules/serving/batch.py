@@ -23,9 +23,9 @@ from ..dataset import storage
 from ..dataset.canonical import canonical
 from ..dataset.ingest import spooled, survey_for_model
 from ..errors import name_key, paired
-from ..model.card import Card
 from ..reading import Chunk, Column, InputSettings
 from ..reading.typed import plain
+from ..registry.finding import Found
 from ..settings.config import Config
 from ..support import files, spool
 from ..support.merging import add
@@ -68,7 +68,7 @@ class _Job:
 
 def predict_files(
     chunks: list[Chunk],
-    model: str,
+    model: Found,
     output: str,
     config: Config,
     beam: Beam,
@@ -77,38 +77,42 @@ def predict_files(
 ) -> tuple[int, Findings]:
     """Writes Parquet if `output` ends in .parquet, else CSV. Returns the rows, and their skew.
 
-    Skew is judged by the `snapshot`, or else by the config's workspace as it is now.
+    The schema is that of the `snapshot`, or else of the config's workspace as it is now.
     """
-    card, path, chunks = Card.of(model), files.Path(output), spooled(chunks, beam)
+    card, path, chunks = model.card, files.Path(output), spooled(chunks, beam)
     taken = paired([column.name for column in card.inputs], chunks[0].names)
     with ThreadPoolExecutor() as pool:  # TensorFlow loads while the files are parsed.
         pool.submit(importlib.import_module, "tensorflow")
         found, settings = survey_for_model(chunks, card.reader(config.input), card.inputs, beam)
     columns = [column for column in found.columns if column.name in taken]
     parquet = path.suffix.lower() == ".parquet"
-    job = _Job(model, columns, settings, beam.scratch, parquet, SAMPLE_ROWS / found.rows, extras)
-    parts, samples = beam.reduce("Predict", chunks, partial(_predict, job=job), add)
+    job = _Job(
+        model.folder, columns, settings, beam.scratch, parquet, SAMPLE_ROWS / found.rows, extras
+    )
+    parts, samples, extremes = beam.reduce("Predict", chunks, partial(_predict, job=job), add)
     with files.replacing(path) as file, COMPRESSIONS.get(path.suffix, nullcontext)(file) as stream:
         (_join_parquet if parquet else _join_csv)(sorted(parts), stream)
-    from ..registry.checking import check_sample
+    from ..registry.skew import find_skew, grade_skew
     from ..registry.snapshot import Snapshot
 
     snapshot = snapshot or Snapshot.take(config)
-    return found.rows, check_sample(storage.joined(samples), columns, snapshot, config)
+    skew = find_skew(storage.joined(samples), columns, model.records, snapshot, config)
+    return found.rows, grade_skew(skew, extremes, card, config)
 
 
-def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch]]:
+def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch], dict]:
     from ..model.explain import explain
     from ..model.predictor import load_predictor
 
     predictor, rng = load_predictor(job.model), np.random.default_rng(chunk.index)
     numeric = set(paired([c.name for c in job.columns if c.kind == "number"], chunk.names).values())
-    parts, samples = [], []
+    parts, samples, extremes = [], [], dict[str, list[float]]()
     for number, cells in enumerate(filter(len, reading.cells(chunk))):
         rows = canonical(
             reading.convert(cells, job.columns, job.settings), predictor.card.spellings
         )
         samples.append(rows.filter(rng.random(len(rows)) < job.sampled))
+        extremes = predictor.card.find_extremes(rows) | extremes
         scores = predictor.scores(packed := predictor.pack(rows), job.extras.level)
         answers = predictor.table(scores)
         if job.extras.reasons is not None:
@@ -130,7 +134,7 @@ def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch]]:
         header = _inert(pa.array(result.schema.names)).to_pylist()
         with files.create(parts[-1]) as file:
             pyarrow.csv.write_csv(pa.record_batch(safe, names=header), file)
-    return parts, samples
+    return parts, samples, extremes
 
 
 def _inert(cells: pa.Array) -> pa.Array:

@@ -16,6 +16,7 @@ Check = Literal[
     "missing_jump",
     "changed_unit",
     "swapped_columns",
+    "changed_zone",
     "gone_constant",
     "unknown_categories",
     "row_of_totals",
@@ -28,6 +29,8 @@ Check = Literal[
     "new_categories",
     "drift",
     "odd_file",
+    "lost_file",
+    "beyond_range",
     "label_leak",
     "likely_typo",
 ]
@@ -81,7 +84,10 @@ class CheckSettings(Settings):
     drift: Share = 0.1
     """L-infinity distance for categories, Jensen-Shannon divergence for numbers."""
     label_leak: Share = 0.7
-    """Share of a constant guess's error (Brier score, or RMSE) that one column removes."""
+    """Share of a constant guess's error (Brier score, or RMSE) that one column removes.
+
+    From there on it is reported. Only a column that gives the label away stops the run.
+    """
 
 
 class ValidationSettings(CheckSettings):

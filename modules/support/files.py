@@ -18,6 +18,9 @@ from pydantic import BaseModel
 class Path(pathlib.PosixPath):
     """For a URI, it gives universal-pathlib's path, which has the same methods."""
 
+    fs: Any  # Only the path of a URI has these two.
+    path: str
+
     def __new__(cls, location: Any, *parts: str) -> Any:
         if not is_remote(location):
             return super().__new__(cls)

@@ -9,9 +9,10 @@ from ..dataset.roles import could_be_times
 from ..dataset.spelling import fold
 from ..settings.gates import ValidationSettings
 from ..support.internals import tfdv_validation
+from .constraints import describe_anomaly
 from .described import Described, Statistics
 from .faults import examples
-from .findings import ACCEPT, Finding, settings_for
+from .findings import Finding, settings_for
 from .history import Usual
 from .measures import allowance, excess_distance
 
@@ -82,19 +83,13 @@ def schema_faults(
     named = environment if environment in schema.default_environment else ""
     found = _validate(statistics, strict, named, previous)
     distances = {item.path.step[0]: item.drift_measurements for item in found.drift_skew_info}
+    features, known = {feature.name: feature for feature in strict.feature}, domains(strict)
     for info in sorted(found.anomaly_info.values(), key=lambda info: list(info.path.step)):
         name = info.path.step[0]
         for reason in info.reason:
             if reason.type == Anomaly.SCHEMA_NEW_COLUMN:  # It is only out of this environment.
                 continue
-            finding = Finding(
-                check="schema",
-                column=name,
-                expected="what the schema allows",
-                found=f"this: {reason.description.strip(' .')}",
-                examples=examples(data.table.summaries[name], data.table.kinds[name]),
-                next_step=f"Mend the data, or edit the schema. {ACCEPT}",
-            )
+            finding = describe_anomaly(reason, features[name], data.table, known.get(name, ()))
             if reason.type in COMPARATORS and reference and name in defaulted:
                 # One outlier can move TFDV's equal-width bins, so ranks must have moved as well.
                 moved = excess_distance(reference.table.summaries[name], data.table.summaries[name])
@@ -103,6 +98,7 @@ def schema_faults(
                 measured = distances[name][0]
                 kind = "L-infinity" if reason.type == COMPARATORS[0] else "Jensen-Shannon"
                 finding.check = "drift"
+                finding.examples = examples(data.table.summaries[name], data.table.kinds[name])
                 finding.expected = (
                     f"a {kind} distance from the training data under {measured.threshold:.2f}"
                 )

@@ -1,5 +1,6 @@
 """Tells broken columns from ordinary change, by comparing two tables' summaries."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from itertools import combinations
@@ -18,10 +19,12 @@ SEASONAL = 1.25  # Earlier files have been this many times larger or smaller tha
 
 
 def watched(old: Table, new: Table) -> list[str]:
-    """The columns that the model may use, and a numeric label. New groups are always unknown."""
+    """The columns that the model may use, and a numeric label. New groups are always unknown,
+    and a new partition has one value."""
     names = [*old.usable, *[old.target.name] * (old.target.task == "regression")]
     group = old.split and old.split.by == "group" and old.split.column
     kept = [name for name in names if new.left_out.get(name) != DROPPED and name != group]
+    kept = [name for name in kept if name not in new.partition_keys]
     return [name for name in kept if new.kinds.get(name) == old.kinds[name]]
 
 
@@ -32,24 +35,45 @@ def column_faults(
     settings: ValidationSettings,
     usual: Callable[[str], Usual],
 ) -> Iterator[Finding]:
-    """At most one finding for each watched column. `usual` is asked only about suspect ones."""
+    """Yields at most one finding on the gaps, and one on the values, of each watched column.
+
+    `usual` is asked only about suspect ones."""
     names = watched(old, new)
     yield from (swapped := list(_swaps(old, new, names, settings, usual)))
     whole = {column.name for column in new.columns if column.integer}
     for name in (name for name in names if name not in [swap.column for swap in swapped]):
         before, after, kind = old.summaries[name], new.summaries[name], old.kinds[name]
-        checks: list[Callable[..., Finding | None]] = [_missing_jump]
+        checks: list[Callable[..., Finding | None]] = []
         # One day's file has one date, but not on many more rows than any day had before.
         if kind != "datetime" or after.present > 5 * before.top_share * before.present:
             checks.append(_gone_constant)
         if kind == "number" and not (name in whole and _counts_on(before, after)):
-            checks.append(_changed_unit)
+            checks += [_changed_unit, _mixed_units]
         if kind == "text" and before.values:
             checks.append(partial(_categories, domain=domains.get(name)))
         given = name, before, after, settings_for(name, settings)
-        found = (check(*given, Usual()) and check(*given, usual(name)) for check in checks)
-        if finding := next(filter(None, found), None):
-            yield finding
+        for group in [_missing_jump], checks:
+            found = (check(*given, Usual()) and check(*given, usual(name)) for check in group)
+            if finding := next(filter(None, found), None):
+                yield finding
+
+
+def zone_faults(old: Table, new: Table) -> Iterator[Finding]:
+    """Finds times that have lost or gained their offset, so that their hours have moved."""
+    names = set(watched(old, new))
+    before = {column.name: column for column in old.columns if column.name in names}
+    for column in (column for column in new.columns if column.name in before):
+        was, now = set(before[column.name].zones), set(column.zones)
+        lost, gained = "offset" in was, was == {"none"} and "offset" in now
+        if now and not was & now and (lost or gained):
+            yield Finding(
+                check="changed_zone",
+                column=column.name,
+                expected=f"times {'with' if lost else 'without'} an offset, such as +02:00",
+                found="times in UTC"
+                if now == {"utc"}
+                else f"them {'without' if lost else 'with'} one",
+            )
 
 
 def examples(summary: Summary, kind: str = "number") -> list[str]:
@@ -113,6 +137,23 @@ def _changed_unit(
     )
 
 
+def _mixed_units(
+    name: str, old: Summary, new: Summary, limits: CheckSettings, usual: Usual
+) -> Finding | None:
+    """A part of the rows has a new unit if the values are a mix of the old ones and a multiple."""
+    mix = measures.find_mix(old, new, usual.distance)
+    if not mix or abs(math.log(mix.factor)) < math.log(limits.changed_unit * usual.factor):
+        return None
+    moved = new.magnitudes[-6::2] if mix.factor > 1 else new.magnitudes[1:6:2]
+    return Finding(
+        check="changed_unit",
+        column=name,
+        expected=f"values around {old.magnitudes[50]:.6g}",
+        found=f"about {mix.share:.0%} of them {mix.factor:.2g} times as large, as in another unit",
+        examples=[shown(value, "number") for value in dict.fromkeys(moved)],
+    )
+
+
 def _categories(
     name: str,
     old: Summary,
@@ -135,7 +176,7 @@ def _categories(
         expected="known categories",
         found=f"unknown ones in {cells:,} of {new.present:,} cells",
         examples=unknown[:5],
-        cells=cells,
+        cells=cells - measures.usual_unknown_cells(old, new),
         next_step="Map them with `replace` in the config, or run `tabrail schema accept`."
         if broken
         else "The next model learns them.",

@@ -1,15 +1,22 @@
 """What the data gate reports."""
 
-import os
+from typing import Self
 
 from pydantic import BaseModel, computed_field
 
 from ..errors import quoted
 from ..reading.columns import for_column
+from ..reading.partitions import find_root
 from ..settings.gates import CheckSettings, Severity, ValidationSettings
+from ..support import files
 
+FINDINGS = "findings.json"
 ACCEPT = "If this is the new normal, run `tabrail schema accept`."
-ONLY_REPORTED = {"new_column", "new_categories", "drift", "odd_file", "label_leak", "likely_typo"}
+ONLY_REPORTED = {
+    *("new_column", "new_categories", "drift", "odd_file", "likely_typo", "lost_file"),
+    "beyond_range",
+}
+MISLEADING = {"changed_unit", "swapped_columns", "changed_zone"}
 
 
 class Finding(BaseModel):
@@ -21,12 +28,15 @@ class Finding(BaseModel):
     next_step: str = f"Mend the data at its source. {ACCEPT}"
     severity: Severity = "stop"
     files: list[str] = []  # Those in which it was found.
-    cells: int | None = None  # How many hold a new category.
+    folder: str | None = None  # Of the data. Files are named by their path within it.
+    cells: int | None = None  # How many more hold a new category than chance explains.
 
     @property
     def summary(self) -> str:
         subject = f'Column "{self.column}"' if self.column else "The data"
-        subject += f" in {quoted(map(os.path.basename, self.files), most=3)}" * bool(self.files)
+        if self.files:
+            folder = find_root(self.files) if self.folder is None else self.folder
+            subject += f" in {quoted((p.removeprefix(folder) for p in self.files), most=3)}"
         return f"{subject}: expected {self.expected}, found {self.found}."
 
     @computed_field  # type: ignore[prop-decorator]
@@ -39,6 +49,12 @@ class Finding(BaseModel):
 class Findings(BaseModel):
     findings: list[Finding]
 
+    def within(self, folder: str) -> Self:
+        """Names each finding's files by their path within the data's folder."""
+        for finding in self.findings:
+            finding.folder = folder
+        return self
+
     @property
     def blocking(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "stop"]
@@ -46,7 +62,7 @@ class Findings(BaseModel):
     @property
     def misleading(self) -> list[Finding]:
         """Those that make predictions wrong without making the model any less sure of them."""
-        return [f for f in self.blocking if f.check in ("changed_unit", "swapped_columns")]
+        return [f for f in self.blocking if f.check in MISLEADING]
 
 
 def settings_for(column: str | None, settings: ValidationSettings) -> CheckSettings:
@@ -65,3 +81,8 @@ def graded(findings: list[Finding], settings: ValidationSettings) -> Findings:
         finding.severity = severities.get(finding.check, default)
     kept = [finding for finding in findings if finding.severity != "ignore"]
     return Findings(findings=sorted(kept, key=lambda finding: finding.severity != "stop"))
+
+
+def load_findings(folder: files.Path) -> Findings:
+    path = folder / FINDINGS
+    return files.load(path, Findings) if path.exists() else Findings(findings=[])

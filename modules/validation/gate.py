@@ -14,14 +14,17 @@ from ..settings.gates import ValidationSettings
 from . import learnable
 from .anomalies import domains, schema_faults
 from .described import Described, Statistics
-from .faults import examples
+from .faults import examples, zone_faults
 from .findings import ACCEPT, ONLY_REPORTED, Finding, Findings, graded
 from .history import History, Usual
-from .new_rows import new_parts, odd_files, table_of, value_faults
+from .leaks import ACCEPTED_TAG, find_leaks
+from .new_rows import last_file, lost_files, new_parts, odd_files, table_of, value_faults
 from .schema_file import active, column_of
 from .schemas import SERVING, TRAINING
 from .statistics import statistics_of
 from .zero_days import zero_days
+
+MOST_FILES_FOR_LEAKS = 12
 
 
 def check_training_data(
@@ -30,9 +33,13 @@ def check_training_data(
     sample: Any,
     schema: schema_pb2.Schema,
     reference: Described | None,
+    served: Described | None,
     config: Config,
 ) -> Findings:
-    """`data` has the statistics of `train`, and `sample` some of its rows."""
+    """`data` has the statistics of `train`, and `sample` some of its rows.
+
+    `reference` is the data of the version in service, `served`, unless other data was accepted.
+    """
     table, settings = data.table, config.validation
     findings = list(learnable.obstacles(table, settings)) if table.label else []
     if all(table.rows.values()):
@@ -40,9 +47,34 @@ def check_training_data(
             data, schema, reference, settings, other_splits=other_splits, not_needed=config.drop
         )
     if table.label and not graded(findings, settings).blocking:
-        findings += [*learnable.leaks(table, sample, config), *learnable.typos(table)]
+        findings += [
+            *check_for_leaks(data, sample, schema, served, config),
+            *learnable.typos(table),
+        ]
         findings += [] if reference else odd_files(data, settings)
+    findings += lost_files(table, served.table) if served else []
     return graded(findings, settings)
+
+
+def check_for_leaks(
+    data: Described,
+    sample: Any,
+    schema: schema_pb2.Schema,
+    served: Described | None,
+    config: Config,
+) -> list[Finding]:
+    """Looks at a sample of all rows, if there is one, and then at the new files by themselves."""
+    accepted = {item.name for item in schema.feature if ACCEPTED_TAG in item.annotation.tag}
+    parts: list[tuple[list[str], Any]] = [([], sample)] if sample is not None else []
+    parts += new_parts(data, served)[-MOST_FILES_FOR_LEAKS:] if served else last_file(data)
+    found: dict[str | None, Finding] = {}
+    for paths, rows in parts:
+        for finding in find_leaks(data.table, rows, config, accepted):
+            if finding.severity == "stop":
+                accepted.add(finding.column)  # It need not be found again.
+            if finding.severity == "stop" or not paths:
+                found[finding.column] = finding.model_copy(update={"files": paths})
+    return list(found.values())
 
 
 def compare(
@@ -63,6 +95,7 @@ def compare(
     findings = list(_shape_faults(table, schema, set(spared.values())))
     findings += learnable.odd_labels(table, reference.table if reference else None)
     findings += learnable.wild_dates(table, reference.table if reference else None)
+    findings += zone_faults(reference.table, table) if reference else []
     whole = _judge(data, schema, reference, settings)
     for statistics in other_splits:
         failed = {finding.column for finding in whole if finding.check == "schema"}

@@ -5,18 +5,11 @@ import math
 import re
 from collections.abc import Iterator
 
-import numpy as np
-import pyarrow as pa
-
-from ..dataset.association import explained_share
-from ..dataset.canonical import floats, hashes, shown
-from ..dataset.labels import targets
+from ..dataset.canonical import shown
 from ..dataset.table import Table
-from ..errors import paired
-from ..settings.config import Config
 from ..settings.gates import ValidationSettings
 from .faults import examples
-from .findings import Finding, settings_for
+from .findings import Finding
 
 KEYS = {
     key: (row, place + row / 2)
@@ -70,7 +63,8 @@ def odd_labels(table: Table, reference: Table | None) -> Iterator[Finding]:
                 expected="one case in each row" if is_total else "labels of a like size",
                 found=f"that {found[0].value:.15g} is {what}, at {found[0].place}",
                 examples=[
-                    f"{item.value:.15g} at {item.place.rpartition('/')[2]}" for item in found[1:]
+                    f"{item.value:.15g} at {item.place.removeprefix(table.folder)}"
+                    for item in found[1:]
                 ],
                 next_step=mend,
                 files=list(dict.fromkeys(item.file for item in found)),
@@ -97,32 +91,6 @@ def wild_dates(table: Table, reference: Table | None) -> Iterator[Finding]:
             next_step="Mend it. If it is true, set validation.severity.wild_date to report.",
             files=list(dict.fromkeys(cell.file for cell in found)),
         )
-
-
-def leaks(table: Table, sample: pa.RecordBatch, config: Config) -> Iterator[Finding]:
-    """Columns whose value alone predicts the label in rows that the prediction has not seen."""
-    label, settings = table.target, config.validation
-    truth, weight = targets(sample[label.name], label), paired([config.weight or ""], table.kinds)
-    for name in (name for name in table.usable if name not in weight.values()):
-        if table.kinds[name] == "text" or table.summaries[name].distinct <= 64:
-            groups = np.unique(hashes(sample[name]), return_inverse=True)[1]
-        else:
-            step = 1 if len(sample) > 2000 else 5
-            groups = np.searchsorted(
-                table.summaries[name].percentiles[::step], floats(sample[name])
-            )
-        share = explained_share(groups, truth, label.task == "regression")
-        if label.task == "regression":
-            share = 1 - max(1 - share, 0) ** 0.5
-        if share >= settings_for(name, settings).label_leak:
-            yield Finding(
-                check="label_leak",
-                column=name,
-                expected="a hint at the label",
-                found=f"that it gives the label away: alone, it removes {share:.0%} of the error",
-                examples=examples(table.summaries[name], table.kinds[name]),
-                next_step="If it is not known at prediction time, leave it out with --drop.",
-            )
 
 
 def typos(table: Table) -> Iterator[Finding]:

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 
 from ..dataset.table import Summary
 
+LEAST_MIX_GAP = 0.12
+COMMON_FACTORS = np.array([2.2046, 2.54, 3.2808, 10, 12, 24, 60, 100, 1000, 1024, 3600, 1e6])
 QUARTILES = np.array([25, 50, 75])
 
 
@@ -45,6 +48,38 @@ def unit_factor(old: Summary, new: Summary, surely: float) -> float:
     return float(max(grew, shrank, 1))
 
 
+class Mix(NamedTuple):
+    share: float
+    factor: float
+
+
+def find_mix(old: Summary, new: Summary, usual_gap: float) -> Mix | None:
+    """Finds a share of the values that is scaled by one factor, if that explains a clear change.
+
+    It must also explain it much better than a shift of all values, as in a season, would.
+    """
+    if not (old.magnitudes and new.magnitudes):
+        return None
+    before, after = np.log(old.magnitudes), np.log(new.magnitudes)
+    points = np.r_[before, after, after - 1e-6] + 1e-9
+    found = after.searchsorted(points) / len(after)
+    kept = before.searchsorted(points) / len(before)
+    gap, chance = np.abs(found - kept).max(), allowance(old.nonzero, new.nonzero)
+    if gap < max(LEAST_MIX_GAP, chance + 1.25 * usual_gap):
+        return None
+    reach = np.linspace(after[0] - before[-1], after[-1] - before[0], 300)
+    shifts = np.r_[reach, np.log(COMMON_FACTORS), -np.log(COMMON_FACTORS)]
+    moved = before.searchsorted(points - shifts[:, None]) / len(before)
+    shares = np.arange(0.15, 0.86, 0.05)[:, None, None]
+    gaps = np.abs((1 - shares) * kept + shares * moved - found).max(axis=2)
+    gaps[:, np.abs(shifts) < math.log(2)] = 1
+    share, shift = np.unravel_index(gaps.argmin(), gaps.shape)
+    rival = min(gap, np.abs(moved - found).max(axis=1).min())
+    if gaps.min() > min(chance / 2 + 0.04, rival / 2):
+        return None
+    return Mix(float(shares[share, 0, 0]), math.exp(shifts[shift]))
+
+
 def tail_factor(old: Summary, new: Summary) -> float:
     """The factor by which the largest values have moved the same way as the median."""
     if min(old.nonzero, new.nonzero) < 200:  # With fewer, the tail is a few cells.
@@ -73,15 +108,24 @@ def unknown_cells(old: Summary, new: Summary, domain: Collection[str] | None = N
     return new.present - sum(count for value, count in new.values.items() if value in known)
 
 
+def _usual_unknown_share(old: Summary) -> float:
+    """Good-Turing: values seen once, or not kept, foretell the share of new ones."""
+    return 1 - sum(count for count in old.values.values() if count > 1) / max(old.present, 1)
+
+
+def usual_unknown_cells(old: Summary, new: Summary) -> int:
+    """The most cells with an unknown category that rows like the old ones would have."""
+    expected = _usual_unknown_share(old) * new.present
+    return round(expected + 4 * math.sqrt(expected * (1 + new.present / max(old.present, 1))))
+
+
 def unknown_excess(old: Summary, new: Summary, domain: Collection[str] | None = None) -> float:
     """The share of cells with an unknown category, beyond the column's usual share."""
     if not (old.present and new.present):
         return 0.0
-    # Good-Turing: values seen once, or not kept, foretell the share of new ones.
-    usual = 1 - sum(count for count in old.values.values() if count > 1) / old.present
     return (
         unknown_cells(old, new, domain) / new.present
-        - usual
+        - _usual_unknown_share(old)
         - allowance(old.present, new.present) / 2
     )
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from ..dataset.file_sample import FILE, NEW_IN_FILE, OF_FILE, OF_NEW
 from ..dataset.profile import Profile
 from ..dataset.table import Summary, Table
+from ..errors import quoted
 from ..settings.gates import ValidationSettings
 from .classes import class_faults
 from .described import Described
@@ -33,6 +34,31 @@ def new_parts(data: Described, reference: Described) -> list[tuple[list[str], pa
     together = data.sample.part(OF_NEW)
     together = together.filter(np.isin(together[FILE], list(each)))
     return [([paths[0] for paths, _ in parts], together)] * bool(len(together)) + parts
+
+
+def last_file(data: Described) -> list[tuple[list[str], pa.RecordBatch]]:
+    """As `new_parts`, for a first run: the last of several files is what the future is like."""
+    files = list(data.sample.by_file(OF_FILE)) if data.sample else []
+    return [([data.table.sources[number].path], rows) for number, rows in files[1:][-1:]]
+
+
+def lost_files(table: Table, served: Table) -> Iterator[Finding]:
+    """Names the files that the model in service was made from, if only some of them are gone."""
+    folder, old_folder = table.folder, served.folder
+    here = {key for s in table.sources for key in (s.sha256, s.path, s.path.removeprefix(folder))}
+    lost = [
+        source.path.removeprefix(old_folder)
+        for source in served.sources
+        if not here & {source.sha256, source.path, source.path.removeprefix(old_folder)}
+    ]
+    if 0 < len(lost) < len(served.sources):
+        yield Finding(
+            check="lost_file",
+            column=None,
+            expected="the files that the model in service has learned",
+            found=f"that {quoted(lost)} {'is' if len(lost) == 1 else 'are'} gone",
+            next_step="Restore any that was not removed on purpose.",
+        )
 
 
 def table_of(

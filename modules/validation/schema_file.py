@@ -14,7 +14,16 @@ from ..support.files import Path, write
 
 SCHEMA = "schema.pbtxt"
 DATETIME = "datetime"
-SPELLINGS = ("decimal", "date_order", "date_format", "boolean", "last_year", "unit", "null")
+SPELLINGS = (
+    "decimal",
+    "date_order",
+    "date_format",
+    "boolean",
+    "last_year",
+    "unit",
+    "null",
+    "clock",
+)
 RETIRED = (schema_pb2.DEPRECATED, schema_pb2.DISABLED, schema_pb2.PLANNED, schema_pb2.DEBUG_ONLY)
 
 

@@ -40,7 +40,7 @@ def inspect(
 
         given = existing(config, workspace, settings)
         known = Workspace(given).contract().columns
-    found = reading.inspect(data, given.input, known)
+    found = reading.inspect(data, given.input, known, given.drop)
     rows = [
         [
             name,
@@ -122,7 +122,7 @@ def accept(config: ConfigFile = None, workspace: Workspace = None) -> None:
 
     given = existing(config, workspace)
     with quiet():
-        from ...modules.registry import checking
+        from ...modules.registry import accepting
 
-        lines = checking.accept(given)
+        lines = accepting.accept(given)
     show(False, None, [*lines, "The next run compares with this data."])

@@ -54,9 +54,7 @@ def predict(
     with quiet(), scratch_beam(given) as beam:
         from ...modules.serving.batch import Extras, predict_files
 
-        rows, skew = predict_files(
-            chunks, model.folder, output, given, beam, Extras(interval, explain)
-        )
+        rows, skew = predict_files(chunks, model, output, given, beam, Extras(interval, explain))
     for finding in skew.findings:
         kind = "Error" if finding in skew.misleading else "Warning"
         print(f"{kind}, skew: {finding.summary}", file=sys.stderr)
