@@ -174,7 +174,7 @@ def test_settings_override_detection(read, spelled, options, values):
         ("", "is empty"),
         ('[{"x": 1}]', "JSON"),
         (b"PK\x03\x04" + b"." * 99, "workbook"),
-        ('{"x": 1}\n{"x": [2]}\n', 'line 2: "x" holds a list'),
+        ('{"x": 1}\n{"x": [2]}\n', 'line 2: column "x" holds a list'),
         ('{"x": 1}\n\n{"x": 2}\n{"x": 3}\n{"x": "twelve"}\n', 'line 5: column "x"'),
         ("x,y\n1,a\n2,b\n\n3\n", "line 5: .* 1 cell"),
         (column_of("24-01-15", "23-12-28"), "the day or the year first"),

@@ -166,7 +166,7 @@ def test_data_frames_with_an_index_and_mixed_objects():
     assert load(plan_table(frame, DEFAULTS)).to_pydict() == {"key": list("abc"), "0": [1, 2, None]}
     with pytest.raises(InputError, match='the table, row 3: column "x" holds "twelve"'):
         load(plan_table(pd.DataFrame({"x": [1, 2, "twelve"]}), DEFAULTS, piece_bytes=1))
-    with pytest.raises(InputError, match='column "x" holds list'):
+    with pytest.raises(InputError, match='column "x" holds a list'):
         load(plan_table(pa.table({"x": [[1]]}), DEFAULTS))
     with pytest.raises(InputError, match="no rows"):
         load(plan_table(frame[:0], DEFAULTS))

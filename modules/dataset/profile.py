@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from .canonical import floats, number_hashes, text_hashes
 from .sketches import DistinctSketch, QuantileSketch
+from .spelling import UNSPACED
 from .table import Summary
 
 KEPT_VALUES = 1000
@@ -35,7 +36,7 @@ class Profile:
             return cls(*sizes, distinct, QuantileSketch.counted(values, counts))
         texts, found = present.value_counts().flatten()
         counts = found.to_numpy()
-        words = (pc.count_substring(texts, " ").to_numpy() + 1) @ counts
+        words = _count_words(texts) @ counts
         distinct = DistinctSketch.counted(text_hashes(texts), counts)
         return cls(*sizes, distinct, _bounded(pa.table({"value": texts, "n": found})), int(words))
 
@@ -82,6 +83,14 @@ class Profile:
         """A text column's most frequent values, in order, with their counts."""
         top = _top(self.counted, KEPT_VALUES, ties).to_pydict()
         return dict(zip(top["value"], top["n"], strict=True))
+
+
+def _count_words(texts: pa.Array) -> np.ndarray:
+    """In a script without spaces, a word has about two characters."""
+    words = pc.count_substring(texts, " ").to_numpy() + 1
+    if pc.all(pc.string_is_ascii(texts)).as_py() is False:
+        return np.maximum(words, pc.count_substring_regex(texts, UNSPACED).to_numpy() // 2)
+    return words
 
 
 def _bounded(counts: pa.Table) -> pa.Table:

@@ -29,6 +29,8 @@ FOLDS = [
 ]
 BARE_CODE = (r"^(-?)0*([0-9]+)(?:\.0*|(\.[0-9]*[1-9])0*)?$", r"\1\2\3")
 """Takes off the zeros that a code gains or loses as a number: 02134 and 2134.0 become 2134."""
+UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}])"
+"""A character of a script that puts no spaces between words."""
 
 
 def fold(texts: pa.Array | Sequence[str]) -> pa.Array:

@@ -3,15 +3,18 @@
 import numpy as np
 import tensorflow as tf
 
+from ..dataset.spelling import UNSPACED
+
 HASHES = 2**36
-# These scripts put no spaces between words, so each character counts as one.
-UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}])"
 CHARACTER_RUNS = (3, 4)
 _MULTIPLIER = 1_000_003
 
 
 def split_words(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns [words, 2] with each word's row and its place in the row, and the words."""
+    """Returns [words, 2] with each word's row and its place in the row, and the words.
+
+    In a script without spaces, each character counts as a word.
+    """
     spaced = tf.strings.regex_replace(_drop_marks(texts), UNSPACED, r" \1 ")
     found = tf.raw_ops.StringSplitV2(input=spaced, sep="")
     return found.indices, found.values

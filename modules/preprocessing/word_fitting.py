@@ -48,19 +48,27 @@ class _Problem:
         """Returns all texts' vectors, and the terms' scales as the `learned` rows give them.
 
         A scale is the inverse document frequency or, for a binary label, the naive Bayes weight.
+        For a number, it grows where the term's texts surely have other labels than the rest.
         """
         rows, terms, _ = self.counted
 
-        def count_texts(chosen: np.ndarray) -> np.ndarray:
-            own = terms[chosen[rows]]
+        def count_texts(chosen: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+            own, texts = terms[chosen[rows]], rows[chosen[rows]]
             places = np.searchsorted(self.hashes, own).clip(max=len(self.hashes) - 1)
-            return 1.0 + np.bincount(places[self.hashes[places] == own], minlength=len(self.hashes))
+            known = self.hashes[places] == own
+            counted = None if weights is None else weights[texts[known]]
+            return 1.0 + np.bincount(places[known], counted, len(self.hashes))
 
         if self.label.task == "binary":
             no, yes = (count_texts(learned & (self.texts.y == side)) for side in (0, 1))
             scales = np.abs(np.log(yes / yes.sum() / (no / no.sum())))
         else:
             scales = 1 + np.log((1 + learned.sum()) / count_texts(learned))
+        if self.label.task == "regression":
+            deviations = self.texts.y - self.texts.y[learned].mean()
+            sums = count_texts(learned, deviations) - 1
+            squared_z = sums**2 / (count_texts(learned) * (deviations[learned].var() or 1))
+            scales *= np.sqrt(1 + squared_z / 10)
         scales = scales.astype("float32")
         found = as_vectors(rows, terms, self.counted[2], len(learned), self.hashes, scales)
         cells = found.values.numpy(), found.indices.numpy().T

@@ -42,8 +42,8 @@ class Container:
     keys: tuple[str, ...] = ()
     """Of JSON Lines, whose text has no header, so that its lines keep their numbers."""
     decimal: str = "."
-    nested: tuple[str, ...] = ()
-    """The keys that hold lists or objects. Those are given as JSON text."""
+    nested: tuple[tuple[str, int], ...] = ()
+    """The keys that hold lists or objects, each with its first such line. They become text."""
 
     @classmethod
     def of(cls, path: str, file: pa.NativeFile, settings: InputSettings) -> Self:
@@ -105,12 +105,12 @@ class Container:
     def with_keys(self) -> Self:
         """Reads through JSON Lines, to find its keys."""
         keys: dict[str, Any] = {}
-        nested: set[str] = set()
-        for row in filter(None, self._objects()):
-            nested.update(key for key, cell in row.items() if isinstance(cell, dict | list))
+        nested: dict[str, int] = {}
+        for line, row in ((line, row) for line, row in enumerate(self._objects(), 1) if row):
+            nested = {key: line for key in row if isinstance(row[key], dict | list)} | nested
             if len(keys := keys if row.keys() <= keys.keys() else keys | row) > MAX_COLUMNS:
                 break
-        return replace(self, keys=tuple(keys), nested=tuple(sorted(nested)))
+        return replace(self, keys=tuple(keys), nested=tuple(nested.items()))
 
     def _objects(self) -> Iterator[dict[str, Any] | None]:
         """Yields None for an empty line."""

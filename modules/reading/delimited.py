@@ -45,8 +45,8 @@ class TextPiece:
         return self.dialect.separator
 
     @property
-    def nested(self) -> tuple[str, ...]:
-        return self.container.nested
+    def nested(self) -> dict[str, str]:
+        return {name: self._line(line) for name, line in self.container.nested}
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         for before, text, regular in self._blocks():

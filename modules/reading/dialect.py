@@ -70,7 +70,11 @@ def sniff(path: str, sample: bytes, settings: InputSettings) -> Dialect:
         skip, names = 0, settings.column_names
     else:
         if not settings.header_row:
-            titles, lines, rows = split_header(*split_titles(rows))
+            is_short = len(rows) > 1 and _have_row_names(rows[1:], len(rows[0].cells))
+            has_no_titles = is_short and any(map(FIGURE.match, rows[1].cells[1:]))
+            titles, lines, rows = split_header(
+                *(([], rows) if has_no_titles else split_titles(rows))
+            )
             check_header(path, lines[0], rows)
             notes += _describe_header(titles, lines, separator)
         else:

@@ -51,7 +51,7 @@ def _groups_names(title: Row, header: Row) -> bool:
     """Whether a line that looks like a title tells apart or fills in the names under it."""
     names = [name for name in map(tidy, header.cells) if name]
     is_needed = len(set(names)) < len(names) or bool(title.filled - header.filled)
-    is_adjacent = title.last_line + 1 == header.first_line
+    is_adjacent = title.last_line + 1 == header.first_line and len(title.cells) == len(header.cells)
     return (
         is_needed and is_adjacent and bool(title.filled - {0}) and not title.cells[0].endswith(":")
     )

@@ -68,8 +68,8 @@ def refuse_nested_columns(
     for piece in (piece for chunk in chunks for piece in chunk.pieces):
         for name in (name for name in piece.nested if for_column(types, name) != "text"):
             raise InputError(
-                f'{piece.path}: column "{name}" holds a list or an object. Flatten it, leave it '
-                f"out with --drop, or set input.types.{name} to text."
+                f'{piece.nested[name]}: column "{name}" holds a list or an object. Flatten it, '
+                f"leave it out with --drop, or set input.types.{name} to text."
             )
 
 

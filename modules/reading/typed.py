@@ -36,9 +36,9 @@ class TypedPiece:
         return [name for name in self.schema.names if not name.startswith(_PANDAS_INDEX)]
 
     @property
-    def nested(self) -> tuple[str, ...]:
-        """The columns of lists or records. Those are given as JSON text."""
-        return tuple(item.name for item in self.schema if pa.types.is_nested(item.type))
+    def nested(self) -> dict[str, str]:
+        """The columns of lists or records, each with its place. They are given as JSON text."""
+        return {item.name: self.path for item in self.schema if pa.types.is_nested(item.type)}
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         for batch in self._read():

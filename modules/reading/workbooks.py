@@ -45,7 +45,7 @@ def _find_ends(path: str, file: pa.NativeFile, names: list[str]) -> list[list[in
     """Returns each sheet's last row and column, from 0, or None if it is empty."""
     command, content = [sys.executable, "-P", "-c", _MEASURE, *names], file.read_at(file.size(), 0)
     done = subprocess.run(command, input=content, capture_output=True)
-    if done.returncode > 0:
+    if done.returncode > 0 and b"Cell limit" not in done.stderr:  # The library's own is higher.
         reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise InputError(f"{path} is a workbook that cannot be read: {reason}.")
     ends = json.loads(done.stdout or "[]")
