@@ -9,6 +9,7 @@ from ..modules.dataset import storage
 from ..modules.dataset.ranges import Range
 from ..modules.dataset.roles import could_be_times
 from ..modules.dataset.table import Table
+from ..modules.learning.calibration import mean_loss
 from ..modules.learning.training import Trained, train
 from ..modules.learning.tuning import tuned
 from ..modules.model.card import JUDGED, Card
@@ -82,7 +83,7 @@ def _card(trained: Trained, plan: Plan, table: Table, learned_until: str | None)
         never_negative=table.target.task == "regression"
         and table.summaries[table.target.name].percentiles[0] >= 0,
         error_ratios=trained.spread.ratios if trained.spread else [],
-        eval_loss=trained.summary["eval_loss"] * table.target.deviation**2,
+        eval_loss=mean_loss(trained.model.held_out, trained.rows) * table.target.deviation**2,
         label_column=next(column for column in table.columns if column.name == table.target.name),
         weight=plan.weight,
         learned_until=learned_until,

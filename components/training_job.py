@@ -10,7 +10,7 @@ from tfx.types.standard_artifacts import ExampleAnomalies, Examples
 
 from ..modules.dataset import storage
 from ..modules.dataset.canonical import floats, hashes
-from ..modules.dataset.labels import row_weights, targets
+from ..modules.dataset.labels import row_weights, targets, with_loss
 from ..modules.dataset.table import Table
 from ..modules.dataset.trend import trend_of, with_trend
 from ..modules.errors import InputError
@@ -28,7 +28,7 @@ from . import artifacts
 from .executor import Executor
 from .tfrecords import as_parquet
 
-SETTINGS = ("model", "training", "seed")
+SETTINGS = ("loss", "model", "training", "seed")
 AFTER_STOCK_TRANSFORM = {"raw_examples": Examples, "anomalies": ExampleAnomalies}
 
 
@@ -49,10 +49,12 @@ def training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Enc
     encoding = (
         files.load(published, Encoding) if published.exists() else _guess(paths["train"], table)
     )
-    if (time := encoding.plan.time) in encoding.plan.kinds and table.target.task == "regression":
-        sample = storage.load([str(step.description / artifacts.SAMPLE)])
+    plan, sample = encoding.plan, storage.load([str(step.description / artifacts.SAMPLE)])
+    # A trend is added to the answer, which a Poisson mean or a monotone time must not have.
+    may_have_trend = table.target.task == "regression" and config.loss != "poisson"
+    if (time := plan.time) and time in plan.kinds and may_have_trend and not plan.of(time).monotone:
         table.label = with_trend(table.target, time, sample, table.summaries[time].percentiles[-1])
-    label = table.target
+    table.label = label = with_loss(table, config.loss, sample, plan.weight)
     with tempfile.TemporaryDirectory(prefix="tabrail-") as folder:
 
         def spool(blocks: Iterable[Block], count: int) -> Rows:
@@ -79,6 +81,7 @@ def training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Enc
                 **encoding.augmentation.model_dump(include=set(NoiseRates.model_fields))
             ),
             noise=encoding.noise,
+            loss=label.loss.standardise(label.mean, label.deviation),
             seed=config.seed,
             timeline=_describe_timeline(table),
             test=spool(read(paths["test"]), table.rows["test"]) if "test" in paths else None,

@@ -42,6 +42,7 @@ class Feature:
     width: int = 1
     cyclic: bool = False
     timeline: bool = False  # Whether it is the place in time that the rows were split by.
+    monotone: int = 0  # 1 if the answer must never fall as it grows, and -1 if it must never rise.
     answers: bool = False  # Whether it holds the answers of a word model that reads prose.
 
     @property

@@ -46,23 +46,29 @@ class Model:
         A changed unit, a changed time zone or swapped columns raise `SkewError`, unless
         `allow_skew` makes them warnings like all other skew.
         """
-        return self._answers(data, interval, None, allow_skew)
+        return self._answers(data, allow_skew, level=interval)
 
-    def explain(self, data: Any, reasons: int | None = None, *, allow_skew: bool = False) -> Any:
+    def explain(
+        self,
+        data: Any,
+        reasons: int | None = None,
+        *,
+        supporting: bool = False,
+        allow_skew: bool = False,
+    ) -> Any:
         """As `predict`, with `base_value`, `reason_1`, `reason_1_effect` and so on.
 
         With all reasons, as by default, the effects add up to the answer less the base value.
+        `supporting` lists only those that push towards the predicted class.
         """
         reasons = len(self.found.card.inputs) if reasons is None else reasons
-        return self._answers(data, None, reasons, allow_skew)
+        return self._answers(data, allow_skew, reasons=reasons, supporting=supporting)
 
     def evaluate(self, data: Any) -> "Monitoring":
         """Has `metrics`, `rows`, `findings` and `status`, for rows with their true labels."""
         return evaluate(data, self.found, self._config)
 
-    def _answers(
-        self, data: Any, level: float | None, reasons: int | None, allow_skew: bool
-    ) -> Any:
+    def _answers(self, data: Any, allow_skew: bool, **asked: Any) -> Any:
         import pandas as pd
 
         card, config = self.found.card, self._config
@@ -70,7 +76,7 @@ class Model:
         with quiet(), scratch_beam(config) as beam:
             from ..modules.serving.batch import Extras, predict_files
 
-            output, extras = f"{beam.scratch}/all.parquet", Extras(level, reasons)
+            output, extras = f"{beam.scratch}/all.parquet", Extras(**asked)
             _, skew = predict_files(chunks, self.found, output, config, beam, extras)
             frame = pd.read_parquet(output).iloc[:, len(chunks[0].names) :]
         if skew.misleading and not allow_skew:

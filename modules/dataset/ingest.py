@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from .. import reading
 from ..errors import InputError, paired, quoted
+from ..features import Task
 from ..reading import Chunk, Column, InferredTypes, InputSettings
 from ..reading.chunks import partition_of
 from ..reading.limits import MAX_NUMBER
@@ -23,7 +24,7 @@ from .canonical import floats
 from .cleaning import meets
 from .file_sample import FILE, OF_FILE, FileSample, Sizes
 from .id_signal import find_predictive_ids
-from .labels import ClassCounts, count_classes, describe_label, dtype_of, require_known_classes
+from .labels import count_classes, describe_label, dtype_of, require_known_classes
 from .novelty import mark_new_rows
 from .odd_places import locate_odd_labels, locate_wild_dates
 from .profile import profile
@@ -34,6 +35,7 @@ from .roles import DROPPED, ID_LIKE, LOGGED, NOT_IN_SCHEMA, reason_to_leave_out
 from .sketches import QuantileSketch
 from .spelling import knowing
 from .table import Contract, Table
+from .task import infer_task
 
 
 class Part(NamedTuple):
@@ -125,7 +127,10 @@ def ingest(
     )
     table.spellings = dict(recipe.spellings)
     classes = add(list(kept["classes"].values()) or [{}])
-    _assign_roles(table, recipe.label, dropped, classes, config)
+    _assign_roles(table, recipe.label, dropped)
+    for column in (column for column in table.columns if column.name == recipe.label):
+        task = _choose_task(column, table, config, kept["sample"])
+        table.label = describe_label(column, task, classes, config, table)
     _keep_predictive_ids(table, kept["sample"])
     if table.label and table.label.classes and len(kept["classes"]) == 2:
         require_known_classes(table.label, kept["classes"][False], kept["classes"][True])
@@ -230,15 +235,23 @@ def _refuse_huge_numbers(rows: pa.RecordBatch, cells: pa.RecordBatch, chunk: Chu
             )
 
 
-def _assign_roles(
-    table: Table, label: str | None, dropped: set[str], classes: ClassCounts, config: Config
-) -> None:
+def _choose_task(label: Column, table: Table, config: Config, sample: FileSample) -> Task:
+    """A workspace keeps its task."""
+    if task := table.contract.task or config.task:
+        return task
+    rows = sample.part(OF_FILE).select(table.usable)  # The label is still among those.
+    task, note = infer_task(label, table.summaries[label.name].distinct, rows)
+    table.notes += filter(None, [note])
+    return task
+
+
+def _assign_roles(table: Table, label: str | None, dropped: set[str]) -> None:
     agreed = {column.name for column in table.contract.columns}
     for column in table.columns:
         name, summary = column.name, table.summaries[column.name]
         if name == label:
-            table.label = describe_label(column, summary, classes, config, table)
-        elif name in dropped:
+            continue
+        if name in dropped:
             table.left_out[name], summary.values = DROPPED, {}
         elif agreed and name not in agreed:
             table.left_out[name] = NOT_IN_SCHEMA

@@ -10,16 +10,18 @@ import pyarrow.compute as pc
 
 from ..errors import InputError, did_you_mean, name_key, quoted
 from ..features import Task
+from ..loss import Loss
 from ..reading import Chunk, Column, cells
 from ..reading.columns import TRUTH
 from ..reading.typed import TypedPiece
 from ..settings.config import Config
+from ..settings.learning import Quantile
 from .canonical import canonical_value, floats
 from .spelling import Spelling, fold
-from .table import Class, Label, Summary, Table
+from .table import Class, Label, Table
+from .task import MOST_CLASSES
+from .trend import trend_of
 
-MOST_CLASSES = 1000
-MOST_NUMERIC_CLASSES = 20
 AFFIRMATIVE = {"positive", *filter(TRUTH.get, TRUTH)}
 
 ClassCounts = Mapping[tuple[float | str, str], int]
@@ -36,11 +38,10 @@ def count_classes(values: pa.Array, spelled: pa.Array) -> ClassCounts:
 
 
 def describe_label(
-    column: Column, summary: Summary, counts: ClassCounts, config: Config, table: Table
+    column: Column, task: Task, counts: ClassCounts, config: Config, table: Table
 ) -> Label:
     """Under a contract, a label that no longer fits its task is for the data gate to report."""
-    contract = table.contract
-    name, task = column.name, contract.task or config.task or infer_task(column, summary.distinct)
+    contract, name, summary = table.contract, column.name, table.summaries[column.name]
     if not contract.task and column.kind == "datetime":
         raise InputError(f'The label "{name}" holds dates. Predict a number or a class instead.')
     if not contract.task and task == "regression" and column.kind == "text":
@@ -118,13 +119,6 @@ def typed_classes(label: Label) -> pa.Array:
     return pa.array(label.class_names)
 
 
-def infer_task(column: Column, distinct: int) -> Task:
-    if distinct <= 2:
-        return "binary"
-    few = column.kind == "text" or column.integer and distinct <= MOST_NUMERIC_CLASSES
-    return "multiclass" if few else "regression"
-
-
 def _positive_last(
     pair: list[Class], kind: str, spelling: Spelling, asked: str | None, kept: str | None
 ) -> list[Class]:
@@ -137,6 +131,29 @@ def _positive_last(
     if kind == "number":
         return sorted(pair, key=lambda item: (str(item.value) == kept, item.value))
     return sorted(pair, key=lambda item: (item.value == kept, item.value in AFFIRMATIVE))
+
+
+def with_loss(
+    table: Table, asked: str | Quantile, sample: pa.RecordBatch, weight: str | None
+) -> Label:
+    """Returns the label with the config's `loss`, and the best constant for a `sample` of train."""
+    label = table.target
+    if asked == "squared":
+        return label
+    if label.classes:
+        raise InputError(
+            f"`loss` is for a regression, but the task is {label.task}. Leave it out, or set "
+            "--task regression."
+        )
+    if asked == "poisson" and (lowest := table.summaries[label.name].percentiles[0]) < 0:
+        raise InputError(
+            f'loss: poisson needs labels from 0 up, but "{label.name}" has {lowest:g}.'
+        )
+    given = {"name": asked} if isinstance(asked, str) else {"name": "quantile", **dict(asked)}
+    loss = Loss.model_validate({**given, "deviation": label.deviation})
+    left = floats(sample[label.name]) - trend_of(sample, label) - label.mean
+    constant = loss.find_constant(left, row_weights(sample, weight)) if loss.is_quantile else 0
+    return label.model_copy(update={"loss": loss, "constant": constant})
 
 
 def class_indices(values: pa.Array, label: Label) -> np.ndarray:

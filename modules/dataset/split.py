@@ -37,7 +37,10 @@ def choose_rule(table: Table, config: Config, sample: FileSample, own_test: bool
         table.notes.append(
             f'Split by {by} on "{name}", since {choice.reason}. To override, set split.by to hash.'
         )
-    cuts = _cut_shares(settings, next(iter(table.summaries.values())).rows, own_test)
+    rows = next(iter(table.summaries.values())).rows
+    if name and by == "group":  # A group's rows err together, so a verdict needs many groups.
+        rows = min(rows, max(table.summaries[table.find(name, "split.column")].distinct // 2, 1))
+    cuts = _cut_shares(settings, rows, own_test)
     if name is None:
         if fixed and not fixed.column and not (config.key and fixed.by == "hash"):
             return SplitRule(by=fixed.by, columns=fixed.columns, cuts=cuts)

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from ..errors import find_column
 from ..features import Task
+from ..loss import SQUARED, Loss
 from ..reading import Column, Conflict
 from ..reading.limits import MAX_NUMBER
 from ..reading.partitions import find_root
@@ -69,11 +70,22 @@ class Label(BaseModel):
     mean: float = 0  # Of `train`, as is the deviation.
     deviation: float = 1
     trend: Trend | None = None  # With one, the mean and deviation are of what it leaves.
+    loss: Loss = SQUARED  # Of a regression. The Trainer sets it, and `constant`.
+    constant: float = 0  # What the best constant for `train` adds to its mean.
     dtype: str = "string"  # Arrow's name for the type of the classes in a DataFrame.
 
     @property
     def class_names(self) -> list[str]:
         return [item.name for item in self.classes]
+
+    @property
+    def loss_title(self) -> str:
+        return "Log loss" if self.classes else self.loss.title
+
+    def report_loss(self, mean: float) -> float:
+        """Turns the rows' mean loss into the figure that people read."""
+        is_squared = not self.classes and self.loss.name == "squared"
+        return max(mean, 0) ** (0.5 if is_squared else 1)
 
     @property
     def class_shares(self) -> list[float]:

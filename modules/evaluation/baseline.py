@@ -83,7 +83,7 @@ class Rival:
     def compare(self, batch: pa.RecordBatch, table: Table, ours: Answers, card: Card) -> dict:
         """Returns sums for the candidate, whose answers are given, for the release and for both."""
         predictor, rows = load_predictor(self.model), as_read_for(self.baseline.table, batch)
-        label = predictor.card.label
+        label = predictor.card.label.model_copy(update={"loss": card.label.loss})
         # A column that the user has taken away, perhaps as a leak, helps neither model.
         gone = [c.name for c in predictor.card.inputs if c.name in card.other_columns]
         truth = targets(batch[label.name], label)
@@ -133,6 +133,7 @@ def judge_comparison(
         message = f"Not compared with version {baseline.version}: {why}."
         return None, Rule(name="not_worse", passed=True, message=message)
     (new, old, paired), label, old_label = shared, table.target, baseline.table.target
+    old_label = old_label.model_copy(update={"loss": label.loss})
     comparison = Comparison(
         rise=paired.rise.mean / (paired.second.mean or 1),
         rows=paired.rise.rows,

@@ -60,4 +60,4 @@ def by_time(total: dict[str, Any], label: Label) -> list[Part]:
 def _part(name: str, sums: np.ndarray, label: Label) -> Part:
     rows, weight, loss = sums
     mean = loss / (weight or 1)
-    return Part(name=name, rows=int(rows), loss=mean if label.classes else mean**0.5)
+    return Part(name=name, rows=int(rows), loss=label.report_loss(mean))

@@ -12,6 +12,7 @@ from ..dataset.canonical import day_numbers
 from ..dataset.file_sample import PLACE, RANK
 from ..dataset.labels import targets
 from ..dataset.table import Table
+from ..loss import SQUARED
 from ..model.card import Card
 from ..model.predictor import Predictor
 from ..validation.zero_days import mark_zero_days
@@ -134,9 +135,10 @@ def _is_partly_unrelated(
 
 def _is_shifted(answers: Answers, rows: pa.RecordBatch, card: Card, luck: float) -> bool:
     """Whether the loss has risen three quarters of the way to a constant's, and surely doubled."""
+    label = card.label.model_copy(update={"loss": SQUARED})  # As `eval_loss` is measured.
     loss, constant = (
-        Moments.of(losses(answers.truth, scores, card.label), answers.weights)
-        for scores in (answers.scores, score_as_constant(rows, card.label))
+        Moments.of(losses(answers.truth, scores, label), answers.weights)
+        for scores in (answers.scores, score_as_constant(rows, label))
     )
     usual = constant.mean if card.eval_loss is None else card.eval_loss
     return (

@@ -51,6 +51,8 @@ def evaluate(
     label, protected = card.label, [table.find(name, "protected") for name in config.protected]
     bounded = [bound.slice for bound in settings.thresholds if bound.slice]
     slices = [axes(spec, table) for spec in [*config.slices, *protected, *bounded]]
+    if not label.classes:  # Every comparison is by this model's loss.
+        table = table.model_copy(update={"label": label})
     rivals = [rival for b in baselines if (rival := find_rival(b, paths, table, beam))]
     job = _Job(table, model, refitted, rivals, slices)
     total = beam.reduce("Score", paths, partial(_score_file, job=job), add)
@@ -80,7 +82,7 @@ def evaluate(
     result.by_time = breakdown.by_time(total, label)
     result.rules += rules.decision(card, result.overall)
     forecast = total.get("against constant")
-    result.rules.append(rules.beats_constant(sliced[()], label, permuted.p_value, forecast))
+    result.rules.append(rules.beats_constant(sliced[()], label, permuted, forecast))
     _add_comparisons(result, baselines, total["shared"], table)
     if refitted:
         result.rules.append(rules.refit(total.get("refit"), total["bad refit"], Card.of(refitted)))

@@ -22,7 +22,9 @@ class Value(BaseModel):
 def metrics(sums: Sums, label: Label) -> dict[str, Value]:
     """A metric that the rows do not define, such as AUC with one class, is absent."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        found = _regression(sums) if label.task == "regression" else _classification(sums, label)
+        found = (
+            _regression(sums, label) if label.task == "regression" else _classification(sums, label)
+        )
     return {
         name: Value(value=value, low=low, high=high)
         for name, (value, low, high) in found.items()
@@ -52,10 +54,14 @@ def _average(hits: np.ndarray, totals: np.ndarray, squares: np.ndarray) -> np.nd
     return _wilson(np.mean(np.nan_to_num(hits / totals)), len(rows) ** 2 / np.sum(1 / rows))
 
 
-def _regression(sums: Sums) -> dict[str, np.ndarray]:
-    mse = _mean(sums["loss"])
+def _regression(sums: Sums, label: Label) -> dict[str, np.ndarray]:
+    mse = _mean(sums["squared"])
     r2 = 1 - mse[[0, 2, 1]] / sums["label"].variance
     found = {"rmse": np.sqrt(mse), "mse": mse, "mae": _mean(sums["absolute"]), "r2": r2}
+    if label.loss.name != "squared":  # The loss leads.
+        found = {label.loss.metric: _mean(sums["loss"])} | found
+    if under := sums.get("under"):
+        found["share_under"] = _wilson(min(under.mean, 1), under.effective_rows)
     if covered := sums.get("covered"):
         found["interval_coverage"] = _wilson(min(covered.mean, 1), covered.effective_rows)
     return found

@@ -34,11 +34,12 @@ class Permutations:
     damage: dict[str, float]
     p_value: float  # The chance that a model with no skill would do as well.
     agreement: float
+    constant_ratio: float  # For a regression: the best constant's loss over the model's.
     points: dict[str, dict[str, list[float]]]  # For a regression: some rows to draw.
 
 
 def permute(predictor: Predictor, sample: pa.RecordBatch, table: Table) -> Permutations:
-    """Losses are log loss, or RMSE."""
+    """Losses are as `Label.report_loss` gives them."""
     label, rng = predictor.card.label, np.random.default_rng(0)
     sample = sample.take(rng.permutation(len(sample)))
     truth, weights = targets(sample[label.name], label), predictor.card.weigh(sample)
@@ -47,7 +48,7 @@ def permute(predictor: Predictor, sample: pa.RecordBatch, table: Table) -> Permu
     def loss(scores: np.ndarray) -> float:
         first = slice(len(scores))
         mean = Moments.of(losses(truth[first], scores, label), weights[first]).mean
-        return mean**0.5 if label.task == "regression" else mean
+        return label.report_loss(mean)
 
     clean = predictor.scores(cells)
     damage = {"clean": loss(clean)}
@@ -68,7 +69,16 @@ def permute(predictor: Predictor, sample: pa.RecordBatch, table: Table) -> Permu
     pairs = {"actual": truth[:DRAWN_ROWS].tolist(), "predicted": clean[:DRAWN_ROWS, 0].tolist()}
     points = {} if label.classes else {"predicted_against_actual": pairs}
     agreement = float(np.clip(slope - 2 * error, 0, 1))
-    return Permutations(importance, damage, _test_luck(independent, label, rng), agreement, points)
+    luck, ratio = _test_luck(independent, label, rng), _compare_with_constant(answers, label)
+    return Permutations(importance, damage, luck, agreement, ratio, points)
+
+
+def _compare_with_constant(answers: Answers, label: Label) -> float:
+    if label.classes:
+        return np.nan
+    truth, weights = answers.truth, answers.weights
+    constant = label.loss.measure(label.loss.find_constant(truth, weights), truth) @ weights
+    return constant / (losses(truth, answers.scores, label) @ weights or np.nan)
 
 
 def _find_independent_rows(rows: pa.RecordBatch, table: Table) -> np.ndarray:

@@ -24,7 +24,7 @@ class Part(BaseModel):
 
     name: str
     rows: int
-    loss: float  # Log loss, or RMSE.
+    loss: float  # As `Label.report_loss` gives it.
 
 
 class Rule(BaseModel):

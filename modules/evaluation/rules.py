@@ -12,11 +12,16 @@ from ..model.card import Card
 from ..settings.gates import EvaluationSettings
 from .metrics import rates
 from .paired import Paired
+from .permutations import Permutations
 from .result import Evaluation, Gap, Rule, Scored
 from .sums import Sums
 
 LEAST_GAIN = 0.005
 LUCK = 0.01
+OF_REGRESSIONS = {
+    *("mse", "rmse", "mae", "r2", "interval_coverage"),
+    *("poisson_deviance", "pinball_loss", "share_under"),
+}
 # Of the loss. Two trainings on the same rows go on past them differently, and a whole later
 # period shares that difference, so the period's own rows cannot measure it.
 NOISE_IN_TIME = 0.25
@@ -45,15 +50,18 @@ def decision(card: Card, metrics: Mapping[str, float]) -> Iterator[Rule]:
         )
 
 
-def beats_constant(sums: Sums, label: Label, p_value: float, forecast: Paired | None) -> Rule:
+def beats_constant(
+    sums: Sums, label: Label, permuted: Permutations, forecast: Paired | None
+) -> Rule:
     """Compares with the best constant for these very rows, and with shuffled labels.
 
     Under a time split, nobody could have known that constant. There it is enough to be clearly
     better than the constant that was known, with which `forecast` compares the model.
     """
-    loss = sums["loss"].mean
-    if label.task == "regression":
-        constant = sums["label"].variance
+    loss, p_value = sums["loss"].mean, permuted.p_value
+    if label.task == "regression":  # Sums give the variance, but a quantile needs the sample.
+        is_squared = label.loss.name == "squared" or not loss
+        constant = sums["label"].variance if is_squared else loss * permuted.constant_ratio
     else:
         shares = sums["actual"][sums["actual"] > 0] / sums["actual"].sum()
         constant = abs(shares @ np.log(shares))
@@ -101,8 +109,7 @@ def refit(paired: Paired | None, bad_rows: int, card: Card) -> Rule:
 
 
 def _against(loss: float, other: float, name: str, label: Label) -> str:
-    metric, power = ("RMSE", 0.5) if label.task == "regression" else ("Log loss", 1)
-    loss, other = max(loss, 0) ** power, max(other, 0) ** power
+    metric, loss, other = label.loss_title, label.report_loss(loss), label.report_loss(other)
     change = loss / other - 1 if other else float(loss > 0)
     size = f"{abs(change):.0%}" if abs(change) >= 0.095 else f"{abs(change):.1%}"
     return (
@@ -114,9 +121,7 @@ def thresholds(
     evaluation: Evaluation, table: Table, settings: EvaluationSettings
 ) -> Iterator[Rule]:
     for bound in settings.thresholds:
-        if (bound.metric in ("mse", "rmse", "mae", "r2", "interval_coverage")) != (
-            table.target.task == "regression"
-        ):
+        if (bound.metric in OF_REGRESSIONS) != (table.target.task == "regression"):
             raise InputError(
                 f"evaluation.thresholds: a {table.target.task} model has no {bound.metric}."
             )

@@ -20,16 +20,16 @@ RESIDUAL_EDGES = np.linspace(-3, 3, 2401)  # In deviations of the label.
 
 
 def losses(truth: np.ndarray, scores: np.ndarray, label: Label) -> np.ndarray:
-    """Each row's log loss or squared error."""
+    """Each row's log loss, or the loss that the regression was trained for."""
     if label.task == "regression":
-        return (scores[:, 0] - truth) ** 2
+        return label.loss.measure(scores[:, 0], truth)
     return -np.log(np.maximum(scores[np.arange(len(truth)), truth], SMALLEST_CHANCE))
 
 
 def score_as_constant(rows: pa.RecordBatch, label: Label) -> np.ndarray:
     """Returns the scores of a model that knows only the training labels, and their trend."""
     if not label.classes:
-        return (np.zeros(len(rows)) + label.mean + trend_of(rows, label))[:, None]
+        return (np.zeros(len(rows)) + label.mean + label.constant + trend_of(rows, label))[:, None]
     return np.broadcast_to(label.class_shares, (len(rows), len(label.classes)))
 
 
@@ -104,7 +104,10 @@ def sums(answers: Answers, label: Label, whole: bool) -> Sums:
         if scores.shape[1] > 1:  # The value is followed by the ends of its interval.
             covered = (scores[:, 1] <= truth) & (truth <= scores[:, 2])
             result["covered"] = Moments.of(covered * 1.0, weights)
+        if label.loss.name == "quantile":
+            result["under"] = Moments.of((errors >= 0) * 1.0, weights)
         return result | {
+            "squared": Moments.of(errors**2, weights),
             "error": Moments.of(errors, weights),
             "absolute": Moments.of(np.abs(errors), weights),
             "label": Moments.of(truth - label.mean, weights),

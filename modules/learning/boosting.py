@@ -9,10 +9,13 @@ import numpy as np
 import tensorflow as tf
 
 from ..features import Task, undated
+from ..loss import SQUARED, Loss
 from .damage import damaged
+from .effort import effort_of
 from .forest import Forest
 from .job import CLEAN, SWAPPED
 from .member import Frozen, Outputs
+from .objective import as_values
 from .plan import TINY, boosting_rounds, is_large
 from .rows import Block, Rows, cut_into_folds, hashes, join_blocks
 from .tree_data import DEEP, LARGE_TREES, MOST_CELLS, TreeData, cross_validated, folds_of
@@ -28,11 +31,11 @@ RECIPES: dict[str, dict[str, Any]] = {
 }
 
 
-def as_answers(scores: Any, task: Task) -> tf.Tensor:
+def as_answers(scores: Any, task: Task, loss: Loss = SQUARED) -> tf.Tensor:
     """Turns a booster's raw scores into a member's answers [n, 1, outputs]."""
     if task == "binary":
         scores = tf.pad(scores, [[0, 0], [1, 0]])
-    return (scores if task == "regression" else tf.nn.softmax(scores))[:, None]
+    return (as_values(scores, loss) if task == "regression" else tf.nn.softmax(scores))[:, None]
 
 
 class TreeLearner:
@@ -50,7 +53,7 @@ class TreeLearner:
         if job.worst > CLEAN:
             self._rows, conditions, aside = self._damaged()
             rows = self._rows
-            if job.worst == SWAPPED:
+            if job.worst == SWAPPED and not job.is_monotone:
                 self._detector = self._fit_detector(rows._replace(y=conditions == SWAPPED))
             if 0 < aside.sum() < len(aside):  # `eval` is clean, and would stop them too late.
                 rows, valid = rows.take(~aside), rows.take(aside)
@@ -70,7 +73,7 @@ class TreeLearner:
         matrix = self._data.matrix(x, self._data.columns)
         scores = self._booster.predict(matrix, raw_score=True, num_threads=1)
         scores = np.asarray(scores, "float32").reshape(len(x), -1)
-        return Outputs(as_answers(scores, self.job.task), self._detect(x))
+        return Outputs(as_answers(scores, self.job.task, self.job.loss), self._detect(x))
 
     def refit(self, more: Sequence[Rows]) -> None:
         data, options = self._data, self._options(boosting_rounds(self.job))
@@ -81,7 +84,7 @@ class TreeLearner:
         forest = self._data.forest(self._booster, self._data.columns)
 
         def function(x: Any) -> Outputs:
-            return Outputs(as_answers(forest(x), self.job.task), self._detect(x))
+            return Outputs(as_answers(forest(x), self.job.task, self.job.loss), self._detect(x))
 
         weights = forest.weights + (self._detector.weights if self._detector else [])
         return Frozen(function, weights, f"{len(forest.values):,} trees")
@@ -99,19 +102,27 @@ class TreeLearner:
             if (count := count - len(conditions)) <= 0:
                 break
         blocks, marks, keys = zip(*parts, strict=True)
-        return join_blocks(blocks), np.concatenate(marks), np.concatenate(keys) % 8 == 0
+        rows, units = join_blocks(blocks), np.concatenate(keys)
+        if np.ptp(rows.place) and not job.timeline:  # A group is set aside as a whole.
+            units = hashes(rows.place[:, None])
+        return rows, np.concatenate(marks), units % 8 == 0
 
     def _fit_detector(self, rows: Block) -> Forest:
         """Learns the log odds that a row has swapped cells, without dates: later ones are new."""
         data = self._data
         seen = data.by_column(undated(self.job.features))[data.columns]
         options = self._options(DETECTOR_ROUNDS) | {"objective": "binary", "num_class": 1}
+        options.pop("metric", None)
         options["feature_contri"] = seen * 1.0
-        booster = lightgbm.train(options, data.dataset(rows, data.columns), DETECTOR_ROUNDS)
+        dataset = data.dataset(rows, data.columns, as_they_are=True)
+        booster = lightgbm.train(options, dataset, DETECTOR_ROUNDS)
         return data.forest(booster, data.columns)
 
     def _options(self, rounds: int) -> dict[str, Any]:
         """With few rounds, each one takes a larger step."""
         recipe = RECIPES[self.name] | (LARGE_TREES if is_large(self.job) else {})
-        rate = min(recipe["learning_rate"] * max(800 / rounds, 1), 0.25)
-        return self._data.options(recipe | {"learning_rate": rate})
+        rate = min(
+            recipe["learning_rate"] * max(800 / (rounds * effort_of(self.job).tree_rate), 1), 0.25
+        )
+        own = {"learning_rate": rate * effort_of(self.job).tree_rate}
+        return self._data.options(recipe | own | self._data.constrain(self._data.columns))

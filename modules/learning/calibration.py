@@ -7,6 +7,7 @@ import tensorflow as tf
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import softmax
 
+from ..loss import SQUARED, Loss
 from .rows import Block
 
 # The priors' standard deviations, for the logarithms of a share and of the temperature.
@@ -22,6 +23,7 @@ class Blend(NamedTuple):
 
     shares: np.ndarray
     temperature: float = 1.0
+    shift: float = 0.0  # Puts a quantile where the held-out rows have it.
 
     @classmethod
     def fit(
@@ -30,6 +32,7 @@ class Blend(NamedTuple):
         rows: Block,
         prior: np.ndarray | None = None,
         most_rows: float = np.inf,
+        loss: Loss = SQUARED,
     ) -> Self:
         """Finds the likeliest blend. With few rows, it stays near the `prior` shares, or even ones.
 
@@ -41,12 +44,12 @@ class Blend(NamedTuple):
         own = _of_label(answers, rows.y)[:, among].astype(float)
         if regression:
             # Heavy-tailed errors give a noisier mean loss, so the rows count as fewer.
-            errors = _losses(own.mean(axis=1), rows.y, True) + 1e-12
-            sample_size /= max(np.var(errors / errors.mean()) / 2, 1)
+            errors = loss.measure(own.mean(axis=1), rows.y) + 1e-12
+            sample_size /= max(np.var(errors / errors.mean()) / loss.degree, 1)
 
         def negative_log_posterior(row_losses: np.ndarray, guess: np.ndarray, size: float) -> float:
-            loss = np.average(row_losses, weights=rows.weight)
-            per_row = np.log(loss + 1e-12) / 2 if regression else loss
+            mean = np.average(row_losses, weights=rows.weight)
+            per_row = np.log(mean + 1e-12) / loss.degree if regression else mean
             return per_row + np.sum(guess**2) / (2 * size)
 
         def shares_of(guess: np.ndarray) -> np.ndarray:
@@ -55,12 +58,17 @@ class Blend(NamedTuple):
         def of_shares(guess: np.ndarray) -> float:
             blended = own @ shares_of(guess)
             size = min(sample_size, most_rows)
-            return negative_log_posterior(_losses(blended, rows.y, regression), guess, size)
+            return negative_log_posterior(
+                _losses(blended, rows.y, loss if regression else None), guess, size
+            )
 
         shares, found = np.zeros(len(among)), minimize(of_shares, np.zeros(among.sum())).x
         shares[among] = shares_of(found)
         if regression:
-            return cls(shares)
+            left = rows.y - own @ shares[among]
+            return cls(
+                shares, shift=loss.find_constant(left, rows.weight) if loss.is_quantile else 0
+            )
         averaged = np.asarray(cls(shares)(answers))[:, None]
 
         def of_temperature(guess: np.ndarray) -> float:
@@ -74,18 +82,18 @@ class Blend(NamedTuple):
         """[n, outputs]."""
         blended = tf.einsum("nmo,m->no", answers, self.shares.astype("float32"))
         if self.temperature == 1:
-            return blended
+            return blended + np.float32(self.shift)
         return tf.nn.softmax(tf.math.log(blended + 1e-30) / np.float32(self.temperature))
 
 
-def losses(blended: Any, y: np.ndarray) -> np.ndarray:
-    """Each row's log loss, or its squared error if `blended` [n, outputs] has one output."""
+def losses(blended: Any, y: np.ndarray, loss: Loss = SQUARED) -> np.ndarray:
+    """Each row's log loss, or its `loss` if `blended` [n, outputs] has one output."""
     own = _of_label(np.asarray(blended, float)[:, None], y)[:, 0]
-    return _losses(own, y, regression=blended.shape[1] == 1)
+    return _losses(own, y, loss if blended.shape[1] == 1 else None)
 
 
-def mean_loss(blended: Any, rows: Block) -> float:
-    return float(np.average(losses(blended, rows.y), weights=rows.weight))
+def mean_loss(blended: Any, rows: Block, loss: Loss = SQUARED) -> float:
+    return float(np.average(losses(blended, rows.y, loss), weights=rows.weight))
 
 
 def _of_label(answers: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -93,8 +101,8 @@ def _of_label(answers: np.ndarray, y: np.ndarray) -> np.ndarray:
     return answers[:, :, 0] if answers.shape[2] == 1 else answers[range(len(y)), :, y.astype(int)]
 
 
-def _losses(own: np.ndarray, y: np.ndarray, regression: bool) -> np.ndarray:
-    return (own - y) ** 2 if regression else -np.log(own.clip(1e-15))
+def _losses(own: np.ndarray, y: np.ndarray, loss: Loss | None) -> np.ndarray:
+    return loss.measure(own, y) if loss else -np.log(own.clip(1e-15))
 
 
 def decision_threshold(chances: np.ndarray, weight: np.ndarray) -> float:

@@ -53,7 +53,8 @@ class Fitter:
         self._fit_steps = self._epochs * self._groups * self._group_steps
         with self._devices.scope(), BUILDING, precision(settings, self._devices):
             keras.utils.set_random_seed(job.seed)
-            self._model = model = Objective(build_network(job), job.task == "regression")
+            loss = job.loss if job.task == "regression" else None
+            self._model = model = Objective(build_network(job), loss)
             self._longest_refit = self._refit_steps(SHORTER if job.timeline else LONGER)
             schedule = _Schedule(job, self._fit_steps, self._longest_refit)
             alone = self._devices.size == 1

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from .boosting import REFIT_ROUNDS, as_answers
+from .effort import effort_of
 from .encodings import Encodings, choose_pairs
 from .job import CLEAN
 from .member import Frozen, Outputs, in_batches
@@ -57,19 +58,22 @@ class IdTreeLearner:
 
         def function(x: Any) -> Outputs:
             scores = forest(tf.concat([x, encodings(x)], axis=1))
-            return Outputs(as_answers(scores, self.job.task), x[:, :0])
+            return Outputs(as_answers(scores, self.job.task, self.job.loss), x[:, :0])
 
         weights = [*forest.weights, encodings.keys, encodings.values]
         return Frozen(function, weights, f"{len(forest.values):,} trees")
 
     def _options(self) -> dict[str, Any]:
         """The more rows or the fewer rounds there are, the larger a step can be."""
+        pace = effort_of(self.job).tree_rate
         rate = 0.035 * max(self.job.train.count / 25_000, 1) ** 0.5
         own = {
-            "learning_rate": min(rate * max(800 / boosting_rounds(self.job), 1), 0.25),
+            "learning_rate": min(rate * max(800 / (boosting_rounds(self.job) * pace), 1), 0.25),
             "feature_fraction_bynode": min(COLUMNS_TRIED / len(self._columns), 0.4),
         }
-        return self._data.options(RECIPE | own | (LARGE_TREES if is_large(self.job) else {}))
+        own |= LARGE_TREES if is_large(self.job) else {}
+        own["learning_rate"] *= pace
+        return self._data.options(RECIPE | own | self._data.constrain(self._columns))
 
     def _encode(self, more: Sequence[Rows]) -> lightgbm.Dataset:
         """Fits the encodings, and returns rows with those that have not seen their labels."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..features import Feature, Task
+from ..loss import SQUARED, Loss
 from ..settings.learning import ModelSettings, NoiseRates, TrainingSettings
 from .rows import Rows
 
@@ -43,6 +44,7 @@ class Job:
     refit: bool = True  # Whether a member goes on to learn the rows that it has answered.
     timeline: Timeline | None = None
     test: Rows | None = None  # Under a time split: the latest rows, which are learned last.
+    loss: Loss = SQUARED  # Of a regression, for the standardised label.
     seed: int = 0
     log_dir: str | None = None
 
@@ -50,6 +52,10 @@ class Job:
     def held_out(self) -> list[Rows]:
         """The rows that the members answer and then learn, in that order."""
         return [self.eval, self.test] if self.test else [self.eval]
+
+    @property
+    def is_monotone(self) -> bool:
+        return any(feature.monotone for feature in self.features)
 
     @property
     def outputs(self) -> int:

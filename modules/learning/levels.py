@@ -39,6 +39,7 @@ USUAL = {"num_leaves": 4, "min_data_in_leaf": 20, "learning_rate": 0.2}
 USUAL_ROUNDS = 100
 CORRECTION = DEEP | {"feature_fraction_bynode": 0.6, "min_data_in_leaf": 20, "learning_rate": 0.07}
 CORRECTION_ROUNDS = 150
+QUANTILE_RATE = 0.04
 
 
 class _Family(NamedTuple):
@@ -82,6 +83,8 @@ class LevelLearner:
         assert data.job.timeline
         self.job, self._data = replace(data.job, worst=CLEAN), data
         self._horizon, self._zero = data.job.timeline.horizon, data.job.timeline.zero
+        if self.job.loss.name == "poisson":
+            self._zero = self.job.loss.zero
         self._family = _ADDITIVE if self._zero is None else _MULTIPLICATIVE
         if self.job.task == "binary":
             self._family = _BINARY
@@ -96,35 +99,48 @@ class LevelLearner:
         return self._frozen
 
     def refit(self, more: Sequence[Rows]) -> None:
-        data, family, width = self._data, self._family, self.job.train.width
-        rows, unit = data.sample_with(more), 1.0
+        data, family, plain = self._data, self._family, self._data.sample_with(more)
+        rows, unit = plain, 1.0
         if self._zero is not None:
             values = np.maximum(rows.y - self._zero, 0) + 1e-6
             unit = float(values.mean())
             rows = rows._replace(y=values / unit)
-        own = {"objective": family.objective, "poisson_max_delta_step": 0.1}
+
+        def as_value(score: Any) -> Any:
+            if self._zero is None:
+                return score
+            return tf.exp(score) * np.float32(unit) + np.float32(self._zero)
+
+        own = {"objective": family.objective, "metric": "None", "poisson_max_delta_step": 0.1}
         # The usual value sees no day of the year, or that would take up the changes of level.
         columns = self._columns_without(lambda f: f.cyclic and f.size not in SHORT_CYCLES)
-        usual = lightgbm.train(data.options(USUAL | own), data.dataset(rows, columns), USUAL_ROUNDS)
+        options = data.options(USUAL | own | data.constrain(columns))
+        usual = lightgbm.train(options, data.dataset(rows, columns, True), USUAL_ROUNDS)
         scores = np.asarray(usual.predict(data.matrix(rows.x, columns), raw_score=True))
         groupings = _choose_groupings(data, columns, usual.feature_importance("gain"))
         levels, tables = self._fit_levels(rows, family.mean(scores), groupings)
 
+        # Levels follow the mean. For a quantile, the correction leads from there to the quantile.
+        starts, is_quantile = scores + np.asarray(family.shift(levels)), self.job.loss.is_quantile
+        if is_quantile:
+            rows, own = plain, {"learning_rate": QUANTILE_RATE}
+            starts = scores = np.asarray(as_value(starts.astype("float32")))
         wider = rows._replace(x=np.c_[rows.x, scores].astype("float32"))
-        all_columns = np.r_[self._columns_without(lambda _: False), width]
-        dataset = data.dataset(
-            wider, all_columns, init_score=scores + np.asarray(family.shift(levels))
-        )
-        correction = lightgbm.train(data.options(CORRECTION | own), dataset, CORRECTION_ROUNDS)
+        all_columns = np.r_[self._columns_without(lambda _: False), self.job.train.width]
+        dataset = data.dataset(wider, all_columns, True, init_score=starts)
+        options = data.options(CORRECTION | own | data.constrain(all_columns, added=1))
+        correction = lightgbm.train(options, dataset, CORRECTION_ROUNDS)
         first, second = data.forest(usual, columns), data.forest(correction, all_columns)
 
         def function(x: Any) -> Outputs:
             score = first(x)
             parts = [tf.gather(t, g(x)) for g, t in zip(groupings, tables, strict=True)]
-            level = family.shift(_combine(parts))[:, None]
-            score += level + second(tf.concat([x, score], axis=1))
-            if self._zero is not None:
-                score = tf.exp(score) * np.float32(unit) + np.float32(self._zero)
+            start = score + family.shift(_combine(parts))[:, None]
+            if is_quantile:
+                mean = as_value(start)
+                score = mean + second(tf.concat([x, mean], axis=1))
+            else:
+                score = as_value(start + second(tf.concat([x, score], axis=1)))
             return Outputs(as_answers(score, self.job.task), x[:, :0])
 
         size = f"{len(first.values) + len(second.values):,} trees"
@@ -222,7 +238,7 @@ def _by_step(steps: np.ndarray) -> list[np.ndarray]:
 def _choose_groupings(data: TreeData, columns: np.ndarray, gains: np.ndarray) -> list[_Grouping]:
     """Takes all rows, the columns that matter most to the label, and pairs of those."""
     features = data.job.features
-    sizes = data.by_column([0 if f.kind == "dense" else f.size + 1 for f in features])
+    sizes = data.by_column([0 if f.kind == "dense" or f.monotone else f.size + 1 for f in features])
     ranked = [int(c) for c in columns[np.argsort(-gains, kind="stable")] if sizes[c]]
     singles = [(column,) for column in ranked[:MOST_GROUPINGS]]
     chosen = [(), *singles, *combinations(ranked[:MOST_PAIRED], 2)]

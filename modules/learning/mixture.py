@@ -1,5 +1,6 @@
 """The model that is exported: its members, mixed row by row according to the row's damage."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -60,10 +61,11 @@ class Mixture:
         self.owners = np.repeat(np.arange(len(members)), heads)
         worst, answers = np.array([m.worst for m in members])[self.owners], outputs.answers.numpy()
         by_name = SHARES_IN_TIME if job.timeline else USUAL_SHARES
-        usual = np.array([by_name[member.name] for member in members]) / heads
+        copies = Counter(member.name for member in members)
+        usual = np.array([by_name[m.name] / copies[m.name] for m in members]) / heads
         priors = [usual[self.owners], *(1.0 * (worst >= c) for c in range(1, worst.max() + 1))]
         most_rows = ROWS_IN_TIME if job.timeline else np.inf
-        self.blends = [Blend.fit(answers, rows, prior, most_rows) for prior in priors]
+        self.blends = [Blend.fit(answers, rows, prior, most_rows, job.loss) for prior in priors]
         # Clean rows would make a blend too sure of itself on damaged ones.
         self.blends[1:] = [b._replace(temperature=max(b.temperature, 1)) for b in self.blends[1:]]
         if len(self.blends) > SWAPPED:  # They also underrate the members that met the most damage.
@@ -77,16 +79,20 @@ class Mixture:
         self.leads, self.missing = leads[rare], missing[rare]
 
         self.trust = np.inf  # Is taken off the detector's log odds.
-        if (hedge := job.model.hedge) and outputs.suspicion.shape[1] and len(members) > 1:
-            loss, least = mean_loss(self._mixed(rows.x, outputs), rows), np.log(EVEN_HEDGE / hedge)
+        hedge = 0 if job.is_monotone else job.model.hedge  # Suspicion can move either way.
+        if hedge and outputs.suspicion.shape[1] and len(members) > 1:
+            loss, least = (
+                mean_loss(self._mixed(rows.x, outputs), rows, job.loss),
+                np.log(EVEN_HEDGE / hedge),
+            )
             # The robust members have nothing like the id trees, so a false alarm costs more there.
             hedge *= 1 - self.shares(CLEAN) @ [member.name == "id trees" for member in members]
             allowed = loss + hedge * max(loss, LEAST_LOG_LOSS)
-            if job.task == "regression":  # The share is of the RMSE.
-                allowed = loss * (1 + hedge) ** 2
+            if job.task == "regression":  # For the squared loss, the share is of the RMSE.
+                allowed = loss * (1 + hedge) ** (2 if job.loss.name == "squared" else 1)
             for trust in [*np.arange(least, 16, 0.25), np.inf]:
                 self.trust = trust
-                if mean_loss(self._mixed(rows.x, outputs), rows) <= allowed:
+                if mean_loss(self._mixed(rows.x, outputs), rows, job.loss) <= allowed:
                     break
         self.held_out = self._mixed(rows.x, outputs).numpy()
 

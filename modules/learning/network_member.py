@@ -11,12 +11,14 @@ import numpy as np
 import tensorflow as tf
 
 from ..errors import InputError
+from ..loss import SQUARED, Loss
 from .calibration import Blend, losses, mean_loss
 from .embedding import FeatureEmbedding
 from .fitting import BUILDING, Epoch, Fitter
 from .job import Job
 from .member import Frozen, Member, Outputs, in_batches, train_member
 from .network import Network, build_network
+from .objective import as_values
 from .plan import refit_length
 from .rows import Block, Rows
 from .worker import RemoteFitter, open_fitter
@@ -61,7 +63,7 @@ class _NetworkLearner:
         with BUILDING:  # A twin of the one in training: float32, on TensorFlow, in no strategy.
             self._network = network = build_network(job)
         self._forward = tf.function(
-            lambda x: _outputs(*network.outputs_and_suspicion(x, False)),
+            lambda x: _outputs(network, x, job.loss),
             input_signature=[tf.TensorSpec([None, job.train.width])],
             autograph=False,
         )
@@ -73,7 +75,11 @@ class _NetworkLearner:
         self._fitter.fit(self._score_epoch)
         # On a later period, an early epoch can lead only because its level happens to fit.
         latest = self._checkpoints[-1]
-        self._kept = latest if self.job.timeline else _choose(self._checkpoints, self._eval_sample)
+        self._kept = (
+            latest
+            if self.job.timeline
+            else _choose(self._checkpoints, self._eval_sample, self.job.loss)
+        )
         self._network.set_weights(self._kept.epoch.weights)
 
     def answer(self, x: np.ndarray) -> Outputs:
@@ -89,7 +95,9 @@ class _NetworkLearner:
     def freeze(self) -> Frozen:
         network = self._network
         return Frozen(
-            _frozen(network), network.get_weights(), f"{network.count_params():,} weights"
+            _frozen(network, self.job.loss),
+            network.get_weights(),
+            f"{network.count_params():,} weights",
         )
 
     def progress(self) -> Progress:
@@ -119,7 +127,7 @@ class _NetworkLearner:
         self._take_weights(epoch)
         number, outputs = len(self._history) + 1, self.answer(self._eval_sample.x)
         self._require_finite(outputs.answers)
-        eval_loss = mean_loss(outputs.answers.mean(axis=1), self._eval_sample)
+        eval_loss = mean_loss(outputs.answers.mean(axis=1), self._eval_sample, self.job.loss)
         latest = _Checkpoint(number, epoch, outputs, eval_loss)
         self._checkpoints = [min([latest, *self._checkpoints], key=lambda c: c.eval_loss), latest]
         self._history.append({"epoch": number, "loss": epoch.loss, "eval_loss": eval_loss})
@@ -127,12 +135,13 @@ class _NetworkLearner:
             self._on_epoch(number, self.job.training.epochs or 0, epoch.loss, eval_loss)
 
 
-def _outputs(logits: tf.Tensor, suspicion: tf.Tensor | None) -> Outputs:
-    answers = logits if logits.shape[2] == 1 else tf.nn.softmax(logits)
+def _outputs(network: Network, x: tf.Tensor, loss: Loss) -> Outputs:
+    logits, suspicion = network.outputs_and_suspicion(x, False)
+    answers = as_values(logits, loss) if logits.shape[2] == 1 else tf.nn.softmax(logits)
     return Outputs(answers, logits[:, 0, :0] if suspicion is None else suspicion[:, :1])
 
 
-def _frozen(network: Network) -> Callable[[tf.Tensor], Outputs]:
+def _frozen(network: Network, loss: Loss) -> Callable[[tf.Tensor], Outputs]:
     """As constants, the weights let TensorFlow fold all that does not depend on the rows."""
     embeddings = [layer for layer in network.layers if isinstance(layer, FeatureEmbedding)]
     tables = [pair for layer in embeddings for pair in layer.bin_tables()]
@@ -144,19 +153,19 @@ def _frozen(network: Network) -> Callable[[tf.Tensor], Outputs]:
         with keras.StatelessScope(constants), ExitStack() as stack:
             for group, table in tables:
                 stack.enter_context(group.fixed_to(table))
-            return _outputs(*network.outputs_and_suspicion(x, False))
+            return _outputs(network, x, loss)
 
     return function
 
 
-def _choose(checkpoints: list[_Checkpoint], rows: Block) -> _Checkpoint:
+def _choose(checkpoints: list[_Checkpoint], rows: Block, loss: Loss = SQUARED) -> _Checkpoint:
     """The last epoch, unless it is clearly overfitted.
 
     The epoch with the lowest loss often leads only by chance, or because it is briefly worse on
     damaged rows, which `eval` does not hold.
     """
     answers = [checkpoint.outputs.answers for checkpoint in checkpoints]
-    best, last = (losses(Blend.fit(own, rows)(own), rows.y) for own in answers)
+    best, last = (losses(Blend.fit(own, rows, loss=loss)(own), rows.y, loss) for own in answers)
     lead = (last - best) * rows.weight
     least = 0.01 if answers[0].shape[2] > 1 else 0  # 3% of a log loss near 0 is nothing.
     luck = 3 * lead.std() / math.sqrt(len(lead))

@@ -6,6 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from ..loss import Loss
 from .job import CONDITIONS, SWAPPED
 from .network import Network
 
@@ -13,14 +14,15 @@ from .network import Network
 EASING = np.array([0, 0.4, 0.65], "float32")
 LEAST_EMPHASIS = np.array([1, 0.1, 0.03], "float32")
 CELL_WEIGHT = 0.3
+MOST_LOG_RATIO = 12.0
 
 
 class Objective(keras.Model):
     """A network with its penalty. Targets are those of `batches`."""
 
-    def __init__(self, network: Network, regression: bool) -> None:
+    def __init__(self, network: Network, regression_loss: Loss | None) -> None:
         super().__init__(dtype="float32")
-        self.network, self.regression = network, regression
+        self.network, self.regression_loss = network, regression_loss
         self.plain = keras.metrics.Mean(name="plain")
         self.strength = self.add_weight(shape=(), initializer="zeros", trainable=False)
         self.typical_losses = self.add_weight(
@@ -35,12 +37,14 @@ class Objective(keras.Model):
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool = True
     ) -> Any:
         logits, suspicion = y_pred
-        losses = (_squared_error if self.regression else _cross_entropy)(y, logits)
+        if loss := self.regression_loss:
+            losses = ops.mean(loss.measure(as_values(logits[:, :, 0], loss), y[:, :1], ops), axis=1)
+        else:
+            losses = _cross_entropy(y, logits)
         self.plain.update_state(losses, sample_weight)
         weights = sample_weight * self._emphasis(y[:, 1], losses)
-        if self.regression:
-            # Scaled to a normal log likelihood, so that one penalty suits it and a log loss.
-            weights /= 2 * ops.mean(weights * losses) + 1e-4
+        if loss:  # Scaled to a log likelihood, so that one penalty suits it and a log loss.
+            weights /= loss.degree * ops.mean(weights * losses) + 1e-4
         losses *= ops.stop_gradient(weights)
         if suspicion is not None:
             row = ops.cast(y[:, 1:2] == SWAPPED, "float32")
@@ -70,5 +74,8 @@ def _cross_entropy(y: Any, logits: Any) -> Any:
     return -ops.mean(ops.sum(truth * ops.log_softmax(logits), axis=2), axis=1)
 
 
-def _squared_error(y: Any, values: Any) -> Any:
-    return ops.mean(ops.square(values[:, :, 0] - y[:, :1]), axis=1)
+def as_values(scores: Any, loss: Loss) -> Any:
+    """Turns raw scores into standardised values. A Poisson score is a log ratio to the mean."""
+    if loss.name != "poisson":
+        return scores
+    return loss.zero - loss.zero * ops.exp(ops.minimum(scores, MOST_LOG_RATIO))

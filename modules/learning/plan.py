@@ -7,6 +7,7 @@ import numpy as np
 
 from ..settings.base import Settings
 from .detector import WIDTH, watched
+from .effort import effort_of
 from .job import CLEAN, EMPTIED, SWAPPED, Job
 
 # Rows seen times multiply-adds for each row. Only a single pass over the rows may exceed it.
@@ -29,10 +30,12 @@ def networks(job: Job) -> dict[str, Job]:
     model, large = job.model, is_large(job) or _is_wide(job)
     if model.builder or model.kind in ("linear", "wide_and_deep"):
         return {"network": planned(job)}
-    if model.kind == "trees":
+    if _has_only_trees(job):
         return {}
     # Swapped cells teach a network to doubt every cell, which costs much on clean rows.
-    first = _fill(model, depth=2 if _is_wide(job) else 3, members=2 if large else 4)
+    first = _fill(
+        model, depth=2 if _is_wide(job) else 3, members=2 if large else effort_of(job).heads
+    )
     jobs = {"network": replace(job, model=first, worst=min(job.worst, EMPTIED))}
     if job.worst == SWAPPED and not (job.train.count <= TINY and tree_recipes(job)):
         halved = {
@@ -41,24 +44,30 @@ def networks(job: Job) -> dict[str, Job]:
         }
         second = first.model_copy(update=halved)
         jobs["robust network"] = replace(job, model=second, refit=job.refit and bool(job.timeline))
-    return {name: planned(own) for name, own in jobs.items()}
+    return {name: planned(own) for name, own in jobs.items() if name not in effort_of(job).left_out}
+
+
+def _has_only_trees(job: Job) -> bool:
+    """No network can promise to be monotone."""
+    return job.model.kind == "trees" or job.is_monotone
 
 
 def tree_recipes(job: Job) -> list[str]:
     if all(feature.kind == "bag" for feature in job.features):
         return []
     every = ["robust trees"] * (job.worst > CLEAN) + ["trees", "shallow trees"]
-    if job.model.kind == "trees":
+    every = [name for name in every if name not in effort_of(job).left_out]
+    if _has_only_trees(job):
         return every
     if job.model.kind != "default" or job.model.builder:
         return []
-    if not job.model.trees and boosting_rounds(job) < LEAST_ROUNDS:
+    if not job.model.trees and boosting_rounds(job) * effort_of(job).tree_rate < LEAST_ROUNDS:
         return []
     rows = job.train.count
     if encodes_ids(job):  # The id trees see the other columns too.
         every.remove("trees")
     if job.timeline or is_large(job):  # In time, the recent levels are the second set of trees.
-        every.remove("shallow trees")
+        every = [name for name in every if name != "shallow trees"]
     return [name for name in every if name != "robust trees" or rows <= SMALL]
 
 
@@ -85,7 +94,8 @@ def encodes_ids(job: Job) -> bool:
 
 def boosting_rounds(job: Job) -> int:
     """At most. A round grows one tree, or one for each of three or more classes."""
-    usual = 3000 if job.model.kind == "trees" else 1500 if is_large(job) else 800
+    usual = 3000 if _has_only_trees(job) else 1500 if is_large(job) else 800
+    usual = round(usual / effort_of(job).tree_rate)
     return max((job.model.trees or usual) // (job.outputs if job.task == "multiclass" else 1), 1)
 
 
@@ -109,6 +119,7 @@ def planned(job: Job) -> Job:
     job = replace(job, model=_fill(job.model, width=width, depth=2, members=1))
     wanted = max(4500 / math.sqrt(rows), REGRESSION_ROWS_SEEN / rows * (job.task == "regression"))
     epochs = min(wanted, 90, MOST_ROWS_SEEN / rows, BUDGET / (rows * multiply_adds(job)))
+    epochs *= effort_of(job).epochs
     if job.timeline:  # Two refits follow.
         epochs *= EPOCHS_IN_TIME
     optimizer = job.training.optimizer or ("adamw" if job.model.builder else "muon")

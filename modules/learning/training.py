@@ -5,16 +5,19 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from ..errors import InputError
+from ..loss import Loss
 from ..support.cuda import has_gpu
 from .boosting import TreeLearner
 from .calibration import Blend, decision_threshold, mean_loss
 from .damage import worst_condition
+from .effort import effort_of
 from .id_trees import IdTreeLearner
 from .intervals import Spread
 from .job import CLEAN, CONDITIONS, Job
@@ -33,6 +36,7 @@ from .words import WordLearner
 __all__ = ["Job", "Trained", "train"]
 
 EVAL_ROWS = 10_000
+BAGGED = {"trees", "shallow trees", "id trees"}
 LEAST_SHARE = 0.04  # Trees with less are not worth their time in every prediction.
 
 
@@ -71,15 +75,16 @@ def train(job: Job, on_epoch: OnEpoch | None = None, *, intervals: bool = True) 
             {
                 "kind": job.model.kind,
                 **progress.summary,
-                "eval_loss": mean_loss(model.held_out, rows),
+                "eval_loss": mean_loss(model.held_out, rows, job.loss),
             },
-            [_described(member, model, rows) for member in members],
+            [_described(member, model, rows, job.loss) for member in members],
             rows,
             Spread.fit(model, rows, data) if intervals and job.task == "regression" else None,
             judged=trained,
         )
     assert trained
-    if is_blended(job):  # Last, so that the intervals and the threshold hold without twins too.
+    # Twins come last, so that the intervals and the threshold hold without them too.
+    if is_blended(job) and not job.is_monotone:
         trained.model.twins = Twins.fit(job, trained.rows, trained.model.held_out)
         trained.summary["twins"] = bool(trained.model.twins)
     return trained
@@ -89,16 +94,16 @@ def _train_members(
     job: Job, samples: Sequence[Block], data: TreeData, on_epoch: OnEpoch | None
 ) -> tuple[list[Sequence[Member]], Progress]:
     """Returns the members after each held-out part, and the first network's progress."""
-    jobs = list(networks(job).items())
-    learners: list[Learner] = [TreeLearner(name, data, samples[0]) for name in tree_recipes(job)]
-    if follows_levels(job):
-        learners.append(LevelLearner(data))
-    if encodes_ids(job):
-        learners.insert(0, IdTreeLearner(data, samples[0]))
-    if is_blended(job):
-        learners += [
-            WordLearner(job, n) for n, feature in enumerate(job.features) if feature.answers
-        ]
+    seeds = [job.seed + 1000 * copy for copy in range(effort_of(job).copies)]
+    jobs = [
+        (name, replace(own, seed=seed))
+        for name, own in networks(job).items()
+        for seed in (seeds if name == "network" else seeds[:1])
+    ]
+    learners = _list_learners(data, samples[0])
+    for seed in seeds[1:]:
+        again = _list_learners(TreeData(replace(job, seed=seed)), samples[0])
+        learners += [learner for learner in again if learner.name in BAGGED]
     if not (jobs or learners):
         raise InputError("model.kind: trees cannot read prose, and there is no other column.")
     settings = job.training
@@ -116,7 +121,7 @@ def _train_members(
         ]
         forests = [pool.submit(train_member, learner, samples) for learner in learners]
         try:
-            callbacks = zip(here, [on_epoch, None], strict=False)
+            callbacks = zip(here, chain([on_epoch], repeat(None)), strict=False)
             trained = [train_network(*pair, samples, callback) for pair, callback in callbacks]
             trained += [future.result() for future in beside]
             grown = [future.result() for future in forests]
@@ -127,13 +132,28 @@ def _train_members(
     return list(zip(*(stages for stages, _ in trained), *grown, strict=True)), progress
 
 
+def _list_learners(data: TreeData, eval_sample: Block) -> list[Learner]:
+    """Lists all members but the networks, from the slowest."""
+    job = data.job
+    learners: list[Learner] = [IdTreeLearner(data, eval_sample)] if encodes_ids(job) else []
+    learners += [TreeLearner(name, data, eval_sample) for name in tree_recipes(job)]
+    if follows_levels(job):
+        learners.append(LevelLearner(data))
+    if is_blended(job) and job.loss.name == "squared":
+        # Under another loss, a word model's means are only a feature of the others.
+        learners += [WordLearner(job, n) for n, item in enumerate(job.features) if item.answers]
+    return learners
+
+
 def _mix_members(members: Sequence[Member], job: Job, rows: Block, reach: Reach) -> Mixture:
     """Fits the mixture, less plain trees whose share is not worth their time."""
     model = Mixture(members, job, rows, reach)
     kept = [
         member
         for member, share in zip(members, model.shares(CLEAN), strict=True)
-        if share >= LEAST_SHARE or member.worst > CLEAN or not member.name.endswith("trees")
+        if share * effort_of(job).copies >= LEAST_SHARE
+        or member.worst > CLEAN
+        or not member.name.endswith("trees")
     ]
     return model if len(kept) == len(members) else Mixture(kept, job, rows, reach)
 
@@ -144,13 +164,13 @@ def _choose_threshold(model: Mixture, rows: Block, class_weights: np.ndarray | N
     return decision_threshold(model.held_out[:, 1], rows.weight)
 
 
-def _described(member: Member, model: Mixture, rows: Block) -> dict[str, Any]:
+def _described(member: Member, model: Mixture, rows: Block, loss: Loss) -> dict[str, Any]:
     """Returns a member's held-out loss, and its share of the answer in each condition."""
     answers, own = member.held_out.answers, np.array([other is member for other in model.members])
     return {
         "name": member.name,
         "size": member.size,
-        "eval_loss": mean_loss(Blend.fit(answers, rows)(answers), rows),
+        "eval_loss": mean_loss(Blend.fit(answers, rows, loss=loss)(answers), rows, loss),
         "shares": [float(model.shares(condition) @ own) for condition in range(CONDITIONS)],
     }
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import lightgbm
@@ -26,6 +26,34 @@ MOST_BINS = 4096  # Over all columns.
 COMMON = {"num_threads": 1, "force_row_wise": True, "deterministic": True, "verbose": -1}
 CATEGORIES = {"max_cat_to_onehot": 8, "min_data_per_group": 20, "cat_smooth": 20, "cat_l2": 30}
 DEEP = {"num_leaves": 32, "feature_fraction_bynode": 0.4, "min_data_in_leaf": 2}
+
+
+def choose_objective(job: Job) -> dict[str, Any]:
+    loss = job.loss
+    if job.classes or loss.name == "squared":
+        return {"objective": job.task}
+    if loss.name == "poisson":
+        return {"objective": "poisson", "poisson_max_delta_step": 0.3}
+    pinball = {"objective": "quantile", "metric": "quantile", "alpha": loss.quantile}
+    if job.is_monotone:  # LightGBM's own objective resets each leaf, which breaks constraints.
+        pinball["objective"] = partial(_descend_pinball, loss.quantile)
+    return pinball
+
+
+def _descend_pinball(
+    quantile: float, scores: np.ndarray, data: lightgbm.Dataset
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns gradients and curvatures, with steps that are about as long as the errors are."""
+    errors, weights = scores - np.asarray(data.get_label()), data.get_weight()
+    weights = np.ones(len(errors)) if weights is None else np.asarray(weights)
+    length = np.abs(errors).mean() / np.sqrt(quantile * (1 - quantile))
+    return ((errors > 0) - quantile) * length * weights, weights
+
+
+def _as_targets(y: np.ndarray, job: Job) -> np.ndarray:
+    """Poisson trees learn the label over its mean, as the networks do."""
+    is_poisson = job.loss.name == "poisson"
+    return np.maximum(1 - y / job.loss.zero, 0) if is_poisson else y
 
 
 def folds_of(places: np.ndarray, tried: Iterable[int]) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -56,7 +84,8 @@ class TreeData:
         y, least = self.sample.y, 0.0
         if is_large(self.job):
             shares = np.unique(y, return_counts=True)[1] / len(y)
-            least = LEAST_GAIN * float(-shares @ np.log(shares) if self.job.classes else y.var())
+            spread = self.job.loss.measure(y.mean(), y).mean()
+            least = LEAST_GAIN * float(-shares @ np.log(shares) if self.job.classes else spread)
         return lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=least)
 
     def sample_more(self, more: Sequence[Rows]) -> list[Block]:
@@ -82,21 +111,33 @@ class TreeData:
     def options(self, recipe: dict[str, Any]) -> dict[str, Any]:
         job = self.job
         own = {
-            "objective": job.task,
+            **choose_objective(job),
             "num_class": job.outputs if job.task == "multiclass" else 1,
             "lambda_l2": job.training.regularization,
             "seed": job.seed,
         }
         return COMMON | CATEGORIES | own | recipe
 
-    def dataset(self, rows: Block, columns: np.ndarray, **more: Any) -> lightgbm.Dataset:
-        """Columns past the matrix's own width are plain numbers that a member has added."""
+    def constrain(self, columns: np.ndarray, added: int = 0) -> dict[str, Any]:
+        """Returns the option that keeps trees monotone. `added` is for columns past the matrix."""
+        if not self.job.is_monotone:
+            return {}
+        ways = np.r_[self.by_column([feature.monotone for feature in self.job.features]), added]
+        return {"monotone_constraints": ways[np.minimum(columns, len(ways) - 1)].tolist()}
+
+    def dataset(
+        self, rows: Block, columns: np.ndarray, as_they_are: bool = False, **more: Any
+    ) -> lightgbm.Dataset:
+        """Columns past the matrix's own width are plain numbers that a member has added.
+
+        The labels are put in the form that the job's loss needs, unless they stay `as_they_are`.
+        """
         # A category of two values splits as well, and sooner, as a number.
         many = [feature.kind == "category" and feature.size > 4 for feature in self.job.features]
         categories = np.isin(columns, np.flatnonzero(self.by_column(many)))
         return lightgbm.Dataset(
             self.matrix(rows.x, columns),
-            rows.y,
+            rows.y if as_they_are else _as_targets(rows.y, self.job),
             weight=rows.weight / rows.weight.mean(),
             categorical_feature=np.flatnonzero(categories).tolist(),
             params={"max_bin": int(np.clip(MOST_BINS // len(columns), 32, 255)), "verbose": -1},

@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 from scipy.optimize import minimize
 
+from ..loss import Loss
 from .calibration import losses
 from .job import Job
 from .rows import Block, join_blocks
@@ -67,7 +68,7 @@ class Twins:
         count, scale_of = len(answers), np.repeat(range(len(SCALES)), [s.grids for s in SCALES])
         others = _as_means(sums[places[:count]] - terms[:count, None])
         by_scale = np.stack([others[:, scale_of == n].mean(axis=1) for n in range(len(SCALES))])
-        if (weights := _weigh_scales(by_scale, answers, held_out)) is None:
+        if (weights := _weigh_scales(by_scale, answers, held_out, job.loss)) is None:
             return None
         cell_weights = np.zeros(len(cells))
         cell_weights[places] = (weights / [scale.grids for scale in SCALES])[scale_of]
@@ -104,14 +105,16 @@ def _pull(answers: Any, pulls: Any) -> Any:
     return (answers + pulls[:, :-1]) / (1 + pulls[:, -1:])
 
 
-def _weigh_scales(by_scale: np.ndarray, answers: np.ndarray, rows: Block) -> np.ndarray | None:
+def _weigh_scales(
+    by_scale: np.ndarray, answers: np.ndarray, rows: Block, loss: Loss
+) -> np.ndarray | None:
     """Returns the best weight of each scale against the model's own 1, if the gain is clear."""
 
     def measure_losses(logs: np.ndarray) -> np.ndarray:
         pulled = _pull(answers, np.tensordot(np.exp(logs), by_scale, axes=1))
-        return losses(pulled, rows.y) * rows.weight
+        return losses(pulled, rows.y, loss) * rows.weight
 
-    before = losses(answers, rows.y) * rows.weight
+    before = losses(answers, rows.y, loss) * rows.weight
     start, bounds = np.full(len(SCALES), -1.0), [(-7, 4)] * len(SCALES)
     scale = before.sum() + 1e-9
     logs = minimize(lambda logs: measure_losses(logs).sum() / scale, start, bounds=bounds).x

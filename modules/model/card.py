@@ -42,7 +42,7 @@ class Card(Stored):
     class_weights: list[float] | None = None  # With more classes, they weigh the probabilities.
     never_negative: bool = False  # No label was, so no prediction is.
     error_ratios: list[float] = []  # Of a regression's held-out errors to their spreads, in order.
-    eval_loss: float | None = None  # Log loss, or mean squared error in the label's units.
+    eval_loss: float | None = None  # Log loss or, under any `loss`, the mean squared error.
     decision: Decision | None = None
     label_column: Column
     weight: str | None = None  # The column that weighs the rows.

@@ -16,6 +16,7 @@ from .predictor import Cells, Predictor
 
 COALITIONS = 256  # Sets of known cells that are scored for each row.
 STEP_CELLS = 2_000_000
+LEAST_EFFECT = 1e-6  # Rounding explains a smaller one.
 
 
 class Explanation(NamedTuple):
@@ -24,26 +25,44 @@ class Explanation(NamedTuple):
     columns: list[str]
     base: np.ndarray  # [rows]: the answer when no cell is known.
     effects: np.ndarray  # [rows, columns]. With the base, they add up to the answer.
+    directions: np.ndarray | None = None  # [rows]: the sign of an effect that is to be listed.
 
     def largest(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """The places and the effects [rows, count] of each row's largest effects."""
+        """The places and the effects [rows, count] of each row's largest effects.
+
+        With `directions`, the effect is NaN where a row has no more reasons that go its way.
+        """
         if count < 1:
             raise InputError(f"Ask for at least one reason, not {count}.")
-        places = np.argsort(-np.abs(self.effects), axis=1, kind="stable")[:, :count]
-        return places, np.take_along_axis(self.effects, places, axis=1)
+        effects = self.effects
+        if self.directions is not None:
+            effects = np.where(effects * self.directions[:, None] > LEAST_EFFECT, effects, np.nan)
+        places = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :count]
+        return places, np.take_along_axis(effects, places, axis=1)
 
     def table(self, count: int) -> dict[str, Any]:
         places, effects = self.largest(count)
         result: dict[str, Any] = {"base_value": self.base}
-        for rank in range(places.shape[1]):
-            result[f"reason_{rank + 1}"] = pa.array(self.columns).take(places[:, rank])
-            result[f"reason_{rank + 1}_effect"] = effects[:, rank]
+        for rank, is_absent in enumerate(np.isnan(effects).T):
+            chosen = pa.array(places[:, rank], mask=is_absent)
+            result[f"reason_{rank + 1}"] = pa.array(self.columns).take(chosen)
+            result[f"reason_{rank + 1}_effect"] = pa.array(effects[:, rank], mask=is_absent)
         return result
 
 
-def explain(predictor: Predictor, cells: Cells, scores: np.ndarray) -> Explanation:
-    """`scores` are the model's for these cells."""
-    (numbers, texts), card = cells, predictor.card
+def explain(
+    predictor: Predictor, cells: Cells, scores: np.ndarray, supporting: bool = False
+) -> Explanation:
+    """`scores` are the model's for these cells.
+
+    With `supporting`, only the reasons that push towards the predicted class are listed.
+    """
+    (numbers, texts), card, directions = cells, predictor.card, None
+    if supporting:
+        if not card.label.classes:
+            raise InputError("Supporting reasons need a predicted class, but this is a regression.")
+        is_negative = (card.decide(scores) == 0) & (card.label.task == "binary")
+        directions = np.where(is_negative, -1, 1)
     known, weights = coalitions(len(predictor.columns))
     masks = np.split(known.T[:, None, :], [len(numbers)])
     outputs = np.full(len(scores), int(card.label.task == "binary"))
@@ -59,7 +78,7 @@ def explain(predictor: Predictor, cells: Cells, scores: np.ndarray) -> Explanati
         values.append(found.reshape(-1, len(known)))
     base = np.concatenate([own[:, 0] for own in values])
     effects = np.concatenate([own @ weights for own in values])
-    return Explanation([*predictor.numbers, *predictor.texts], base, effects)
+    return Explanation([*predictor.numbers, *predictor.texts], base, effects, directions)
 
 
 @functools.cache

@@ -104,16 +104,18 @@ def _screen_columns(paths: Sequence[str], table: Table, plan: Plan) -> Plan:
     kept = {*plan.wordy, *plan.keyed, *plan.names("datetime"), plan.time}
     kept |= {name for cross in plan.crosses for name in cross.columns}
     useless = find_useless_columns(rows, table, plan)
-    plan.screened_out = [n for n in useless if n not in kept and plan.of(n) == ColumnSettings()]
+    plan.screened_out += [n for n in useless if n not in kept and plan.of(n) == ColumnSettings()]
     return plan
 
 
 def _describe_cuts(plan: Plan, table: Table) -> Iterator[str]:
     """Yields a note on each part of the data that the features leave out."""
-    if plan.screened_out:
+    if plan.group in plan.screened_out:
+        yield f'The model ignores "{plan.group}", since it is judged on groups that are new to it.'
+    if useless := [name for name in plan.screened_out if name != plan.group]:
         yield (
-            f"{len(plan.screened_out):,} of {len(plan.kinds):,} columns were of no use in a trial, "
-            f"and the model ignores them: {quoted(plan.screened_out, most=5)}."
+            f"{len(useless):,} of {len(plan.kinds):,} columns were of no use in a trial, "
+            f"and the model ignores them: {quoted(useless, most=5)}."
         )
     for name in [*plan.names("text"), *plan.codes]:
         options, distinct = plan.of(name), table.summaries[name].distinct

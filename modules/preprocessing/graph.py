@@ -111,6 +111,8 @@ class _Encoder:
         name = f"{name}.{len(self.features)}" if name in self.taken else name
         self.taken.add(name)
         facts["timeline"] = columns == [self.plan.time] and not facts.get("cyclic")
+        if part != "missing":
+            facts["monotone"] = {"up": 1, "down": -1, None: 0}[self.plan.of(columns[0]).monotone]
         self.features[Feature(name, columns=tuple(columns), **facts)] = values
 
     def _has_vocabulary(self, name: str) -> bool:

@@ -36,7 +36,7 @@ class Plan(BaseModel):
     codes: list[str] = []  # The number columns that are categories as well.
     keyed: list[str] = []  # The categories with so many values that they get keys as well.
     periods: list[tuple[str, str]] = []  # Dates that get keys, each with one of `PERIODS`.
-    screened_out: list[str] = []  # In a wide table: the columns that get no features.
+    screened_out: list[str] = []  # The columns that are taken, but get no features.
     wordy: list[str] = []  # The columns that a word model reads: prose, and long category names.
     lines: bool = False  # Whether each number is also given as it is, for a straight line.
     unlearnable_parts: list[str] = []  # Of that column: cycles that the data has too little of.
@@ -78,6 +78,7 @@ def make_plan(table: Table, config: Config) -> Plan:
         )
         for cross in config.crosses
     ]
+    _check_monotone(options, crosses, table)
     plan = Plan(kinds=kinds, options=options, crosses=crosses, weight=weight)
     if not config.preprocessing_fn:
         plan.wordy = [name for name in kinds if _is_wordy(options[name], table.summaries[name])]
@@ -96,8 +97,19 @@ def make_plan(table: Table, config: Config) -> Plan:
             plan.options[rule.column] = ColumnSettings(buckets=TIME_BUCKETS)
     elif rule:
         plan.group = rule.column
+        if plan.group in plan.keyed and len(kinds) > 1:  # Every group that is judged is a new one.
+            plan.screened_out = [plan.group]
+            plan.wordy = [name for name in plan.wordy if name != plan.group]
     plan.carry = [table.target.name, *filter(None, [weight, plan.time, plan.group])]
     return plan
+
+
+def _check_monotone(options: dict[str, ColumnSettings], crosses: list[Cross], table: Table) -> None:
+    for name in (name for name in options if options[name].monotone):
+        if table.target.task == "multiclass":
+            raise InputError(f"columns.{name}.monotone needs a number or two classes to predict.")
+        if any(name in cross.columns for cross in crosses):
+            raise InputError(f'crosses: "{name}" is monotone, which a cross of it would break.')
 
 
 def _find_periods(name: str, table: Table) -> Iterator[tuple[str, str]]:

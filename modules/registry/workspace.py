@@ -107,7 +107,8 @@ class Workspace:
             if asked and own and name_key(asked) != name_key(own):
                 raise InputError(
                     f'The workspace {self.root} has the {what} "{own}", not "{asked}". '
-                    "Give this model a folder of its own with --workspace."
+                    f"Leave out --{what} to keep it, or give the new model a folder of its own "
+                    "with --workspace."
                 )
 
     def remember(self, table: Table) -> None:

@@ -53,6 +53,7 @@ class Extras:
 
     level: float | None = None  # Of an interval.
     reasons: int | None = None
+    supporting: bool = False  # Whether the reasons are only those for the predicted class.
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,8 @@ def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch], 
         scores = predictor.scores(packed := predictor.pack(rows), job.extras.level)
         answers = predictor.table(scores)
         if job.extras.reasons is not None:
-            answers |= explain(predictor, packed, scores).table(job.extras.reasons)
+            explanation = explain(predictor, packed, scores, job.extras.supporting)
+            answers |= explanation.table(job.extras.reasons)
         ours = set(map(name_key, answers))
         names = [f"{name}_input" if name_key(name) in ours else name for name in cells.schema.names]
         given = map(plain, cells.columns)

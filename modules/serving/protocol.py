@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ class Query:
     by_row: bool = True
     level: float | None = None  # Of an interval.
     reasons: Any = None  # How many were asked for.
+    supporting: bool = False  # Whether they are only those for the predicted class.
 
 
 def parse_request(body: bytes | bytearray, card: Card, ignored: Collection[str] = ()) -> Query:
@@ -67,7 +69,9 @@ def parse_request(body: bytes | bytearray, card: Card, ignored: Collection[str] 
                 column = cells.get(name) or cells.setdefault(name, [None] * rows)
                 column[row] = _text(_decoded(value)) if _is_binary(value) else value
     level = USUAL_LEVEL if signature == "serve_interval" else None
-    return Query(cells, rows, by_row, level, request.get("reasons"))
+    return Query(
+        cells, rows, by_row, level, request.get("reasons"), request.get("supporting") is True
+    )
 
 
 def _is_binary(value: Any) -> bool:
@@ -160,6 +164,7 @@ def reasons(explanation: Explanation, count: int) -> list[dict[str, Any]]:
             "reasons": [
                 {"column": explanation.columns[place], "effect": effect}
                 for place, effect in zip(*own, strict=True)
+                if not math.isnan(effect)
             ],
         }
         for base, *own in zip(explanation.base.tolist(), places, effects, strict=True)

@@ -65,7 +65,7 @@ class Served:
     def explain(self, query: Query) -> tuple[np.ndarray, Explanation]:
         _, cells = self._converted([query])
         scores = self.predictor.scores(cells, query.level)
-        return scores, explain(self.predictor, cells, scores)
+        return scores, explain(self.predictor, cells, scores, query.supporting)
 
     def _converted(self, queries: list[Query]) -> tuple[dict[str, Any], Cells]:
         predictor = self.predictor

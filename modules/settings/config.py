@@ -21,7 +21,7 @@ from .gates import (
     slice_columns,
 )
 from .kubeflow import KubeflowSettings
-from .learning import ModelSettings, TrainingSettings, TuningSettings
+from .learning import ModelSettings, Quantile, TrainingSettings, TuningSettings
 from .preprocessing import ColumnSettings, Cross
 from .reading import InputSettings
 from .rows import CleaningSettings, SplitSettings
@@ -48,6 +48,8 @@ class Config(Settings):
     """The column to predict."""
     task: Literal["binary", "multiclass", "regression"] | None = None
     """Inferred from the label, if left out."""
+    loss: Literal["squared", "absolute", "poisson"] | Quantile = "squared"
+    """What a regression minimises, and is judged by. Also `{quantile: 0.9}`."""
     positive_class: str | None = None
     """The class that binary precision and recall are about: yes, true, 1, or else the rarer."""
     drop: list[str] = []
@@ -140,6 +142,9 @@ class Config(Settings):
             raise ValueError("evaluation.max_gaps needs `protected` columns")
         if self.decision and self.training.class_weights:
             raise ValueError("`decision` and training.class_weights both move the cut: keep one")
+        is_monotone = any(options.monotone for options in self.columns.values())
+        if is_monotone and (self.model.builder or self.model.kind not in ("default", "trees")):
+            raise ValueError("only trees can promise `monotone`: leave model.kind at its default")
         if self.preprocessing_fn and (self.columns or self.crosses):
             raise ValueError("`columns` and `crosses` have no effect on your own preprocessing_fn")
         return self

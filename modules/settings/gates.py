@@ -54,6 +54,9 @@ Metric = Literal[
     "rmse",
     "mae",
     "r2",
+    "poisson_deviance",
+    "pinball_loss",
+    "share_under",
 ]
 Gap = Literal["positive_rate", "false_positive_rate", "false_negative_rate", "error", "calibration"]
 Slice = str | list[str] | dict[str, str | list[str] | None]

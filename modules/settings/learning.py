@@ -9,12 +9,21 @@ from .base import Settings
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
+class Quantile(Settings):
+    """The pinball loss, whose best answer is a quantile of the label."""
+
+    quantile: Annotated[float, Field(gt=0, lt=1)]
+    """The share of the labels that should lie under the answer."""
+
+
 class ModelSettings(Settings):
     """The model. A size that is left out adapts to the data."""
 
     kind: Literal["default", "network", "trees", "linear", "wide_and_deep"] = "default"
     """Networks blended with boosted trees, or either alone. `linear` sums one effect per feature,
     and `wide_and_deep` adds that sum to one network."""
+    effort: Literal["quick", "default", "best"] = "default"
+    """`quick` is for trying things out, and `best` for a model that is worth minutes."""
     hedge: Annotated[float, Field(ge=0, le=10)] = 0.02
     """Share by which the loss on clean rows may rise, to lower it on rows with wrong cells."""
     trees: Annotated[int, Field(ge=1, le=20_000)] | None = None

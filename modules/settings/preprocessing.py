@@ -41,6 +41,8 @@ class ColumnSettings(Settings):
     """Text: how many words of a cell are read."""
     levels: list[str] | None = None
     """Text: the values from lowest to highest. Others count as missing."""
+    monotone: Literal["up", "down"] | None = None
+    """Numbers and `levels`: the only way in which the answer may move as the column grows."""
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
@@ -56,12 +58,14 @@ class ColumnSettings(Settings):
 
 
 OPTIONS = {
-    "number": {"fill", "missing_flag", "clip", "clip_quantiles", "log", "scale", "buckets"},
+    "number": {
+        *("fill", "missing_flag", "clip", "clip_quantiles", "log", "scale", "buckets", "monotone")
+    },
     "datetime": set(),
     **dict.fromkeys(["embedding", "one_hot"], {"encoding", "top_k", "min_count", "oov_buckets"}),
     "hash": {"encoding", "hash_buckets"},
     "words": {"encoding", "hash_buckets", "words"},
-    "levels": {"levels"},
+    "levels": {"levels", "monotone"},
 }
 """Those that apply, by a column's type or, for text, by its encoding."""
 

@@ -3,16 +3,17 @@
 import json
 import os
 import re
+import tempfile
 from pathlib import Path
 
-import pyarrow as pa
 import yaml
 
 from ...modules import reading
-from ...modules.dataset.labels import infer_task
-from ...modules.dataset.spelling import Spelling
+from ...modules.dataset.ingest import ingest
+from ...modules.dataset.table import Contract
 from ...modules.errors import InputError
 from ...modules.settings.config import Config
+from ...modules.support.parallel import Threads
 from ..config import DEFAULT_FILE
 from ..preflight import checked
 
@@ -43,6 +44,7 @@ CONFIG = """# yaml-language-server: $schema={schema}
 
 # split: {{by: auto, train: 0.8, eval: 0.1, test: 0.1}}   # or hash, or group or time of `column`
 # augmentation: {{enabled: true}}
+# model: {{effort: default}}   # or quick, best
 # training: {{epochs: 30, accelerator: auto}}
 # tuning: {{trials: 10}}
 # release: {{approval: manual}}   # a blessed model waits for `tabrail promote`
@@ -54,7 +56,9 @@ SUITED = {
     + BOUND
     + "{metric: auc, min: 0.8}",
     "multiclass": BOUND + "{metric: f1, min: 0.5}",
-    "regression": BOUND + "{metric: r2, min: 0.5}\n#     - {metric: interval_coverage, min: 0.85}",
+    "regression": "# loss: squared   # or absolute, poisson, {quantile: 0.9}\n"
+    + BOUND
+    + "{metric: r2, min: 0.5}\n#     - {metric: interval_coverage, min: 0.85}",
 }
 
 
@@ -63,19 +67,18 @@ def config_schema() -> str:
     return json.dumps(Config.model_json_schema(), indent=2) + "\n"
 
 
+def _find_task(chunks: list[reading.Chunk], config: Config) -> str:
+    """Returns the task that a first run would choose."""
+    with tempfile.TemporaryDirectory(prefix="tabrail-") as folder:
+        return ingest(chunks, config, Contract(), Threads([], folder)).table.target.task
+
+
 def write_project(config: Config) -> list[str]:
     if taken := [name for name in (DEFAULT_FILE, PIPELINE_FILE) if os.path.exists(name)]:
         raise InputError(f"{taken[0]} is already here. Edit it, or move it away.")
     given = config.model_dump(mode="json", exclude_defaults=True) | {"label": checked(config).label}
     found = reading.describe(chunks := reading.plan_data(config.data, config.input), config.input)
-    (label,) = (column for column in found.columns if column.name == given["label"])
-    batches = (cells for chunk in chunks for cells in reading.cells(chunk))
-    parts = [
-        Spelling()(reading.convert(cells, [label], config.input)[0]).unique() for cells in batches
-    ]
-    task = config.task or infer_task(
-        label, len(pa.chunked_array(parts or [[]]).unique().drop_null())
-    )
+    task = config.task or _find_task(chunks, config.model_copy(update={"label": given["label"]}))
     types = [
         f"#     {json.dumps(c.name)}: {c.kind}   # {found.missing[c.name]:,} missing"
         for c in found.columns

@@ -31,6 +31,9 @@ def predict(
     explain: Annotated[
         int | None, typer.Option(min=1, help="Add each row's K largest reasons.", metavar="K")
     ] = None,
+    supporting: Annotated[
+        bool, typer.Option("--supporting", help="Only the reasons for the predicted class.")
+    ] = False,
     interval: Annotated[
         float | None, typer.Option(help="For a regression, such as 0.9.", metavar="LEVEL")
     ] = None,
@@ -45,6 +48,8 @@ def predict(
     given, model = with_model(config, workspace, settings, version)
     if interval is not None:
         model.card.margin(interval)
+    if supporting and explain is None:
+        raise InputError("--supporting chooses among the reasons, so it needs --explain K.")
     chunks = model.card.chunks(data, given.input)
     inputs = {os.path.realpath(piece.path) for chunk in chunks for piece in chunk.pieces}
     if os.path.isdir(output) or os.path.realpath(output) in inputs:
@@ -54,7 +59,9 @@ def predict(
     with quiet(), scratch_beam(given) as beam:
         from ...modules.serving.batch import Extras, predict_files
 
-        rows, skew = predict_files(chunks, model, output, given, beam, Extras(interval, explain))
+        rows, skew = predict_files(
+            chunks, model, output, given, beam, Extras(interval, explain, supporting)
+        )
     for finding in skew.findings:
         kind = "Error" if finding in skew.misleading else "Warning"
         print(f"{kind}, skew: {finding.summary}", file=sys.stderr)

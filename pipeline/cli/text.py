@@ -94,7 +94,15 @@ def _figures(run: "RunRecord") -> dict[str, object]:
 def run_table(runs: Sequence["RunRecord"], states: dict[int, str]) -> Iterator[str]:
     names = [
         name
-        for name in ("auc", "accuracy", "log_loss", "rmse", "r2")
+        for name in (
+            "auc",
+            "accuracy",
+            "log_loss",
+            "poisson_deviance",
+            "pinball_loss",
+            "rmse",
+            "r2",
+        )
         if any(name in r.metrics for r in runs)
     ]
     figures = [_figures(run) for run in runs]

@@ -27,6 +27,7 @@ METRICS = {
     "mse": "MSE",
     "mae": "MAE",
     "r2": "R²",
+    "share_under": "Labels under the answer",
     "interval_coverage": "Coverage of 90% intervals",
     **{
         f"{kind}_top_{n}": f"{kind.title()} in the top {n}%"
@@ -40,7 +41,8 @@ RARE = 0.4  # Of an even share. With a class that is rarer, accuracy misleads.
 def headline(label: Label) -> list[str]:
     """The metrics to lead with."""
     if not label.classes:
-        return ["rmse", "mae", "r2"]
+        others = ["share_under"] if label.loss.name == "quantile" else ["rmse", "mae", "r2"]
+        return list(dict.fromkeys([label.loss.metric, *others]))[:3]
     rare = min(label.class_shares) < RARE / len(label.classes)
     return ["pr_auc", "auc", "log_loss"] if rare else ["auc", "accuracy", "log_loss"]
 
@@ -158,6 +160,6 @@ def evaluation_view(evaluation: Evaluation, at_release: Evaluation | None = None
     if pairs := evaluation.curves.get("predicted_against_actual"):
         drawn["Predicted against actual"] = charts.scatter(pairs["actual"], pairs["predicted"])
     if periods := evaluation.by_time:
-        loss = "Log loss" if evaluation.label.classes else "RMSE"
+        loss = evaluation.label.loss_title
         drawn["Error by time"] = charts.in_time({part.name: part.loss for part in periods}, loss)
     return render("evaluation", e=evaluation, charts=drawn, at_release=at_release)
