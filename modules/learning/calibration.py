@@ -33,14 +33,15 @@ class Blend(NamedTuple):
         prior: np.ndarray | None = None,
         most_rows: float = np.inf,
         loss: Loss = SQUARED,
+        design_effect: float = 1,
     ) -> Self:
         """Finds the likeliest blend. With few rows, it stays near the `prior` shares, or even ones.
 
-        For the shares, the rows count as `most_rows` at most.
+        `design_effect` rows count as one and, for the shares, all of them as `most_rows` at most.
         """
         prior = np.ones(answers.shape[1]) if prior is None else prior
         among = prior > 0
-        regression, sample_size = answers.shape[2] == 1, float(len(rows.y))
+        regression, sample_size = answers.shape[2] == 1, len(rows.y) / design_effect
         own = _of_label(answers, rows.y)[:, among].astype(float)
         if regression:
             # Heavy-tailed errors give a noisier mean loss, so the rows count as fewer.

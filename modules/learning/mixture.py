@@ -12,7 +12,7 @@ from .calibration import Blend, mean_loss
 from .job import CLEAN, EMPTIED, SWAPPED, Job
 from .member import Member, Outputs
 from .reach import Reach
-from .rows import Block
+from .rows import Block, measure_design_effect
 from .twins import Twins
 
 # For clean rows, until `eval` shows otherwise.
@@ -65,7 +65,10 @@ class Mixture:
         usual = np.array([by_name[m.name] / copies[m.name] for m in members]) / heads
         priors = [usual[self.owners], *(1.0 * (worst >= c) for c in range(1, worst.max() + 1))]
         most_rows = ROWS_IN_TIME if job.timeline else np.inf
-        self.blends = [Blend.fit(answers, rows, prior, most_rows, job.loss) for prior in priors]
+        effect = 1 if job.timeline else measure_design_effect(rows)
+        self.blends = [
+            Blend.fit(answers, rows, prior, most_rows, job.loss, effect) for prior in priors
+        ]
         # Clean rows would make a blend too sure of itself on damaged ones.
         self.blends[1:] = [b._replace(temperature=max(b.temperature, 1)) for b in self.blends[1:]]
         if len(self.blends) > SWAPPED:  # They also underrate the members that met the most damage.

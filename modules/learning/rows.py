@@ -11,6 +11,8 @@ import numpy as np
 
 from ..errors import InputError
 
+MOST_DESIGN_EFFECT = 10  # Columns that vary within a group still have all rows to learn from.
+
 
 class Block(NamedTuple):
     x: np.ndarray  # float32 [n, width]
@@ -28,6 +30,13 @@ def cut_into_folds(rows: Block, count: int) -> np.ndarray:
     if not np.ptp(rows.place):
         return (hashes(np.c_[rows.x, rows.y]) % np.uint64(count)).astype(int)
     return np.searchsorted(np.quantile(rows.place, np.arange(1, count) / count), rows.place)
+
+
+def measure_design_effect(rows: Block) -> float:
+    """Under a group split: how many rows say as much as one that stands alone, up to a bound."""
+    centred, groups = rows.y - rows.y.mean(), np.unique(rows.place, return_inverse=True)[1]
+    effect = np.square(np.bincount(groups, centred)).sum() / (centred @ centred or 1)
+    return float(np.clip(effect, 1, MOST_DESIGN_EFFECT))
 
 
 def join_blocks(blocks: Iterable[Block]) -> Block:

@@ -13,7 +13,7 @@ from ..features import MISSING_POSITION
 from .forest import MOST_LEAVES, Forest
 from .job import Job
 from .plan import is_large
-from .rows import Block, Rows, join_blocks
+from .rows import Block, Rows, join_blocks, measure_design_effect
 
 MOST_CELLS = 6_000_000
 LARGE_CELLS = 20_000_000  # In a large table, where one set of trees has a core to itself.
@@ -116,7 +116,12 @@ class TreeData:
             "lambda_l2": job.training.regularization,
             "seed": job.seed,
         }
-        return COMMON | CATEGORIES | own | recipe
+        options = COMMON | CATEGORIES | own | recipe
+        if not job.timeline:  # A leaf should not rest on the rows of one group.
+            effect = self._design_effect
+            options["lambda_l2"] *= effect
+            options["min_data_in_leaf"] = round(options["min_data_in_leaf"] * effect)
+        return options
 
     def constrain(self, columns: np.ndarray, added: int = 0) -> dict[str, Any]:
         """Returns the option that keeps trees monotone. `added` is for columns past the matrix."""
@@ -155,6 +160,10 @@ class TreeData:
     def by_column(self, values: list[Any]) -> np.ndarray:
         """Repeats each feature's value for each of its columns."""
         return np.repeat(values, [feature.width for feature in self.job.features])
+
+    @cached_property
+    def _design_effect(self) -> float:
+        return measure_design_effect(self.sample)
 
     @cached_property
     def _kinds(self) -> np.ndarray:
