@@ -7,7 +7,7 @@ READY := .venv/.ready
 .PHONY: run test test-s3 test-cluster lint setup notebook tfx-run bench schema lock wheel clean
 
 run: $(READY)
-	$(BIN)/tabrail run
+	$(BIN)/tabrail run $(if $(wildcard tabrail.yaml),,--example)
 
 # Tests run each graph for a moment, so optimising it does not pay. CI leaves these settings out.
 UNOPTIMISED ?= TF_ENABLE_ONEDNN_OPTS=0 XLA_FLAGS=--xla_backend_optimization_level=0

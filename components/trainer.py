@@ -86,6 +86,7 @@ def _card(trained: Trained, plan: Plan, table: Table, learned_until: str | None)
         eval_loss=mean_loss(trained.model.held_out, trained.rows) * table.target.deviation**2,
         label_column=next(column for column in table.columns if column.name == table.target.name),
         weight=plan.weight,
+        required=plan.required,
         learned_until=learned_until,
         ranges={
             name: Range.of(summary)

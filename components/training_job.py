@@ -1,6 +1,5 @@
 """Turns Transform's artifacts into a training job, for the Trainer and the Tuner."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -24,6 +23,7 @@ from ..modules.settings.config import Config
 from ..modules.settings.learning import NoiseRates
 from ..modules.support import files
 from ..modules.support.merging import add
+from ..modules.support.scratch import scratch_folder
 from . import artifacts
 from .executor import Executor
 from .tfrecords import as_parquet
@@ -55,7 +55,7 @@ def training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Enc
     if (time := plan.time) and time in plan.kinds and may_have_trend and not plan.of(time).monotone:
         table.label = with_trend(table.target, time, sample, table.summaries[time].percentiles[-1])
     table.label = label = with_loss(table, config.loss, sample, plan.weight)
-    with tempfile.TemporaryDirectory(prefix="tabrail-") as folder:
+    with scratch_folder() as folder:
 
         def spool(blocks: Iterable[Block], count: int) -> Rows:
             return Rows.spool(blocks, count, folder, config.training.memory_mb)

@@ -20,6 +20,7 @@ from .lineage.runs import close_killed_run, new_run_id
 from .lineage.store import open_workspace, pipeline_name
 from .lineage.upkeep import record_changes
 from .model import Model
+from .notifying import notify_of_error, notify_of_run
 from .preflight import checked, completed
 from .report.drawing import warm_up
 
@@ -68,8 +69,19 @@ def run(
                 os.fspath(given) if isinstance(given, str | os.PathLike) else _stored(given, config)
             )
             config = config.model_copy(update={key: path})
-    config, run_id = checked(config), new_run_id()
+    try:
+        result = _run_checked(checked(config), show_progress)
+    except Exception as error:
+        with quiet():
+            notify_of_error(config.anchored(), error, getattr(error, "__notes__", []))
+        raise
+    with quiet():
+        notify_of_run(result)
+    return result
 
+
+def _run_checked(config: Config, show_progress: bool) -> Run:
+    run_id = new_run_id()
     workspace = Workspace(config)
     logs = (
         files.Path(tempfile.gettempdir() if files.is_remote(workspace.root) else workspace.root)

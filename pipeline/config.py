@@ -1,9 +1,11 @@
-"""Builds a `Config` from a YAML file, `--set` pairs and flags."""
+"""Builds a `Config` from YAML files, `--set` pairs and flags."""
 
+import functools
 import os
+import re
 import sys
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ EXAMPLE = {
     "label": "income",
     "workspace": "workspace-example",
 }
+_VARIABLE = re.compile(r"(?P<escape>\$)?\$\{(?P<name>[A-Za-z_]\w*)\}")
 
 
 class _Loader(yaml.SafeLoader):
@@ -43,28 +46,60 @@ class _Loader(yaml.SafeLoader):
 
 
 def load_config(
-    file: str | os.PathLike | None = None, settings: Iterable[str] = (), **values: Any
+    file: str | os.PathLike | Sequence[str | os.PathLike] | None = None,
+    settings: Iterable[str] = (),
+    **values: Any,
 ) -> Config:
-    """`settings` are `section.key=value` pairs. They win over `values`, which win over the file.
+    """`settings` are `section.key=value` pairs. They win over `values`, which win over the files.
 
-    The file's paths count from its own folder, where your own code is also looked for.
+    Of several files, the later ones override the earlier, key by key. A file's paths count from
+    its own folder, where your own code is also looked for.
     """
-    tree: dict[str, Any] = {}
-    if file is not None:
-        path = Path(file).resolve()
-        if not path.is_file():
-            known = [other.name for other in path.parent.glob("*.y*ml")]
-            raise InputError(f"{file}: no such config file.{did_you_mean(path.name, known)}")
-        tree, folder = _parse(path.read_bytes(), str(file)) or {}, str(path.parent)
-        if not isinstance(tree, dict):
-            raise InputError(f"{file} must hold `key: value` lines.")
-        for key in PATHS:
-            if isinstance(value := tree.get(key), str) and "://" not in value:
-                tree[key] = os.path.join(folder, os.path.expanduser(value))
-        tree.setdefault("workspace", os.path.join(folder, Config().workspace))
-        if folder not in sys.path:
-            sys.path.append(folder)
+    names = [file] if isinstance(file, str | os.PathLike) else list(file or [])
+    tree = functools.reduce(_override, map(_read_file, names), dict[str, Any]())
+    if names:
+        tree.setdefault("workspace", str(Path(names[0]).resolve().with_name(Config().workspace)))
     return amended(tree | values, settings)
+
+
+def _read_file(file: str | os.PathLike) -> dict[str, Any]:
+    path = Path(file).resolve()
+    if not path.is_file():
+        known = [other.name for other in path.parent.glob("*.y*ml")]
+        raise InputError(f"{file}: no such config file.{did_you_mean(path.name, known)}")
+    tree, folder = _parse(path.read_bytes(), str(file)) or {}, str(path.parent)
+    if not isinstance(tree, dict):
+        raise InputError(f"{file} must hold `key: value` lines.")
+    tree = _fill_variables(tree, str(file))
+    for key in PATHS:
+        if isinstance(value := tree.get(key), str) and "://" not in value:
+            tree[key] = os.path.join(folder, os.path.expanduser(value))
+    if folder not in sys.path:
+        sys.path.append(folder)
+    return tree
+
+
+def _override(earlier: Any, later: Any) -> Any:
+    if not (isinstance(earlier, dict) and isinstance(later, dict)):
+        return later
+    return earlier | {key: _override(earlier.get(key), value) for key, value in later.items()}
+
+
+def _fill_variables(value: Any, source: str) -> Any:
+    """Works on parsed values, so that a variable's text is never read as YAML."""
+
+    def look_up(match: re.Match[str]) -> str:
+        if match["escape"]:
+            return match[0][1:]
+        if match["name"] not in os.environ:
+            raise InputError(f"{source} needs the variable {match['name']}, which is not set.")
+        return os.environ[match["name"]]
+
+    if isinstance(value, dict):
+        return {key: _fill_variables(item, source) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_fill_variables(item, source) for item in value]
+    return _VARIABLE.sub(look_up, value) if isinstance(value, str) else value
 
 
 def amended(tree: dict[str, Any], settings: Iterable[str] = ()) -> Config:

@@ -1,7 +1,6 @@
 """A trained model in Python: its predictions, their reasons, and its metrics on new labels."""
 
 import os
-import tempfile
 import uuid
 import warnings
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from ..modules.settings.config import Config
 from ..modules.support import files
 from ..modules.support.logs import quiet
 from ..modules.support.parallel import Beam, Threads
+from ..modules.support.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from ..modules.registry.monitoring import Monitoring
@@ -118,4 +118,4 @@ def scratch_beam(config: Config) -> Iterator[Beam]:
             stack.callback(files.remove, folder)
             yield Beam(config.beam.args, str(folder))
         else:
-            yield Threads([], stack.enter_context(tempfile.TemporaryDirectory(prefix="tabrail-")))
+            yield Threads([], stack.enter_context(scratch_folder()))

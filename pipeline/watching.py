@@ -10,6 +10,7 @@ from ..modules.support import files
 from ..modules.support.logs import quiet
 from ..modules.validation.findings import Findings
 from .model import evaluate
+from .notifying import name_stops, notify
 from .report.drawing import warm_up
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ class Watched:
         subject = f"Version {self.result.version}" if self.result.version else "The model"
         if Findings(findings=self.result.findings).misleading:
             return f"{subject} was given rows that are unlike its training data."
+        if self.result.status == "out_of_bounds":
+            return f"{subject} no longer meets its bounds."
         return f"{subject} has {'not ' * (self.result.status == 'ok')}collapsed."
 
     def as_json(self) -> dict[str, Any]:
@@ -42,8 +45,17 @@ class Watched:
 
 
 def watch(data: str, config: Config, model: Found) -> Watched:
-    """A model outside a workspace has nowhere to keep the report and the record."""
-    if not model.version:
+    watched = _evaluate_and_record(data, config, model)
+    with quiet():
+        place = [f"Report: {watched.report}"] if watched.report else []
+        lines = [watched.verdict, *name_stops(watched.result.findings), *place]
+        notify(config, watched.result.status, lines)
+    return watched
+
+
+def _evaluate_and_record(data: str, config: Config, model: Found) -> Watched:
+    """Outside a workspace, or in a read-only one, there is no report and no record."""
+    if not (model.version and files.is_writable(Workspace(config).root)):
         return Watched(evaluate(data, model, config))
     with quiet():
         warm_up()

@@ -42,6 +42,8 @@ def folder(tmp_path):
         (["predict", "sales.csv", "--output", "out.csv"], "is not a workspace"),
         (["kubeflow", "compile", "--output", "p.yaml"], "SQLite"),
         (["rnu"], "run"),
+        (["run"], "--example"),
+        (["run", "sales.csv", "--label=a", "--label", "b"], "more than once"),
     ],
 )
 def test_a_mistake_is_refused_with_a_hint_before_tensorflow_is_imported(folder, words, hint):
@@ -198,7 +200,7 @@ def test_an_installed_copy_runs_the_example(tmp_path, source):
         uv, "pip", "install", "--python", "venv", "--constraint", ROOT / "requirements.lock", target
     )
     (tmp_path / "pipeline.py").write_text("raise SystemExit('a user file was imported')")
-    found = json.loads(call("venv/bin/tabrail", "run", "--json"))
+    found = json.loads(call("venv/bin/tabrail", "run", "--example", "--json"))
     assert found["status"] == "pushed" and found["metrics"]["auc"] >= 0.92
     assert found["model"] == f"{tmp_path}/workspace-example/serving/1"
 

@@ -1,16 +1,20 @@
+import gzip
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from importlib import metadata
 
 import httpx
 import pytest
 from helpers import ROOT, shop
 from packaging.requirements import Requirement
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from tabrail.modules.registry.releases import Releases
 from tabrail.modules.support.files import Path
@@ -154,3 +158,34 @@ def test_a_push_and_a_rollback_fail_no_request_of_sixteen_clients(server, pushed
         finally:
             done.set()
     assert list(answers) == [{400}] + [{200}] * 16  # A bad request spoils no batch.
+
+
+def test_a_date_may_come_as_seconds_and_a_body_may_be_gzipped(server):
+    url = f"{server[0]}:predict"
+    packed = gzip.compress(b'{"instances": [{"day": 1709337600}]}')
+    found = httpx.post(url, content=packed, headers={"Content-Encoding": "gzip"})
+    assert found.json() == httpx.post(url, json={"instances": [{"day": "2024-03-02"}]}).json()
+
+
+def test_a_small_gzip_that_unpacks_past_the_limit_is_refused(server):
+    packed, headers = gzip.compress(bytes(20 << 20)), {"Content-Encoding": "gzip"}
+    assert httpx.post(f"{server[0]}:predict", content=packed, headers=headers).status_code == 413
+
+
+def test_beyond_its_capacity_a_route_answers_503_and_the_other_goes_on(server):
+    url, row = httpx.URL(server[0]), {"instances": [{"class": "first"}]}
+    head = f"POST {url.path}:explain HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n"
+    with ExitStack() as stack:
+        for _ in range(32):
+            stack.enter_context(socket.create_connection((url.host, url.port))).send(head.encode())
+        assert httpx.post(f"{url}:predict", json=row).status_code == 200
+        assert httpx.post(f"{url}:explain", json=row).status_code == 503
+    httpx.get(url)  # By its answer, the server has seen the others hang up.
+    assert httpx.post(f"{url}:explain", json=row, timeout=60).status_code == 200
+
+
+def test_the_export_computes_on_the_processor_even_beside_a_gpu(server):
+    graph = SavedModel.FromString((server[1].model(1) / "saved_model.pb").read_bytes())
+    functions = graph.meta_graphs[0].graph_def.library.function
+    products = [node for own in functions for node in own.node_def if "MatMul" in node.op]
+    assert {node.device for node in products} == {"/device:CPU:0"}

@@ -1,6 +1,5 @@
 """Trains a model's members side by side, and fits their mixture on the rows that they held out."""
 
-import os
 import threading
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -13,6 +12,7 @@ import tensorflow as tf
 
 from ..errors import InputError
 from ..loss import Loss
+from ..support.cpus import count_cpus
 from ..support.cuda import has_gpu
 from .boosting import TreeLearner
 from .calibration import Blend, decision_threshold, mean_loss
@@ -115,7 +115,7 @@ def _train_members(
         if ended.is_set():
             raise CancelledError
 
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    with ThreadPoolExecutor(count_cpus()) as pool:
         beside = [
             pool.submit(train_network, *pair, samples, unless_ended) for pair in jobs[len(here) :]
         ]

@@ -46,6 +46,7 @@ class Card(Stored):
     decision: Decision | None = None
     label_column: Column
     weight: str | None = None  # The column that weighs the rows.
+    required: list[str] = []  # The columns without which a row gets no answer.
     learned_until: str | None = None  # Under a time split: the latest date that it has learned.
     ranges: dict[str, Range] = {}  # Of the number columns.
     input: InputSettings
@@ -72,6 +73,12 @@ class Card(Stored):
         if self.weight not in rows.schema.names:
             return np.ones(len(rows))
         return row_weights(rows, self.weight)
+
+    def find_gap(self, rows: pa.RecordBatch) -> tuple[str, int] | None:
+        """Returns a required column that canonical rows lack, and the first such row's place."""
+        for name in (name for name in self.required if rows[name].null_count):
+            return name, rows[name].is_null().index(True).as_py()
+        return None
 
     def find_extremes(self, rows: pa.RecordBatch) -> dict[str, list[float]]:
         """Returns, by column, a few of the values that lie far outside the training range."""

@@ -37,6 +37,11 @@ def export(
 
     @tf.function(input_signature=packed, autograph=False)
     def score_and_spread(number_cells: tf.Tensor, text_cells: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        # Recent GPUs multiply in TF32 by default, which would give the same row other answers.
+        with tf.device("/CPU:0"):
+            return compute_scores(number_cells, text_cells)
+
+    def compute_scores(number_cells: tf.Tensor, text_cells: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """float64 [rows, classes] probabilities, or [rows, 1] values and their spreads."""
         cells: list[tf.Tensor] = []
         for names, canonical, given in (

@@ -1,6 +1,5 @@
 """A user's `preprocessing_fn`: tf.Transform analyzes it, and writes the graph that we load."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -18,6 +17,7 @@ from ..errors import InputError
 from ..support import files, plugins
 from ..support.internals import load_transform
 from ..support.parallel import Beam
+from ..support.scratch import scratch_folder
 from .plan import Plan
 
 
@@ -39,7 +39,7 @@ def fit_own(paths: Sequence[str], plan: Plan, own_fn: str, folder: str, runner: 
     }
     with ExitStack() as stack:
         if runner.scratch.startswith("s3://"):  # tf.Transform's workers share files by TensorFlow.
-            runner = Beam([], stack.enter_context(tempfile.TemporaryDirectory(prefix="tabrail-")))
+            runner = Beam([], stack.enter_context(scratch_folder()))
             folder = stack.enter_context(files.uploading(folder))
         with (
             runner.pipeline(len(paths)) as pipeline,

@@ -33,6 +33,7 @@ class Plan(BaseModel):
     weight: str | None = None
     time: str | None = None  # The column that the rows were split by in time.
     group: str | None = None  # The column whose groups the split keeps together.
+    required: list[str] = []  # The columns without which a row gets no answer.
     codes: list[str] = []  # The number columns that are categories as well.
     keyed: list[str] = []  # The categories with so many values that they get keys as well.
     periods: list[tuple[str, str]] = []  # Dates that get keys, each with one of `PERIODS`.
@@ -71,6 +72,8 @@ def make_plan(table: Table, config: Config) -> Plan:
     kinds = {name: table.kinds[name] for name in sorted(wanted)}
     if not kinds:
         raise InputError("No column is left to learn from, once protected ones are kept out.")
+    required = [name for name in kinds if options.get(name, _DEFAULTS).required]
+    options = {name: own.model_copy(update={"required": False}) for name, own in options.items()}
     options = {name: _fitted(name, options.get(name, _DEFAULTS), table) for name in kinds}
     crosses = [
         cross.model_copy(
@@ -79,7 +82,7 @@ def make_plan(table: Table, config: Config) -> Plan:
         for cross in config.crosses
     ]
     _check_monotone(options, crosses, table)
-    plan = Plan(kinds=kinds, options=options, crosses=crosses, weight=weight)
+    plan = Plan(kinds=kinds, options=options, crosses=crosses, weight=weight, required=required)
     if not config.preprocessing_fn:
         plan.wordy = [name for name in kinds if _is_wordy(options[name], table.summaries[name])]
         plain = [name for name in plan.names("text") if options[name] == _DEFAULTS]

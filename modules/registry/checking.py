@@ -10,6 +10,7 @@ from ..evaluation.collapse import find_collapses, name_files
 from ..model.predictor import load_predictor
 from ..reading import plan
 from ..settings.config import Config
+from ..support import files
 from ..support.parallel import Beam
 from ..validation.described import Described
 from ..validation.findings import Finding, Findings, graded
@@ -107,6 +108,6 @@ def check_files(sources: Sources, config: Config, beam: Beam) -> tuple[Table, Fi
         faults += check_for_leaks(data, None, schema, served, config)
     found = with_collapse(graded(faults, config.validation), data, served, snapshot, config)
     found = found.within(table.folder)
-    if table.label and needs_accepting(found):
+    if table.label and needs_accepting(found) and files.is_writable(workspace.root):
         snapshot.set_pending(data, found)
     return table, found

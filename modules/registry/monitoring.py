@@ -33,6 +33,7 @@ from .skew import find_skew
 from .snapshot import Snapshot
 from .workspace import Workspace
 
+BOUNDS = {"threshold", "fairness"}
 FITTED = "rows that the model was fitted on"
 
 
@@ -51,7 +52,9 @@ class Monitoring(BaseModel):
 
     @property
     def status(self) -> str:
-        return "collapsed" if any(item.severity == "stop" for item in self.findings) else "ok"
+        """It is `out_of_bounds` if only the user's own bounds no longer hold."""
+        checks = {item.check for item in self.findings if item.severity == "stop"}
+        return "collapsed" if checks - BOUNDS else "out_of_bounds" if checks else "ok"
 
 
 @dataclass(frozen=True)
@@ -210,7 +213,7 @@ def _describe_broken_rules(found: Evaluation, collapsed: bool) -> list[Finding]:
             expected="that the model gate's rule holds",
             found=f"this: {rule.message.removesuffix('.')}",
             next_step="Consider retraining.",
-            severity="stop" if rule.name == "finite" else "report",
+            severity="stop" if rule.name in {"finite", *BOUNDS} else "report",
         )
         for rule in found.rules
         if not rule.passed and not (collapsed and rule.name == "beats_constant")

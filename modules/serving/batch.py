@@ -22,7 +22,7 @@ from .. import reading
 from ..dataset import storage
 from ..dataset.canonical import canonical
 from ..dataset.ingest import spooled, survey_for_model
-from ..errors import name_key, paired
+from ..errors import InputError, name_key, paired, quoted
 from ..reading import Chunk, Column, InputSettings
 from ..reading.typed import plain
 from ..registry.finding import Found
@@ -112,6 +112,12 @@ def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch], 
         rows = canonical(
             reading.convert(cells, job.columns, job.settings), predictor.card.spellings
         )
+        if gap := predictor.card.find_gap(rows):
+            filled = [f"{name}: {cell}" for name, cell in cells.to_pylist()[gap[1]].items() if cell]
+            raise InputError(
+                f'{chunk.path}: column "{gap[0]}" is required, but is missing in the row '
+                f"{quoted(filled, most=3) or 'that is empty'}. Fill it in, or leave that row out."
+            )
         samples.append(rows.filter(rng.random(len(rows)) < job.sampled))
         extremes = predictor.card.find_extremes(rows) | extremes
         scores = predictor.scores(packed := predictor.pack(rows), job.extras.level)

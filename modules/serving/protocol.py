@@ -50,6 +50,10 @@ def parse_request(body: bytes | bytearray, card: Card, ignored: Collection[str] 
     instances = request["instances" if by_row else "inputs"]
     if signature == "serve_examples":
         instances = _examples(instances, card)
+    elif len(card.inputs) == 1 and isinstance(instances, list):  # Its values may come bare.
+        is_row = [isinstance(item, dict) and not _is_binary(item) for item in instances]
+        if not any(is_row):
+            instances = [{card.inputs[0].name: item} for item in instances]
     elif not by_row:
         instances = _as_rows(instances)
     if not isinstance(instances, list) or not all(isinstance(row, dict) for row in instances):
@@ -68,10 +72,18 @@ def parse_request(body: bytes | bytearray, card: Card, ignored: Collection[str] 
             if name and value is not None:
                 column = cells.get(name) or cells.setdefault(name, [None] * rows)
                 column[row] = _text(_decoded(value)) if _is_binary(value) else value
+    for dated in (c for c in card.inputs if c.kind == "datetime" and not c.date_format):
+        cells[dated.name] = [_spell_seconds(cell) for cell in cells[dated.name]]
     level = USUAL_LEVEL if signature == "serve_interval" else None
     return Query(
         cells, rows, by_row, level, request.get("reasons"), request.get("supporting") is True
     )
+
+
+def _spell_seconds(cell: Any) -> Any:
+    """A date may come as the seconds that the signature takes. 20240131 is not meant as those."""
+    is_number = type(cell) in (int, float)
+    return _as_cell(cell, "datetime") if is_number and not 1900_00_00 < cell < 2100_00_00 else cell
 
 
 def _is_binary(value: Any) -> bool:
@@ -118,8 +130,8 @@ def _as_cell(value: Any, kind: str) -> Any:
     if kind != "text":
         with suppress(ValueError, OverflowError, OSError):  # The reader then takes or refuses it.
             value = float(value)
-            if kind == "datetime":
-                return datetime.fromtimestamp(value, UTC).isoformat()
+            if kind == "datetime":  # Without a zone, so that it is also a local clock's time.
+                return datetime.fromtimestamp(value, UTC).replace(tzinfo=None).isoformat()
     return value
 
 

@@ -26,15 +26,15 @@ from ..model.explain import coalitions
 from ..registry.releases import Releases
 from ..support.logs import progress
 from . import protocol
+from .bodies import MOST_BYTES, Capacity
 from .monitor import Monitor
-from .protocol import Query, answer, parse_request
+from .protocol import answer, parse_request
 from .request_log import RequestLog
 from .served import Served
 from .service import Service
 
-NAME = "tabrail"
 VERSION_HEADER = "X-Model-Version"
-MOST_BYTES = 8 << 20
+STOP_SECONDS = 10  # How long requests may go on once the server is told to stop.
 MOST_EXPLAINED_CELLS = 5_000_000  # That are scored for one request.
 
 
@@ -59,7 +59,10 @@ def _refusal(error: Exception, route: str, served: Served | None) -> Response:
     return _json({"error": message}, status)
 
 
-def create_app(service: Service, monitor: Monitor, hosts: list[str]) -> Starlette:
+def create_app(service: Service, monitor: Monitor, name: str, hosts: list[str]) -> Starlette:
+    for_predictions = Capacity(4 * MOST_BYTES)
+    for_explanations = Capacity(MOST_BYTES, least_charge=MOST_BYTES // 32)
+
     def endpoint(respond: Callable[[Request, Served], Awaitable[Any]]) -> Callable:
         """Finds the version that is addressed, and counts and logs the outcome."""
         route = respond.__name__
@@ -68,9 +71,9 @@ def create_app(service: Service, monitor: Monitor, hosts: list[str]) -> Starlett
         async def handle(request: Request) -> Response:
             started, asked, served = time.perf_counter(), request.path_params, None
             try:
-                if asked["name"] != NAME:
+                if asked["name"] != name:
                     raise HTTPException(
-                        404, f'There is no model "{asked["name"]}". Its name is "{NAME}".'
+                        404, f'There is no model "{asked["name"]}". Its name is "{name}".'
                     )
                 if not (
                     served := await service.version(asked.get("version", service.served.version))
@@ -91,40 +94,41 @@ def create_app(service: Service, monitor: Monitor, hosts: list[str]) -> Starlett
 
         return handle
 
-    async def read(request: Request, served: Served) -> Query:
-        body = bytearray()
-        async for piece in request.stream():
-            body += piece
-            if len(body) > MOST_BYTES:
-                raise HTTPException(413, f"The request is over the limit of {MOST_BYTES:,} bytes.")
-        return parse_request(body, served.predictor.card, service.columns)
-
     async def status(request: Request, served: Served) -> Any:
         state = {"version": str(served.version), "state": "AVAILABLE"}
-        return {
-            "model_version_status": [state | {"status": {"error_code": "OK", "error_message": ""}}]
-        }
+        state_with_status = state | {"status": {"error_code": "OK", "error_message": ""}}
+        # KServe's clients look for the last two.
+        return {"model_version_status": [state_with_status], "name": name, "ready": True}
 
     async def metadata(request: Request, served: Served) -> Any:
-        return protocol.metadata(NAME, served.version, served.signatures)
+        return protocol.metadata(name, served.version, served.signatures)
 
     async def predict(request: Request, served: Served) -> Any:
-        query = await read(request, served)
-        return answer(await service.score(served, query), served.predictor.card, query.by_row)
+        async with for_predictions.admit(request) as body:
+            query = parse_request(body, served.predictor.card, service.columns)
+            return answer(await service.score(served, query), served.predictor.card, query.by_row)
 
     async def explain(request: Request, served: Served) -> Any:
-        query, columns = await read(request, served), len(served.predictor.columns)
-        most = max(MOST_EXPLAINED_CELLS // coalitions(columns)[0].size, 1)
-        if query.rows > most:
-            raise InputError(f"This model explains {most:,} rows at most in one request.")
-        if type(count := columns if query.reasons is None else query.reasons) is not int:
-            raise InputError('"reasons" must be a whole number.')
-        scores, explanation = await asyncio.to_thread(served.explain, query)
+        async with for_explanations.admit(request) as body:
+            query = parse_request(body, served.predictor.card, service.columns)
+            columns = len(served.predictor.columns)
+            most = max(MOST_EXPLAINED_CELLS // coalitions(columns)[0].size, 1)
+            if query.rows > most:
+                raise InputError(f"This model explains {most:,} rows at most in one request.")
+            if type(count := columns if query.reasons is None else query.reasons) is not int:
+                raise InputError('"reasons" must be a whole number.')
+            scores, explanation = await service.explain(served, query)
         found = answer(scores, served.predictor.card, query.by_row)
         return found | {"explanations": protocol.reasons(explanation, count)}
 
     async def health(request: Request) -> Response:
         return _json({"status": "ok", "version": service.served.version})
+
+    async def live(request: Request) -> Response:
+        return _json({"status": "alive"})  # As KServe's protocol has it, and the list of models.
+
+    async def models(request: Request) -> Response:
+        return _json({"models": [name]})
 
     def metrics(request: Request) -> Response:
         monitor.version.set(service.served.version)
@@ -154,7 +158,12 @@ def create_app(service: Service, monitor: Monitor, hosts: list[str]) -> Starlett
             Route(f"{model}/metadata", endpoint(metadata)),
             Route(model, endpoint(status)),
         ]
-    routes += [Route("/healthz", health), Route("/metrics", metrics)]
+    routes += [
+        Route("/", live),
+        Route("/v1/models", models),
+        Route("/healthz", health),
+        Route("/metrics", metrics),
+    ]
     middleware = [Middleware(TrustedHostMiddleware, allowed_hosts=hosts)]
     return Starlette(
         routes=routes,
@@ -164,7 +173,9 @@ def create_app(service: Service, monitor: Monitor, hosts: list[str]) -> Starlett
     )
 
 
-def serve_forever(releases: Releases, host: str, port: int, log: RequestLog | None) -> None:
+def serve_forever(
+    releases: Releases, name: str, host: str, port: int, log: RequestLog | None
+) -> None:
     monitor = Monitor(log)
     service = Service(releases, monitor.observe)
     try:
@@ -182,9 +193,12 @@ def serve_forever(releases: Releases, host: str, port: int, log: RequestLog | No
         else ["*"]
     )
     progress.info(
-        f"Serving version {service.served.version} at http://{host}:{port}/v1/models/{NAME}"
+        f"Serving version {service.served.version} at http://{host}:{port}/v1/models/{name}"
     )
     config = uvicorn.Config(
-        create_app(service, monitor, hosts), access_log=False, log_level="warning"
+        create_app(service, monitor, name, hosts),
+        access_log=False,
+        log_level="warning",
+        timeout_graceful_shutdown=STOP_SECONDS,
     )
     uvicorn.Server(config).run([listener])

@@ -1,13 +1,17 @@
 """Holds the model in service, follows pushes and rollbacks, and batches concurrent requests."""
 
 import asyncio
+import gc
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from ..errors import name_key
 from ..model.card import Card
+from ..model.explain import Explanation
 from ..registry.releases import Releases
+from ..support import files
 from ..support.logs import progress
 from .protocol import Query
 from .served import Answered, Served
@@ -23,6 +27,7 @@ class Service:
         self._releases, self._observe = releases, observe
         self._waiting: dict[tuple[Served, float | None], list[tuple[Query, asyncio.Future]]] = {}
         self._earlier: dict[int, Served] = {}
+        self._explainer = ThreadPoolExecutor(1)
         self._loading = asyncio.Lock()
         self.served = Served.load(releases, releases.require_current().version)
         self.versions, self.columns = releases.versions(), self._columns()
@@ -32,15 +37,22 @@ class Service:
         cards = map(Card.of, self._releases.newest_models(NEWEST_VERSIONS))
         return {name_key(n) for c in cards for n in [*c.other_columns, *(i.name for i in c.inputs)]}
 
+    def _list_versions(self) -> list[int]:
+        """While the folder holds just the known versions, a store is asked for one listing."""
+        names = [path.name for path in files.children(self._releases.serving)]
+        listed = sorted(int(name) for name in names if name.isdecimal())
+        return listed if listed == self.versions else self._releases.versions()
+
     async def follow(self) -> None:
         """The old version answers until the new one is loaded and warm."""
         while True:
             await asyncio.sleep(POLL_SECONDS)
             try:
-                self.versions = versions = await asyncio.to_thread(self._releases.versions)
+                self.versions = versions = await asyncio.to_thread(self._list_versions)
                 if versions and versions[-1] != self.served.version:
                     self.columns |= await asyncio.to_thread(self._columns)
                     self.served = await asyncio.to_thread(Served.load, self._releases, versions[-1])
+                    gc.collect()  # A loaded model is full of cycles, and collections are rare here.
                     progress.info(f"Serving version {self.served.version}")
             except Exception as error:
                 progress.info(f"Still serving version {self.served.version}: {error}")
@@ -70,6 +82,11 @@ class Service:
         if isinstance(result, Exception):
             raise result
         return result
+
+    async def explain(self, served: Served, query: Query) -> tuple[np.ndarray, Explanation]:
+        """Explanations wait for one thread of their own, so that they hold up no prediction."""
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._explainer, served.explain, query)
 
     def _flush(self) -> None:
         waiting, self._waiting = self._waiting, {}

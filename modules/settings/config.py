@@ -27,6 +27,17 @@ from .reading import InputSettings
 from .rows import CleaningSettings, SplitSettings
 
 PASSWORD_VARIABLE = "TABRAIL_METADATA_PASSWORD"
+NOTIFY_VARIABLE = "TABRAIL_NOTIFY"
+Status = Literal[
+    "pushed",
+    "held",
+    "up_to_date",
+    "invalid_data",
+    "not_blessed",
+    "error",
+    "collapsed",
+    "out_of_bounds",
+]
 PATHS = ("data", "test_data", "workspace", "schema_file")
 
 
@@ -70,6 +81,15 @@ class Config(Settings):
     """Where the schema is kept, if not in the workspace: in your repository, say."""
     metadata: str | None = None
     """A `mysql://` or `postgresql://user@host:port/database` URL, in place of SQLite."""
+    notify: list[Status] = [
+        "held",
+        "invalid_data",
+        "not_blessed",
+        "error",
+        "collapsed",
+        "out_of_bounds",
+    ]
+    """The statuses that are sent to the Apprise URLs in the variable TABRAIL_NOTIFY."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """Makes a run repeatable on CPU."""
     examples_format: Literal["parquet", "tfrecord"] = "parquet"

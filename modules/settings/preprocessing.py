@@ -41,6 +41,8 @@ class ColumnSettings(Settings):
     """Text: how many words of a cell are read."""
     levels: list[str] | None = None
     """Text: the values from lowest to highest. Others count as missing."""
+    required: bool = False
+    """A row without this cell gets no answer."""
     monotone: Literal["up", "down"] | None = None
     """Numbers and `levels`: the only way in which the answer may move as the column grows."""
 

@@ -4,7 +4,6 @@ import hashlib
 import os
 import pathlib
 import shutil
-import tempfile
 import uuid
 import weakref
 from collections.abc import Iterator
@@ -13,6 +12,8 @@ from typing import IO, Any
 
 import pyarrow as pa
 from pydantic import BaseModel
+
+from .scratch import create_folder, remove_folder, scratch_folder
 
 
 class Path(pathlib.PosixPath):
@@ -34,6 +35,11 @@ class Path(pathlib.PosixPath):
 
 def is_remote(path: object) -> bool:
     return "://" in str(path).removeprefix("file://")
+
+
+def is_writable(folder: Path) -> bool:
+    """An object store cannot be asked, and is taken to be."""
+    return is_remote(folder) or os.access(folder, os.W_OK)
 
 
 def open_arrow(path: object) -> pa.NativeFile:
@@ -92,7 +98,7 @@ def uploading(folder: object) -> Iterator[str]:
     if not is_remote(folder):
         yield str(folder)
         return
-    with tempfile.TemporaryDirectory(prefix="tabrail-") as local:
+    with scratch_folder() as local:
         yield local
         copy(Path(local), Path(folder))
 
@@ -101,8 +107,8 @@ def downloaded(folder: object, owner: object) -> str:
     """The folder or, if it is remote, a local copy that lasts as long as `owner` does."""
     if not is_remote(folder):
         return str(folder)
-    local = tempfile.mkdtemp(prefix="tabrail-")
-    weakref.finalize(owner, shutil.rmtree, local, ignore_errors=True)
+    local = create_folder()
+    weakref.finalize(owner, remove_folder, local)
     copy(Path(folder), Path(local))
     return local
 
@@ -111,6 +117,8 @@ def remove(folder: Path) -> None:
     if is_remote(folder):
         with suppress(FileNotFoundError, NotADirectoryError):  # As in `children`.
             folder.rmdir(recursive=True)  # type: ignore[call-arg]
+        if folder.fs.find(folder.path):  # s3fs does not report a delete that is denied.
+            raise PermissionError(f"{folder} could not be deleted. Allow deleting objects there.")
     elif folder.exists():
         shutil.rmtree(folder)
 

@@ -1,4 +1,4 @@
-"""A lock on a path, of which a killed process soon holds none."""
+"""A lock on a path. It is released when its holder dies."""
 
 import threading
 import time
@@ -11,6 +11,7 @@ import filelock
 from . import files
 
 LEASE_SECONDS = 30.0
+MOST_FAILURES = 5
 RELEASED = b"released"
 
 
@@ -48,7 +49,7 @@ def _leased(folder: files.Path) -> Iterator[Callable[[], None]]:
 
     def renew() -> None:
         while not done.wait(LEASE_SECONDS / 6):
-            with suppress(OSError):
+            with suppress(Exception):  # A store's client has errors that are no OSError.
                 files.write(folder / str(number), str(time.time_ns()))
 
     def confirm() -> None:
@@ -65,7 +66,7 @@ def _leased(folder: files.Path) -> Iterator[Callable[[], None]]:
 
 
 def _acquire(folder: files.Path) -> int:
-    seen, since = None, 0.0
+    seen, since, failures = None, 0.0, 0
     while True:
         if (state := _latest(folder)) != seen:
             seen, since = state, time.monotonic()
@@ -76,8 +77,11 @@ def _acquire(folder: files.Path) -> int:
         try:
             own.fs.pipe_file(own.path, b"taken", mode="create")
         except OSError:
-            if _latest(folder)[0] == state[0]:  # No other process was first.
+            # S3 answers 409 to writes that overlap, even if neither has won.
+            failures += _latest(folder)[0] == state[0]
+            if failures > MOST_FAILURES:
                 raise
+            time.sleep(0.1 * failures)
             continue
         if _latest(folder)[0] == state[0] + 1:  # Else the number was used and cleared away.
             for old in (path for path in folder.iterdir() if int(path.name) <= state[0]):

@@ -1,7 +1,6 @@
 """The one shape of Beam job that every step uses: map over pieces of a table, then merge."""
 
 import functools
-import os
 import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,6 +11,7 @@ from typing import Any
 
 from ..errors import InputError
 from . import files
+from .cpus import count_cpus
 from .internals import patched_beam
 
 MOST_THREADS = 8
@@ -78,7 +78,7 @@ class Threads(Beam):
 
 
 def _threads(pieces: int) -> int:
-    return min(len(os.sched_getaffinity(0)), pieces, MOST_THREADS)
+    return min(count_cpus(), pieces, MOST_THREADS)
 
 
 def _folded[Result](results: Iterable[Result], merge: Callable[[list[Result]], Result]) -> Result:

@@ -2,10 +2,12 @@
 
 import json
 import os
+from collections import Counter
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ...modules.errors import InputError
 from ...modules.support.lazy import UNUSED_IN_SCORING, leave_out
 
 if TYPE_CHECKING:
@@ -27,8 +29,12 @@ MaybeData = Annotated[
 Label = Annotated[str | None, typer.Option(help="The column to predict.", metavar="COL")]
 Workspace = Annotated[str | None, typer.Option(help="Default: ./workspace.", metavar="DIR")]
 ConfigFile = Annotated[
-    str | None,
-    typer.Option("--config", help="Default: ./tabrail.yaml, if there is one.", metavar="FILE"),
+    list[str] | None,
+    typer.Option(
+        "--config",
+        help="Later ones override earlier ones. Default: ./tabrail.yaml.",
+        metavar="FILE",
+    ),
 ]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", help="Any key of the config.", metavar="KEY=VALUE")
@@ -37,22 +43,36 @@ Version = Annotated[int | None, typer.Option(help="Default: the one in service."
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
-def config_file(given: str | None) -> str | None:
+def refuse_repeated_options(words: list[str]) -> None:
+    """The parser would keep the last value, and drop the others without a word."""
+    command: Any = typer.main.get_command(app)
+    while words and words[0] in getattr(command, "commands", {}):
+        command, words = command.commands[words[0]], words[1:]
+    given = Counter(word.partition("=")[0] for word in words)
+    for option in command.params:
+        takes_one = not (option.multiple or getattr(option, "is_flag", True))
+        if takes_one and sum(given[name] for name in option.opts) > 1:
+            raise InputError(f"{option.opts[0]} is given more than once, but takes one value.")
+
+
+def find_config_files(given: list[str] | None) -> list[str]:
     from ..config import DEFAULT_FILE
 
-    return given or (DEFAULT_FILE if os.path.exists(DEFAULT_FILE) else None)
+    return given or ([DEFAULT_FILE] if os.path.exists(DEFAULT_FILE) else [])
 
 
-def configure(file: str | None, settings: list[str] | None = None, **flags: Any) -> "Config":
+def configure(file: list[str] | None, settings: list[str] | None = None, **flags: Any) -> "Config":
     from ..config import load_config
 
     return load_config(
-        config_file(file), settings or [], **{key: value for key, value in flags.items() if value}
+        find_config_files(file),
+        settings or [],
+        **{key: value for key, value in flags.items() if value},
     )
 
 
 def existing(
-    file: str | None, workspace: str | None, settings: list[str] | None = None
+    file: list[str] | None, workspace: str | None, settings: list[str] | None = None
 ) -> "Config":
     """The config for a command that works on a workspace that is already there."""
     from ...modules.registry.workspace import Workspace
@@ -64,7 +84,7 @@ def existing(
 
 
 def with_model(
-    file: str | None, workspace: str | None, settings: list[str] | None, version: int | None
+    file: list[str] | None, workspace: str | None, settings: list[str] | None, version: int | None
 ) -> tuple["Config", "Found"]:
     """The config and the model, for a command that also works on a copied version folder."""
     from ...modules.registry.finding import find_model

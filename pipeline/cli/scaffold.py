@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tempfile
 from pathlib import Path
 
 import yaml
@@ -14,6 +13,7 @@ from ...modules.dataset.table import Contract
 from ...modules.errors import InputError
 from ...modules.settings.config import Config
 from ...modules.support.parallel import Threads
+from ...modules.support.scratch import scratch_folder
 from ..config import DEFAULT_FILE
 from ..preflight import checked
 
@@ -69,7 +69,7 @@ def config_schema() -> str:
 
 def _find_task(chunks: list[reading.Chunk], config: Config) -> str:
     """Returns the task that a first run would choose."""
-    with tempfile.TemporaryDirectory(prefix="tabrail-") as folder:
+    with scratch_folder() as folder:
         return ingest(chunks, config, Contract(), Threads([], folder)).table.target.task
 
 

@@ -1,6 +1,7 @@
 """Commands that use a model."""
 
 import os
+import re
 import sys
 from typing import Annotated
 
@@ -81,6 +82,7 @@ def serve(
     log_mb: Annotated[
         float, typer.Option(min=0, help="The oldest log files beyond this are deleted.")
     ] = 1024,
+    name: Annotated[str, typer.Option(help="The model's name in the routes.")] = "tabrail",
     config: ConfigFile = None,
     workspace: Workspace = None,
 ) -> None:
@@ -88,6 +90,8 @@ def serve(
     from ...modules.registry.workspace import Workspace
     from ...modules.support.logs import quiet
 
+    if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+        raise InputError("--name takes only letters, digits, `_`, `-` and `.`.")
     found = Workspace(given := existing(config, workspace))
     for_scoring(given)
     found.releases.require_current()
@@ -95,7 +99,9 @@ def serve(
         from ...modules.serving.request_log import RequestLog
         from ...modules.serving.server import serve_forever
 
-        serve_forever(found.releases, host, port, RequestLog(log, log_mb * 2**20) if log else None)
+        serve_forever(
+            found.releases, name, host, port, RequestLog(log, log_mb * 2**20) if log else None
+        )
 
 
 @app.command()
@@ -107,9 +113,9 @@ def evaluate(
     workspace: Workspace = None,
     as_json: Json = False,
 ) -> None:
-    """Score a model on labels that arrived later. Exits with 4 if it has collapsed."""
+    """Score a model on labels that arrived later. Exits with 4 on a collapse or a broken bound."""
     from ..watching import watch
 
     found = watch(data, *with_model(config, workspace, settings, version))
     show(as_json, as_json and found.as_json(), text.watched(found))
-    raise typer.Exit(4 if found.result.status == "collapsed" else 0)
+    raise typer.Exit(0 if found.result.status == "ok" else 4)

@@ -1,9 +1,11 @@
 """Commands that start a project and run the pipeline."""
 
+import os
 from typing import Annotated, Literal
 
 import typer
 
+from ...modules.errors import InputError
 from ...modules.support.lazy import UNUSED_EXTRAS, leave_out
 from . import text
 from .options import (
@@ -15,7 +17,6 @@ from .options import (
     Settings,
     Workspace,
     app,
-    config_file,
     configure,
     existing,
     show,
@@ -39,22 +40,30 @@ def run(
     test_data: Annotated[
         str | None, typer.Option(help="Your own test rows.", metavar="DATA")
     ] = None,
+    example: Annotated[
+        bool, typer.Option("--example", help="Train on the Adult census data.")
+    ] = False,
     config: ConfigFile = None,
     settings: Settings = None,
     workspace: Workspace = None,
     as_json: Json = False,
 ) -> None:
-    """Validate, train, evaluate and push. Without DATA or a config, it uses the Adult example."""
+    """Validate, train, evaluate and push."""
     from .. import api
     from ..config import EXAMPLE
     from ..lineage.record import EXIT_CODES
 
     flags = {"data": data, "label": label, "task": task, "workspace": workspace}
-    if not (
-        data or config_file(config) or any(pair.startswith("data=") for pair in settings or [])
-    ):
+    if example and data:
+        raise InputError("--example brings its own data. Leave out either it or DATA.")
+    if example:
         flags |= {key: flags[key] or default for key, default in EXAMPLE.items()}
     base = configure(config, settings, test_data=test_data, **flags)
+    if not base.data:
+        raise InputError(
+            f"No data is named, here in {os.getcwd()}. Give DATA, or a config that has `data`. "
+            "To try tabrail out, add --example."
+        )
     more: dict = {"drop": [*base.drop, *(drop or [])], "slices": [*base.slices, *(slices or [])]}
     if not (base.plugins() or base.beam.args):
         leave_out(UNUSED_EXTRAS)

@@ -4,6 +4,7 @@ import logging
 import os
 from typing import Any
 
+from ....modules.support.cpus import limit_library_threads
 from ....modules.support.logs import progress
 
 
@@ -12,6 +13,7 @@ def main(**arguments: Any) -> None:
     logging.root.setLevel(logging.WARNING)  # KFP turns INFO on, at which TFX prints whole protos.
     for name in "TF_CPP_MIN_LOG_LEVEL", "GLOG_minloglevel":
         os.environ.setdefault(name, "2")
+    limit_library_threads()
     from .step import run_step
 
     run_step(**arguments)

@@ -14,6 +14,7 @@ from ...config import amended
 from ...graph import build_pipeline
 from ...lineage.record import CLUSTER_PREFIX, EXIT_CODES, RunRecord
 from ...lineage.store import open_workspace, pipeline_name
+from ...notifying import notify_of_error, notify_of_run
 from ...preflight import checked, completed
 from ...report.page import write_report
 from .checks import require_cluster_ready
@@ -36,7 +37,7 @@ def run_step(
     **outputs: Any,
 ) -> None:
     """A task that is retried takes up its own execution, and does nothing if that has finished."""
-    run_id = CLUSTER_PREFIX + run_id
+    run_id, chosen = CLUSTER_PREFIX + run_id, Config.model_validate_json(config)
     try:
         if "{{" in run_id:  # Every run would have this id, and find its steps done already.
             raise InputError(
@@ -52,10 +53,17 @@ def run_step(
         launch_node(build_pipeline(completed(chosen), pipeline_name(chosen)), run_id, node)
     except (InputError, DataRefused) as error:
         print(error, file=sys.stderr)
+        if isinstance(error, InputError):  # The validator's own task has told of a stop.
+            notify_of_error(chosen, error, [f"It is in {node} of {run_id}."])
         sys.exit(EXIT_CODES["invalid_data"] if isinstance(error, DataRefused) else 2)
+    except Exception as error:
+        notify_of_error(chosen, error, [f"It is in {node} of {run_id}."])
+        raise
     if outputs:
         run = RunRecord(chosen, run_id)
         _publish(run, node, **outputs)
+        if node == "Pusher" or run.status == "invalid_data":
+            notify_of_run(run)
         # KFP shows no outputs of a failed task, so it is the task after a gate that fails.
         if node == "Pusher" and run.status == "not_blessed":
             print(run.verdict, *run.reasons, sep="\n", file=sys.stderr)
