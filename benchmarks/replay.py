@@ -1,54 +1,72 @@
-"""Replays a table as a folder that gains a file each month, to see whether reported metrics hold.
+"""Replays a table as a folder that gains a file each period, and scores each model on the next.
 
-    python benchmarks/replay.py traffic.csv --label volume --time date_time --start 2016-08
+    python benchmarks/replay.py FILE --label COL --date COL [--every M] [--steps 8] [--drop COL ...]
 
-Each month's reported loss is that of the model then in service, and is set against its loss on the
-month after.
+tabrail has default settings, and gets no help past a stop or a refusal. The peer is a scheduled
+script: LightGBM with calendar features, fitted again on all rows so far.
 """
 
 import argparse
+import json
+import os
+import subprocess
 import tempfile
-from collections import Counter
 from pathlib import Path
 
+import lightgbm
 import numpy as np
 import pandas as pd
 
-from tabrail.pipeline import load, run
+
+def features(rows: pd.DataFrame, label: str, date: str) -> pd.DataFrame:
+    when, x = pd.to_datetime(rows[date]), rows.drop(columns=[label, date])
+    x = x.astype(dict.fromkeys(x.select_dtypes(exclude="number"), "category"))
+    parts = {f"_{part}": getattr(when.dt, part) for part in ("hour", "day_of_week", "day_of_year")}
+    return x.assign(_days=(when - when.min()).dt.days, **parts)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("files", nargs="+")
-    for name in "--label", "--time", "--start":
-        parser.add_argument(name, required=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file")
+    parser.add_argument("--label", required=True)
+    parser.add_argument("--date", required=True)
+    parser.add_argument("--every", default="M", help="a pandas period: W, M or Q")
+    parser.add_argument("--steps", type=int, default=8)
+    parser.add_argument("--drop", nargs="*", default=[])
     args = parser.parse_args()
-    rows = pd.concat(pd.read_csv(path, dtype=str, keep_default_na=False) for path in args.files)
-    months = list(rows.groupby(pd.to_datetime(rows[args.time]).dt.strftime("%Y-%m").to_numpy()))
-    statuses, ratios, reported = Counter(), [], None
-    with tempfile.TemporaryDirectory() as folder:
-        (data := Path(folder, "data")).mkdir()
-        workspace = f"{folder}/workspace"
-        for (month, own), (_, following) in zip(months, months[1:], strict=False):
-            own.to_csv(data / f"{month}.csv", index=False)
-            if month < args.start:
-                continue
-            result = run(data, label=args.label, workspace=workspace, show_progress=False)
-            statuses[result.status] += 1
-            if result.status == "pushed":
-                loss = "rmse" if "rmse" in result.metrics else "log_loss"
-                reported = result.metrics[loss]
-            line = f"{month} {result.status}"
-            if reported:
-                ratios.append(load(workspace).evaluate(following).metrics[loss] / reported)
-                line += f": {reported:.4g} reported, {ratios[-1]:.2f} times that the month after"
-            print(line, *result.reasons, sep="\n    ", flush=True)
-    low, median, high = np.quantile(ratios, [0, 0.5, 1])
-    print(
-        f"{dict(statuses)}; the ratio is {median:.2f} at the median, from {low:.2f} to {high:.2f}"
-    )
+    rows = pd.read_csv(args.file, keep_default_na=False, na_values=[""]).drop(columns=args.drop)
+    x, y = features(rows, args.label, args.date), rows[args.label]
+    periods = pd.to_datetime(rows[args.date]).dt.to_period(args.every)
+    order, found, reported = sorted(set(periods)), [], np.nan
+    os.chdir(tempfile.mkdtemp())
+    Path("rows").mkdir()
+    for place, period in enumerate(order[:-1]):
+        rows[periods == period].to_csv(f"rows/{place:03}.csv", index=False)
+        if place < len(order) - 1 - args.steps:
+            continue
+        run = ["tabrail", "run", "rows", "--label", args.label, "--task", "regression", "--json"]
+        result = json.loads(subprocess.run(run, capture_output=True, check=False).stdout)
+        if result["status"] == "pushed":
+            reported = result["metrics"]["rmse"]
+        past, ahead = periods <= period, periods == order[place + 1]
+        rows[ahead].to_csv("next.csv", index=False)
+        predict = ["tabrail", "predict", "next.csv", "--output", "answers.csv", "--interval", "0.9"]
+        if subprocess.run(predict, capture_output=True, check=False).returncode not in (0, 3):
+            raise SystemExit(f"No model in service after {period}: {result['status']}")
+        answers, truth = pd.read_csv("answers.csv"), y[ahead].to_numpy()
+        peer = lightgbm.LGBMRegressor(n_estimators=400, learning_rate=0.05, verbose=-1, n_jobs=1)
+        ours, theirs = (
+            np.sqrt(np.mean((guess - truth) ** 2))
+            for guess in (answers.prediction, peer.fit(x[past], y[past]).predict(x[ahead]))
+        )
+        covered = np.mean((answers.lower <= truth) & (truth <= answers.upper))
+        found.append((ours / theirs, result["status"] == "pushed", ours / reported, covered))
+        how = f"{result['status']} (split by {(result.get('split') or {}).get('by')})"
+        print(f"{period} {how}: {ours:.4g} against {theirs:.4g}, covered {covered:.2f}", flush=True)
+    ratio, pushed, honest, covered = np.array(found).T
+    means = np.exp(np.log(ratio).mean()), pushed.mean(), np.median(honest), covered.mean()
+    names = "over_peer", "pushed", "over_reported", "coverage"
+    print(json.dumps({name: round(float(v), 3) for name, v in zip(names, means, strict=True)}))
 
 
 if __name__ == "__main__":

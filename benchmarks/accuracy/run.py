@@ -24,7 +24,9 @@ AUTOGLUON = "autogluon_medium"
 LEAST_LOG_LOSS = 0.02  # Under it, a ratio turns on two or three rows.
 
 
-def measure(data: DataSet, settings: list[str], work: Path) -> dict[str, float]:
+def measure(
+    data: DataSet, settings: list[str], work: Path, modes: tuple[str, ...] = MODES
+) -> dict[str, float]:
     def tabrail(*words: object, passing: tuple[int, ...] = (0,)) -> None:
         command = [TABRAIL, *map(str, words), "--workspace", work / "workspace"]
         if (
@@ -36,13 +38,13 @@ def measure(data: DataSet, settings: list[str], work: Path) -> dict[str, float]:
     started = time.perf_counter()
     tabrail("run", data.path("train"), "--label", data.label, "--task", data.task, *options)
     found = {"seconds": time.perf_counter() - started}
-    cells = pd.concat(data.cells("test", mode) for mode in MODES)
+    cells = pd.concat(data.cells("test", mode) for mode in modes)
     cells.to_csv(work / "test.csv", sep=data.separator, index=False)
     tabrail("predict", work / "test.csv", "--output", work / "answers.parquet", passing=(0, 3))
     answers = pd.read_parquet(work / "answers.parquet").iloc[:, cells.shape[1] :]
     if data.task != "regression":
         answers = answers.iloc[:, 1:].rename(columns=lambda name: name.removeprefix("probability_"))
-    for mode, rows in zip(MODES, np.split(np.arange(len(cells)), len(MODES)), strict=True):
+    for mode, rows in zip(modes, np.split(np.arange(len(cells)), len(modes)), strict=True):
         found[mode] = data.loss(cells[data.label].iloc[rows], answers.iloc[rows])
     return found
 

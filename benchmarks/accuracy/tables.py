@@ -39,12 +39,14 @@ class DataSet:
         table = table.rename(columns=str.strip).apply(lambda column: column.str.strip())
         if self.task != "regression":  # Some published test files end each label with a full stop.
             table[self.label] = table[self.label].str.removesuffix(".")
+        if mode == "clean":
+            return table
         features = table.columns.drop(self.label)
         clean, rng = table[features].to_numpy(), random.Random(seed)
         draws = np.reshape([rng.random() for _ in range(2 * clean.size)], (*clean.shape, 2))
         steps = 1 + (draws[..., 1] * (len(clean) - 1)).astype(int)
         donors = (np.arange(len(clean))[:, None] + steps) % len(clean)
-        others = {"clean": clean, "blank": "", "swap": np.take_along_axis(clean, donors, 0)}[mode]
+        others = {"blank": "", "swap": np.take_along_axis(clean, donors, 0)}[mode]
         table[features] = np.where(draws[..., 0] < DAMAGED_SHARE, others, clean)
         return table
 

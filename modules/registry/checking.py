@@ -45,7 +45,7 @@ def with_collapse(
         *(item.column for item in accepted if item.column in inputs),
         *(name for name in inputs if table.left_out.get(name) == DROPPED),
     }
-    if len(unusable) == len(inputs) or any(_rescales(item, table) for item in accepted):
+    if len(unusable) == len(inputs) or any(_changes_label(item, table) for item in accepted):
         return found
     parts = [
         (paths, without_cells(as_read_for(served.table, rows), served.table, unusable))
@@ -65,9 +65,9 @@ def with_collapse(
     return graded([*found.findings, finding], config.validation)
 
 
-def _rescales(finding: Finding, table: Table) -> bool:
+def _changes_label(finding: Finding, table: Table) -> bool:
     """Whether a finding is one of the label itself, after which old answers no longer fit it."""
-    return finding.column == table.target.name and finding.check != "collapse"
+    return finding.column == table.target.name and finding.check not in ("collapse", "new_class")
 
 
 def check_files(sources: Sources, config: Config, beam: Beam) -> tuple[Table, Findings]:
