@@ -100,3 +100,8 @@ def restored(folder, config):
     shutil.rmtree(folder / "live")
     shutil.copytree(folder / "saved", folder / "live")
     return config
+
+
+def flattened(*names):
+    """Settings for a worse model: these number columns are still taken, but say nothing."""
+    return {"columns": {name: {"clip": [None, -1000]} for name in names}}

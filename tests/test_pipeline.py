@@ -143,7 +143,7 @@ def test_predict_keeps_rows_in_order_and_warns_of_skew(pushed, tmp_path):
     assert found["row"].tolist() == rows["row"].tolist() and found["note"][0] == "'=HYPERLINK(1)"
     assert found["Größe (m²)"].equals(rows["Größe (m²)"])
     np.testing.assert_allclose(
-        found.probability_Yes, pushed.predict(rows).probability_Yes, atol=1e-6
+        found.probability_Yes, pushed.predict(rows, allow_skew=True).probability_Yes, atol=1e-6
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
-from helpers import TREES, TREES_FLAGS, executed, plain, restored, tabrail
+from helpers import TREES, TREES_FLAGS, executed, flattened, plain, restored, tabrail
 from ml_metadata.proto import Event
 from sklearn.metrics import log_loss
 
@@ -151,7 +151,7 @@ def test_a_model_that_gives_nan_for_some_rows_is_never_pushed(config, monkeypatc
 
 
 def test_a_worse_model_is_never_pushed(config):
-    result = run(config, drop=["a"])
+    result = run(config, **flattened("a"))
     (failed,) = [rule for rule in result.evaluation.rules if not rule.passed]
     assert (result.status, failed.name, served(config)) == ("not_blessed", "not_worse", ["1"])
 
@@ -329,19 +329,22 @@ def test_the_gate_cannot_be_ratcheted_down(tmp_path):
     )
     frame["y"] = frame.sum(axis=1) + np.random.default_rng(1).normal(0, 2, 3000)
 
-    def drop(names, tolerance=0.35):
-        given = {"drop": list(names), "evaluation": {"tolerance": tolerance}, **TREES}
+    def spoil(names, tolerance=0.35):
+        given = {**flattened(*names), "evaluation": {"tolerance": tolerance}, **TREES}
         return run(frame, label="y", workspace=tmp_path, **given)
 
-    assert [drop("").version, drop("a").version] == [1, 2]
+    assert [spoil("").version, spoil("a").version] == [1, 2]
     upkeep.prune(Config(workspace=tmp_path), keep=1)
-    refused = drop("ab")
+    refused = spoil("ab")
     assert [rule.name for rule in refused.evaluation.rules if not rule.passed] == [
         "not_worse_than_best"
     ]
     assert "worse than for version 1" in refused.reasons[0]
-    assert drop("ab", tolerance=9).version == 3
-    assert run(frame, label="y", workspace=tmp_path, drop=["a", "b"], seed=1, **TREES).version == 4
+    assert spoil("ab", tolerance=9).version == 3
+    assert (
+        run(frame, label="y", workspace=tmp_path, seed=1, **flattened("a", "b"), **TREES).version
+        == 4
+    )
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -187,7 +187,7 @@ def test_every_route_gives_one_answer(seed, tmp_path, monkeypatch):
     rows.to_csv("new.csv", index=False)
     assert CliRunner().invoke(app, ["predict", "new.csv", "--output", "out.csv"]).exit_code == 0
     service = Service(result.workspace.releases, (monitor := Monitor(None)).observe)
-    served = TestClient(create_app(service, monitor, ["*"])).post(
+    served = TestClient(create_app(service, monitor, "tabrail", ["*"])).post(
         "/v1/models/tabrail:predict", content=json.dumps({"inputs": rows.to_dict("list")})
     )
     routes = {

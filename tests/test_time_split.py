@@ -103,7 +103,7 @@ def test_a_retrained_model_is_judged_on_the_rows_that_came_since(config):
 @pytest.mark.parametrize("new_days", [0, 2, 30])
 def test_a_worse_model_is_refused_however_few_rows_are_new(config, new_days):
     sales(0, 364 + new_days).to_csv(f"{config.data}/year.csv", index=False)
-    result = run(config, drop=["store"])
+    result = run(config, columns={"store": {"levels": ["no store"]}})
     assert "not_worse" in [rule.name for rule in result.evaluation.rules if not rule.passed]
 
 

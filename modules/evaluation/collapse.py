@@ -121,7 +121,7 @@ def _is_partly_unrelated(
 
     slope, error = measure(np.ones(len(rows), bool))
     if slope < min(WEAKENED, KEPT - luck * error) and not table.time_axis:
-        return True
+        return _keeps_level(answers, card)
     if PLACE not in rows.schema.names or len(rows) < 3 * LEAST_ROWS:
         return False
     places = np.argsort(np.argsort(rows[PLACE])) / len(rows)
@@ -131,6 +131,17 @@ def _is_partly_unrelated(
         if slope < min(LOST, KEPT - (luck + 0.3) * error) and measure(~inside)[0] > WEAKENED:
             return True
     return False
+
+
+def _keeps_level(answers: Answers, card: Card) -> bool:
+    """A wrong join leaves the labels' mean as it was, while a correction mostly goes one way."""
+    classes = len(card.label.classes)
+    labels = np.eye(classes)[answers.truth] if classes else answers.truth[:, None]
+    gaps = np.average(
+        labels - answers.scores[:, : labels.shape[1]], axis=0, weights=answers.weights
+    )
+    allowed = (0.1 + 3 / np.sqrt(len(labels))) * labels.std(axis=0) + 0.01 * bool(classes)
+    return bool((np.abs(gaps) <= allowed).all()) or card.label.loss.is_quantile
 
 
 def _is_shifted(answers: Answers, rows: pa.RecordBatch, card: Card, luck: float) -> bool:

@@ -7,7 +7,7 @@ from ..dataset.sources import Sources
 from ..dataset.table import Table
 from ..errors import InputError, name_key
 from ..evaluation.collapse import find_collapses, name_files
-from ..model.predictor import load_predictor
+from ..model.predictor import Predictor, load_predictor
 from ..reading import plan
 from ..settings.config import Config
 from ..support import files
@@ -45,7 +45,9 @@ def with_collapse(
         *(item.column for item in accepted if item.column in inputs),
         *(name for name in inputs if table.left_out.get(name) == DROPPED),
     }
-    if len(unusable) == len(inputs) or any(_changes_label(item, table) for item in accepted):
+    if any(_changes_label(item, table) for item in accepted) or _is_blind(
+        predictor, known, unusable
+    ):
         return found
     parts = [
         (paths, without_cells(as_read_for(served.table, rows), served.table, unusable))
@@ -63,6 +65,18 @@ def with_collapse(
         files=name_files(unrelated),
     )
     return graded([*found.findings, finding], config.validation)
+
+
+def _is_blind(predictor: Predictor, known: Described, names: set[str]) -> bool:
+    """Whether next to nothing is left of a model's answers without these columns."""
+    if not (names and known.sample):
+        return len(names) == len(predictor.columns)
+    rows = known.sample.rows[:: 1 + len(known.sample.rows) // 2000]
+    whole, left = (
+        predictor.scores(own).var(axis=0).sum()
+        for own in (rows, without_cells(rows, known.table, names))
+    )
+    return bool(left < 0.1 * whole)
 
 
 def _changes_label(finding: Finding, table: Table) -> bool:

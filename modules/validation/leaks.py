@@ -35,7 +35,7 @@ def find_leaks(
 ) -> Iterator[Finding]:
     """Stops for a leak, and only reports a column that is merely a strong predictor."""
     aside = paired([config.weight or "", *config.protected], table.kinds).values()
-    names = [name for name in table.usable if name not in {*aside, *accepted}]
+    names = [name for name in table.usable if name not in {*aside, *accepted, table.time_axis}]
     label, rows = table.target, _without_copies(sample, table)
     if label.classes:
         rows = rows.filter(targets(rows[label.name], label) >= 0)

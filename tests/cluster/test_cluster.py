@@ -11,7 +11,7 @@ import uuid
 
 import kfp
 import pytest
-from helpers import QUICK, plain
+from helpers import QUICK, flattened, plain
 
 from tabrail.modules.registry.workspace import Workspace
 from tabrail.modules.support import files
@@ -42,7 +42,8 @@ class Cluster:
         files.write(self.folder / "data" / name, frame.to_csv(index=False))
 
     def start(self, **changes):
-        return submit(self.config.model_copy(update=changes), None).split()[2]
+        config = type(self.config).model_validate(self.config.model_dump() | changes)
+        return submit(config, None).split()[2]
 
     def finish(self, run_id):
         """KFP's state of the run, and the text of its report."""
@@ -104,7 +105,7 @@ def test_a_second_run_survives_a_killed_trainer_and_is_compared_with_the_first(c
 
 
 def test_a_worse_model_is_refused(cluster):
-    state, report = cluster.finish(cluster.start(drop=["a"]))
+    state, report = cluster.finish(cluster.start(**flattened("a")))
     assert (state, cluster.releases.versions()) == (
         "FAILED",
         [1, 2],
