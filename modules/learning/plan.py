@@ -17,7 +17,7 @@ MOST_ROWS_SEEN = 2_400_000
 REGRESSION_ROWS_SEEN = 1_000_000
 # With more rows, a penalty matters little, `eval` adds little, and predictions must be quick.
 LARGE = 200_000
-WIDE = 200  # With more features, a batch's embeddings fall out of the processor's cache.
+WIDE = 100  # With more features, a batch's embeddings fall out of the processor's cache.
 SMALL = 10_000  # With more rows, the robust network needs no help from robust trees.
 TINY = 5000  # With fewer, robust trees do nearly as well without it, in half the time.
 LEAST_ROUNDS = 100  # With fewer, trees add nothing to the networks.
