@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 from tabrail.modules.dataset.spelling import Spelling, knowing, spelling_of
 from tabrail.modules.dataset.table import Contract
-from tabrail.modules.errors import SkewWarning
+from tabrail.modules.errors import SkewError
 from tabrail.modules.model.spelling_graph import canonical_numbers, canonical_texts
 from tabrail.modules.reading import Column, InputSettings
 from tabrail.modules.serving.monitor import Monitor
@@ -199,5 +199,5 @@ def test_every_route_gives_one_answer(seed, tmp_path, monkeypatch):
     }
     for name, found in routes.items():
         np.testing.assert_allclose(found, expected.probability_1, atol=1e-5, err_msg=name)
-    with pytest.warns(SkewWarning, match='"x"'):
+    with pytest.raises(SkewError, match='"x"'):
         result.predict(frame.assign(x=frame.x * 100))
