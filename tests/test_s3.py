@@ -68,7 +68,7 @@ def test_a_model_with_its_own_threshold_is_held_promoted_and_evaluated(folder, d
     assert upkeep.promote(config, None) == 1 and run(config).status == "up_to_date"
     done = tabrail("evaluate", folder / "2.csv", "--json", "--workspace", config.workspace)
     assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout)["metrics"]["precision"] == pytest.approx(0.95, abs=0.03)
+    assert json.loads(done.stdout)["metrics"]["precision"] >= 0.95
 
 
 def pusher(root, source, name, baseline, writes=None, start=None):

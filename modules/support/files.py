@@ -117,7 +117,8 @@ def remove(folder: Path) -> None:
     if is_remote(folder):
         with suppress(FileNotFoundError, NotADirectoryError):  # As in `children`.
             folder.rmdir(recursive=True)  # type: ignore[call-arg]
-        if folder.fs.find(folder.path):  # s3fs does not report a delete that is denied.
+        # s3fs does not report a delete that is denied. A store may keep empty folder markers.
+        if any(item["size"] for item in folder.fs.find(folder.path, detail=True).values()):
             raise PermissionError(f"{folder} could not be deleted. Allow deleting objects there.")
     elif folder.exists():
         shutil.rmtree(folder)
