@@ -95,6 +95,12 @@ def executed(result):
     return ran - {"WorkspaceReader", "ExampleValidator", "Pusher"}
 
 
+def data_steps(components, config):
+    """This extension ends the pipeline after the data gate."""
+    for name in list(components)[5:]:
+        del components[name]
+
+
 def restored(folder, config):
     """Puts back what a module's fixture has copied from `live` to `saved`."""
     shutil.rmtree(folder / "live")

@@ -21,11 +21,6 @@ from tabrail.pipeline import Config, run
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul"]
 
 
-def data_steps(components, config):
-    for name in list(components)[5:]:
-        del components[name]
-
-
 def month(number, rows=600):
     """It gets warmer, two months have been dry, and each file names its own month."""
     rng, frame = np.random.default_rng(number), plain(rows, seed=number)
@@ -59,7 +54,7 @@ def config(five_months):
 
 
 def findings(config):
-    result = run(config, extend=f"{__name__}.data_steps")
+    result = run(config, extend="helpers.data_steps")
     return [
         (f.severity, f.check, f.column, [path.rpartition("/")[2] for path in f.files])
         for f in result.findings

@@ -35,11 +35,6 @@ def month(seed, rows=900):
     )
 
 
-def data_steps(components, config):
-    for name in list(components)[5:]:
-        del components[name]
-
-
 @pytest.fixture(scope="module")
 def three_months(tmp_path_factory):
     folder = tmp_path_factory.mktemp("skew")
@@ -61,7 +56,7 @@ def config(three_months):
 def check(config, new=None):
     if new is not None:
         new.to_csv(f"{config.data}/new.csv", index=False)
-    return run(config, extend=f"{__name__}.data_steps")
+    return run(config, extend="helpers.data_steps")
 
 
 def stops(config, new=None):
