@@ -31,8 +31,9 @@ COPY --from=build-serve /opt/tabrail /opt/tabrail
 USER 1000
 ENTRYPOINT ["tabrail", "serve", "--host=0.0.0.0"]
 
+# libmariadb3 has the plugin for MySQL 8's login.
 FROM runtime AS base
-RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 libmariadb3 && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/tabrail /opt/tabrail
 
 FROM base AS gpu

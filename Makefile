@@ -4,7 +4,7 @@ BIN := .venv/bin
 UV := .runtime/bootstrap/bin/uv
 READY := .venv/.ready
 
-.PHONY: run test test-s3 test-cluster lint setup notebook tfx-run bench schema lock wheel clean
+.PHONY: run test test-stores servers test-cluster lint setup notebook tfx-run bench schema lock wheel clean
 
 run: $(READY)
 	$(BIN)/tabrail run $(if $(wildcard tabrail.yaml),,--example)
@@ -14,9 +14,11 @@ UNOPTIMISED ?= TF_ENABLE_ONEDNN_OPTS=0 XLA_FLAGS=--xla_backend_optimization_leve
 test: $(READY)
 	$(UNOPTIMISED) $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
-# Starts an S3 server and the databases, which needs root.
-test-s3: $(READY) .runtime/s3/bin/weed
-	tools/with_s3 tools/with_databases $(BIN)/pytest tests/test_s3.py $(ARGS)
+# Starts an S3 server, an emulator of Google Cloud Storage and the databases, which needs root.
+test-stores: $(READY) servers
+	tools/with_stores tools/with_databases $(BIN)/pytest tests/test_object_stores.py $(ARGS)
+
+servers: .runtime/servers/bin/weed
 
 # Runs real pipelines on the cluster that CONFIG names. See docs/kubeflow.md.
 CONFIG ?= tabrail.yaml
@@ -77,9 +79,9 @@ $(UV):
 	.runtime/bootstrap/bin/python tools/make_runtime.py .runtime/python
 	touch $@
 
-.runtime/s3/bin/weed: | $(UV)
+.runtime/servers/bin/weed: | $(UV)
 	PYTHONPATH=tools .runtime/bootstrap/bin/python -c "import asyncio, make_runtime as m; \
-		asyncio.run(m.create('$(CURDIR)/.runtime/s3', ['seaweedfs=4.18']))"
+		asyncio.run(m.create('$(CURDIR)/.runtime/servers', ['seaweedfs=4.18', 'mysql-server=8.4']))"
 
 $(READY): requirements.lock pyproject.toml setup.py .runtime/python/.ready
 	$(UV) venv --quiet --allow-existing --python .runtime/python/bin/python3 .venv

@@ -104,6 +104,8 @@ class CsvExampleGen(Step, component.CsvExampleGen):
             data = data.replace("{SPAN}", str(range_config.static_range.end_span_number))
         if output_config:
             split = _shares(output_config.split_config)
+        if config.model.effort == "best":
+            split = split.model_copy(update={"learn_test": True})
         self.FILLERS = {"input_base": as_properties("data", data)["data"]}  # type: ignore[misc]
         config = config.model_copy(update={"data": data, "split": split})
         super().__init__(snapshot=snapshot, config=config)

@@ -1,8 +1,11 @@
 import gc
+import json
 import os
 import subprocess
+import threading
 import uuid
 from contextlib import nullcontext
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from helpers import QUICK, shop
@@ -65,8 +68,27 @@ def pushed(tmp_path_factory):
 
 @pytest.fixture
 def database(request):
-    """The URL of a new database on the `mysql` or `postgresql` server that the test asks for."""
+    """The URL of a new database on the `mariadb`, `mysql` or `postgresql` server."""
     server = os.environ.get(f"TABRAIL_TEST_{request.param.upper()}")
     if not server:
         pytest.skip(f"no {request.param} server: .ci/run starts one")
     return f"{server}/test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def inbox(monkeypatch):
+    """The notifications that are sent."""
+    messages = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(500 if self.path == "/broken" else 200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("TABRAIL_NOTIFY", f"json://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield messages
+        server.shutdown()

@@ -14,7 +14,7 @@ from tabrail.pipeline import Config, lineage, run
 from tabrail.pipeline.lineage import upkeep
 
 
-@pytest.mark.parametrize("database", ["mysql", "postgresql"], indirect=True)
+@pytest.mark.parametrize("database", ["mariadb", "mysql", "postgresql"], indirect=True)
 def test_a_database_server_holds_the_cache_and_the_lineage(database, tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "absl")
     frame = plain().rename(columns={"a": "Größe 😀 'a' \\"})
@@ -44,3 +44,12 @@ def test_a_database_server_holds_the_cache_and_the_lineage(database, tmp_path, m
     with pytest.raises(InputError, match=PASSWORD_VARIABLE) as refusal:
         run(frame, config)
     assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("database", ["mysql"], indirect=True)
+def test_a_missing_login_plugin_is_named(database, tmp_path):
+    plain().to_csv(tmp_path / "rows.csv", index=False)
+    words = "run", "rows.csv", "--label=y", f"--set=metadata={database}"
+    done = tabrail(*words, cwd=tmp_path, env=os.environ | {"MARIADB_PLUGIN_DIR": str(tmp_path)})
+    assert done.returncode == 2
+    assert "caching_sha2_password" in done.stderr

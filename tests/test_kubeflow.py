@@ -221,6 +221,7 @@ class StandIn(BaseHTTPRequestHandler):
             "GET recurringruns": api.V2beta1ListRecurringRunsResponse(recurring_runs=jobs),
             "POST recurringruns/j1:disable": {},
         }
+        seen["authorization"] = self.headers["authorization"]
         if self.command == "POST":
             seen.setdefault(path, []).append(body)
         content = json.dumps(
@@ -261,9 +262,24 @@ def test_submit_uploads_a_version_and_starts_or_schedules_it():
     assert scheduled["trigger"]["cron_schedule"]["cron"] == "0 0 3 * * *"
 
 
+def test_submit_sends_the_token_that_kubeflow_mounts_in_a_pod(tmp_path, monkeypatch):
+    (tmp_path / "token").write_text("of-the-pod")
+    monkeypatch.setenv("KF_PIPELINES_SA_TOKEN_PATH", str(tmp_path / "token"))
+    with HTTPServer(("127.0.0.1", 0), StandIn) as server:
+        server.seen = {}
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        submit(
+            amended({}, [*CLUSTER, f"kubeflow.host=http://127.0.0.1:{server.server_port}"]), None
+        )
+        server.shutdown()
+    assert server.seen["authorization"] == "Bearer of-the-pod"
+
+
 @pytest.mark.system
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
-def test_the_compiled_yaml_pushes_finds_its_baseline_and_stops(database, tmp_path, monkeypatch):
+def test_the_compiled_yaml_pushes_finds_its_baseline_and_stops(
+    database, tmp_path, monkeypatch, inbox
+):
     from tabrail.pipeline.runners.kubeflow.step import run_step
 
     monkeypatch.setenv("PATH", f"{BIN}:{os.environ['PATH']}")
@@ -313,6 +329,7 @@ def test_the_compiled_yaml_pushes_finds_its_baseline_and_stops(database, tmp_pat
     third = start("third", plain(3000, seed=2).assign(a=lambda f: f.a * 100))
     assert third.status == "invalid_data" and "Trainer" not in third.steps
     assert shown("third", "example-validator/verdict").startswith("# Stopped by data validation")
+    assert [message["title"] for message in inbox] == ["tabrail: invalid data"]
     traced = lineage(config)
     assert traced["version"] == 2 and traced["files"][0]["path"].endswith("second.csv")
     assert all(f'"step": "{name}"' in json.dumps(traced) for name in second.steps)

@@ -179,7 +179,7 @@ def test_a_network_cannot_be_asked_to_be_monotone():
         Config(columns={"rate": {"monotone": "up"}}, model={"kind": "network"})
 
 
-@pytest.mark.parametrize(("effort", "sets"), [("quick", 1), ("best", 4)])
+@pytest.mark.parametrize(("effort", "sets"), [("quick", 1), ("best", 2)])
 def test_the_effort_sets_how_many_members_there_are(tmp_path, effort, sets):
     model = TREES["model"] | {"effort": effort}
     result = run(demand(1500).drop(columns="mean"), label="units", workspace=tmp_path, model=model)
@@ -187,3 +187,32 @@ def test_the_effort_sets_how_many_members_there_are(tmp_path, effort, sets):
         member["name"] for member in artifacts.training(result.uri("Trainer", "model_run")).members
     ]
     assert (result.status, names.count("trees")) == ("pushed", sets)
+
+
+@pytest.fixture(scope="module")
+def learned_all(tmp_path_factory):
+    """Two versions that have each learned `test` too, the second from twice as many rows."""
+    workspace = tmp_path_factory.mktemp("all")
+    config = Config(label="units", workspace=workspace, split={"learn_test": True}, **TREES)
+    rows = demand().drop(columns=["mean", "day"])
+    return run(rows[:2000], config), run(rows, config), rows
+
+
+def test_a_model_that_learns_test_is_judged_before_it_does(learned_all):
+    first, _, rows = learned_all
+    test = pd.read_parquet(f"{first.uri('CsvExampleGen', 'examples')}/Split-test")
+    judged = load(first.workspace.releases.judged_model(1)).predict(test).prediction
+    assert first.metrics["rmse"] == pytest.approx(
+        metrics.root_mean_squared_error(test.units, judged)
+    )
+    assert not np.allclose(load(first.config.workspace, 1).predict(test).prediction, judged)
+
+
+def test_the_next_model_is_compared_with_the_judged_one_on_all_of_test(learned_all):
+    _, second, _ = learned_all
+    assert second.evaluation.comparison.rows == second.rows["test"]
+
+
+def test_evaluate_leaves_out_the_test_rows_that_a_model_has_learned(learned_all):
+    first, _, rows = learned_all
+    assert load(first.config.workspace, 1).evaluate(rows).rows == pytest.approx(2000, abs=5)

@@ -1,12 +1,9 @@
 """What a pipeline needs to be left alone: configs, notifications, scratch folders and quotas."""
 
-import json
 import os
 import signal
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from helpers import TREES, plain
@@ -30,24 +27,6 @@ def test_an_unset_variable_is_an_error(tmp_path):
     (tmp_path / "base.yaml").write_text("data: ${NO_SUCH_FOLDER}/rows.csv\n")
     with pytest.raises(InputError, match="NO_SUCH_FOLDER"):
         load_config(tmp_path / "base.yaml")
-
-
-@pytest.fixture
-def inbox(monkeypatch):
-    messages = []
-
-    class Hook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(500 if self.path == "/broken" else 200)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Hook) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("TABRAIL_NOTIFY", f"json://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield messages
-        server.shutdown()
 
 
 def leaking():

@@ -89,6 +89,7 @@ def write_examples(ingested: Ingested, config: Config, folder: str, beam: Beam) 
 
     table.key = choose_key(table, config.key, sample)
     rule = split.choose_rule(table, config, sample, bool(own_test))
+    rule.learns_test = config.split.learn_test and not own_test
     if rule.by == "time" and rule.column:
         times = sketches[rule.column]
         if own_test:
@@ -176,7 +177,7 @@ def _points(paths: list[str], job: _Job, along: dict[str, str]) -> dict[str, cle
 def _write(numbered: tuple[int, list[str]], job: _Job) -> tuple:
     """Rows by split, counts of what was cleaned, and sketches of the keys and of train's labels."""
     (rows, sides, keys, counts), file = _divide(numbered[1], job), f"{numbered[0]:05}.parquet"
-    learned = np.isin(sides, range(len(job.table.learned_splits)))
+    learned = np.isin(sides, [0, 1])
     write_fingerprints(f"{job.folder}/{FINGERPRINTS}/{file}", rows, job.table, learned)
     whole_row = not job.rule.column and list(job.rule.columns) != sorted(job.table.key)
     order = np.argsort(mix(keys if whole_row else row_hashes(rows, job.undropped)))

@@ -1,7 +1,7 @@
 """The one rule for which rows a release has seen, and the record that it rests on.
 
-A fingerprint is 43 bits of the hash of a row's `Table.identity`, a bit that says whether the model
-has learned the row, and 8 bits of the hash of its label. Where the table has a key, a second
+A fingerprint is 43 bits of the hash of a row's `Table.identity`, a bit that says whether the row
+is in `train` or `eval`, and 8 bits of the hash of its label. Where the table has a key, a second
 number holds 42 bits of the key's hash, the same bit, and one bit for each of 16 columns.
 Parquet stores each kind sorted, as deltas, at about five or six bytes a row.
 """
@@ -54,24 +54,28 @@ class RowRecord:
             return False
         return self._has_key(names) or _load(self.folder, self.table.origin).repeats <= MOST_REPEATS
 
-    def recognise(self, rows: pa.RecordBatch, may_be_old: np.ndarray | bool = False) -> Seen:
+    def recognise(
+        self, rows: pa.RecordBatch, may_be_old: np.ndarray | bool = False, judged: bool = False
+    ) -> Seen:
         """Looks up rows, which are read by the release's own settings.
 
         If rows cannot be recognised, those that `may_be_old` count as learned where the release's
-        split rule would have had them learned.
+        split rule would have had them learned. With `judged`, the model that is meant is the one
+        from before it learned `test`.
         """
+        with_test = "test" in self.table.learned_splits and not judged
         names, nothing = rows.schema.names, np.zeros(len(rows), bool)
         if not (self.folder and self.can_recognise(names)):
-            return Seen(nothing, nothing, self._learned_by_rule(rows) & may_be_old)
+            return Seen(nothing, nothing, self._learned_by_rule(rows, with_test) & may_be_old)
         known, prints = _load(self.folder, self.table.origin), _by_cells(rows, self.table)
         unlabelled, mark = prints >> LABEL_BITS << LABEL_BITS, 1 << LABEL_BITS
         cells = _find(known.cells, unlabelled, 2 * mark) >= 0
         labelled = (_find(known.cells, prints, 1) >= 0) | (
             _find(known.cells, prints | mark, 1) >= 0
         )
-        learned = _find(known.cells, unlabelled | mark, mark) >= 0
+        learned = cells if with_test else _find(known.cells, unlabelled | mark, mark) >= 0
         if self._has_key(names):
-            learned |= self._learned_by_key(rows, known.keys, changed=~cells)
+            learned = learned | self._learned_by_key(rows, known.keys, ~cells, with_test)
         if known.repeats > MOST_REPEATS:  # A new row may well have the cells of an old one.
             cells = nothing
         return Seen(cells, cells & ~labelled, learned)
@@ -79,8 +83,10 @@ class RowRecord:
     def _has_key(self, names: list[str]) -> bool:
         return bool(self.table.key) and set(self.table.key) <= set(names)
 
-    def _learned_by_rule(self, rows: pa.RecordBatch) -> np.ndarray:
+    def _learned_by_rule(self, rows: pa.RecordBatch, with_test: bool) -> np.ndarray:
         rule = self.table.split
+        if rule and with_test and not rule.tests_latest:
+            return np.ones(len(rows), bool)
         if not rule or rule.by == "copies" or not set(rule.columns) <= set(rows.schema.names):
             return np.zeros(len(rows), bool)
         if rule.column and rule.learned_until is not None:
@@ -88,12 +94,13 @@ class RowRecord:
         return split.sides(rows, rule, split.keys(rows, rule)) < 2
 
     def _learned_by_key(
-        self, rows: pa.RecordBatch, known: np.ndarray, changed: np.ndarray
+        self, rows: pa.RecordBatch, known: np.ndarray, changed: np.ndarray, with_test: bool
     ) -> np.ndarray:
         """Marks learned keys, except in files where the key now stands for other rows."""
         prints, mark, files = _by_key(rows, self.table), 1 << CELL_BITS, file_numbers(rows)
         starts = prints >> CELL_BITS << CELL_BITS
-        places, learned = _find(known, starts, 2 * mark), _find(known, starts | mark, mark) >= 0
+        places = _find(known, starts, 2 * mark)
+        learned = (places if with_test else _find(known, starts | mark, mark)) >= 0
         telling = changed & (places >= 0)
         for file in np.unique(files[telling]):
             own = telling & (files == file)

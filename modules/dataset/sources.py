@@ -51,5 +51,5 @@ class Sources:
 
 
 def sha256(path: str) -> str:
-    with explained(path), files.Path(path).open("rb") as file:
+    with explained(path), files.open_arrow(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -109,6 +109,11 @@ class SplitRule(BaseModel):
     def column(self) -> str | None:
         return next(iter(self.columns)) if self.by in ("group", "time") else None
 
+    @property
+    def tests_latest(self) -> bool:
+        """Whether `test` is the latest period of the data."""
+        return self.by == "time" and self.learns_test
+
 
 class Source(BaseModel):
     path: str

@@ -34,7 +34,7 @@ class Baseline:
     version: int
     model: str
     record: RowRecord
-    judged_model: str | None = None  # Under a time split: the model before it learned `test`.
+    judged_model: str | None = None  # The model before it learned `test`.
     agreement: float = 1  # See `Evaluation.agreement`.
 
     @property
@@ -59,10 +59,10 @@ class Baseline:
         return bool(old) == bool(new) and (not new or len(shared) >= 2)
 
     def model_before_test(self, table: Table) -> str | None:
-        """Returns the release's latest model that has learned nothing of the period of `test`."""
+        """Returns the release's latest model that has left out `test`, or in time its period."""
         rule, old, axis = table.split, self.table.split, table.time_axis
-        if not (rule and rule.learns_test and axis and old):
-            return self.model
+        if not (rule and rule.tests_latest and axis and old):
+            return self.judged_model or self.model
         if self.table.time_axis != axis or old.learned_until is None:
             known = self.table.summaries.get(axis)
             earlier = known and known.percentiles and known.percentiles[-1] < rule.cuts[1]
@@ -99,11 +99,11 @@ class Rival:
 
     def _is_learned(self, batch: pa.RecordBatch, rows: pa.RecordBatch, table: Table) -> np.ndarray:
         assert table.split
-        if table.split.learns_test:  # The model was chosen to have learned no row this late.
+        if table.split.tests_latest:  # The model was chosen to have learned no row this late.
             return np.zeros(len(batch), bool)
         if self.learned_groups is not None:
             return np.isin(split.keys(batch, table.split), self.learned_groups)
-        return self.baseline.record.recognise(rows, may_be_old=True).learned
+        return self.baseline.record.recognise(rows, may_be_old=True, judged=True).learned
 
 
 def find_rival(baseline: Baseline, paths: Sequence[str], table: Table, beam: Beam) -> Rival | None:
@@ -120,7 +120,9 @@ def _find_learned_groups(path: str, record: RowRecord, table: Table) -> list[np.
     """A group lies wholly in `test`, so these are all of its rows that a release can know."""
     assert table.split
     rows = storage.load([path])
-    learned = record.recognise(as_read_for(record.table, rows), may_be_old=True).learned
+    learned = record.recognise(
+        as_read_for(record.table, rows), may_be_old=True, judged=True
+    ).learned
     return [np.unique(split.keys(rows, table.split)[learned])]
 
 

@@ -137,14 +137,17 @@ def _score_batch(batch: pa.RecordBatch, job: _Job) -> dict[str, Any]:
     loss = losses(answers.truth, scores, label)
     found |= breakdown.partial_sums(batch, loss, answers.weights, table.date_column)
     found["shared"] = add([{}, *(r.compare(batch, table, answers, card) for r in job.rivals)])
+
+    def pair(first: np.ndarray, second: np.ndarray) -> Paired:
+        return Paired.of(first, second, answers.weights, find_clusters(batch, table))
+
     if table.time_axis:
-        pair = partial(Paired.of, weights=answers.weights, clusters=find_clusters(batch, table))
         constant = losses(answers.truth, score_as_constant(batch, label), label)
         found["against constant"] = pair(loss, constant)
-        if job.refitted:
-            later = load_predictor(job.refitted).scores(batch)
-            found["bad refit"] = _count_bad(later)
-            found["refit"] = pair(losses(answers.truth, later, label), loss)
+    if job.refitted:
+        later = load_predictor(job.refitted).scores(batch)
+        found["bad refit"] = _count_bad(later)
+        found["refit"] = pair(losses(answers.truth, later, label), loss)
     return found
 
 

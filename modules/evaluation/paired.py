@@ -31,7 +31,7 @@ def find_clusters(rows: pa.RecordBatch, table: Table) -> dict[str, np.ndarray]:
         clusters["group"] = split.keys(rows, rule)
     if table.date_column:
         clusters["day"] = day_numbers(rows[table.date_column])
-    if rule and rule.learns_test and rule.column in rows.schema.names:
+    if rule and rule.tests_latest and rule.column in rows.schema.names:
         assert rule.learned_until is not None
         edges = np.linspace(rule.cuts[1], rule.learned_until, PERIODS + 1)[1:-1]
         clusters["period"] = np.searchsorted(edges, floats(rows[rule.column]))

@@ -95,7 +95,8 @@ def not_worse(paired: Paired, table: Table, version: int, tolerance: float) -> R
 
 def refit(paired: Paired | None, bad_rows: int, card: Card) -> Rule:
     """Checks the model that has also learned `test`. `paired` compares it with the judged one."""
-    subject = f"After learning the rows up to {card.learned_until}"
+    learned = f"the rows up to {card.learned_until}" if card.learned_until else "all rows"
+    subject = f"After learning {learned}"
     if bad_rows or not paired:
         message = f"{subject}, the model gives NaN or infinity for {bad_rows:,} of them."
         return Rule(name="refit", passed=False, message=message)

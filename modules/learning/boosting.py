@@ -11,12 +11,11 @@ import tensorflow as tf
 from ..features import Task, undated
 from ..loss import SQUARED, Loss
 from .damage import damaged
-from .effort import effort_of
 from .forest import Forest
 from .job import CLEAN, SWAPPED
 from .member import Frozen, Outputs
 from .objective import as_values
-from .plan import TINY, boosting_rounds, is_large
+from .plan import TINY, boosting_rounds, is_large, scale_tree_rate
 from .rows import Block, Rows, cut_into_folds, hashes, join_blocks
 from .tree_data import DEEP, LARGE_TREES, MOST_CELLS, TreeData, cross_validated, folds_of
 
@@ -27,6 +26,8 @@ REFIT_ROUNDS = 1.15  # For each round that was best in the trial, which had fewe
 RECIPES: dict[str, dict[str, Any]] = {
     "trees": DEEP | {"bagging_fraction": 0.7, "bagging_freq": 1, "learning_rate": 0.06},
     "shallow trees": DEEP | {"num_leaves": 8, "feature_fraction_bynode": 0.5, "learning_rate": 0.1},
+    # Each split is at a random place, which suits a label that moves smoothly.
+    "random trees": DEEP | {"extra_trees": True, "min_data_in_leaf": 3, "learning_rate": 0.08},
     "robust trees": DEEP | {"min_data_in_leaf": 20, "learning_rate": 0.1},
 }
 
@@ -119,10 +120,6 @@ class TreeLearner:
         return data.forest(booster, data.columns)
 
     def _options(self, rounds: int) -> dict[str, Any]:
-        """With few rounds, each one takes a larger step."""
         recipe = RECIPES[self.name] | (LARGE_TREES if is_large(self.job) else {})
-        rate = min(
-            recipe["learning_rate"] * max(800 / (rounds * effort_of(self.job).tree_rate), 1), 0.25
-        )
-        own = {"learning_rate": rate * effort_of(self.job).tree_rate}
+        own = {"learning_rate": scale_tree_rate(self.job, recipe["learning_rate"], rounds)}
         return self._data.options(recipe | own | self._data.constrain(self._data.columns))

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from ..features import KEYS, Feature, offsets
+from .lookup import LAST_KEY, look_up
 from .rows import Block, cut_into_folds
 
 MOST_SINGLES = 20
@@ -67,16 +68,13 @@ class Encodings:
             values.append(_encode(by_fold.sum(axis=0)[:-1], terms[:, 0].mean()))
             others = _sum_other_folds(by_fold, in_time)[folds[wanted], places[wanted]]
             encoded.append(_encode(others, means[folds[wanted]]))
-        keys.append(np.array([np.iinfo(np.int64).max]))
+        keys.append(np.array([LAST_KEY]))
         values.append(np.zeros((1, 2), "float32"))
         return cls(pairs, np.concatenate(keys), np.concatenate(values)), np.hstack(encoded)
 
     def __call__(self, x: Any) -> tf.Tensor:
-        keys = tf.reshape(_make_keys(x, self.pairs, np.arange(len(self.pairs))), [-1])
-        known = tf.constant(self.keys)
-        found = tf.searchsorted(known, keys)
-        found = tf.where(tf.equal(tf.gather(known, found), keys), found, len(self.keys) - 1)
-        return tf.reshape(tf.gather(self.values, found), [-1, 2 * len(self.pairs)])
+        wanted = _make_keys(x, self.pairs, np.arange(len(self.pairs)))
+        return tf.reshape(look_up(self.keys, self.values, wanted), [-1, 2 * len(self.pairs)])
 
 
 def _make_keys(x: Any, pairs: np.ndarray, numbers: Any) -> tf.Tensor:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from .batches import batches
 from .devices import find_devices, precision
@@ -108,7 +107,7 @@ class Fitter:
     def _train(self, stream: Iterator, epochs: int, steps: int, callback: Any) -> None:
         with self._devices.scope():
             self._model.fit(
-                _dataset(stream),
+                stream if keras.backend.backend() == "jax" else _prefetch(stream),
                 epochs=epochs,
                 steps_per_epoch=steps,
                 callbacks=[callback],
@@ -121,7 +120,10 @@ class Fitter:
         return Epoch(float(logs["plain"]), weights, str(self._devices), self._size)
 
 
-def _dataset(stream: Iterator[tuple[np.ndarray, ...]]) -> tf.data.Dataset:
+def _prefetch(stream: Iterator[tuple[np.ndarray, ...]]) -> Any:
+    """Returns the batches as a TensorFlow dataset. Training on JAX does not import TensorFlow."""
+    import tensorflow as tf
+
     # Dataset.from_generator changes malloc's settings, which causes page faults in every step.
     first = next(stream)
     stream = chain([first], stream)

@@ -14,7 +14,7 @@ from .effort import effort_of
 from .encodings import Encodings, choose_pairs
 from .job import CLEAN
 from .member import Frozen, Outputs, in_batches
-from .plan import boosting_rounds, is_large
+from .plan import boosting_rounds, is_large, scale_tree_rate
 from .rows import Block, Rows, join_blocks
 from .tree_data import DEEP, LARGE_CELLS, LARGE_TREES, TreeData
 
@@ -64,15 +64,15 @@ class IdTreeLearner:
         return Frozen(function, weights, f"{len(forest.values):,} trees")
 
     def _options(self) -> dict[str, Any]:
-        """The more rows or the fewer rounds there are, the larger a step can be."""
-        pace = effort_of(self.job).tree_rate
-        rate = 0.035 * max(self.job.train.count / 25_000, 1) ** 0.5
+        """The more rows there are, the larger a step can be."""
+        job, rate = self.job, 0.035 * max(self.job.train.count / 25_000, 1) ** 0.5
         own = {
-            "learning_rate": min(rate * max(800 / (boosting_rounds(self.job) * pace), 1), 0.25),
+            "learning_rate": scale_tree_rate(job, rate, boosting_rounds(job)),
             "feature_fraction_bynode": min(COLUMNS_TRIED / len(self._columns), 0.4),
         }
-        own |= LARGE_TREES if is_large(self.job) else {}
-        own["learning_rate"] *= pace
+        if is_large(job):
+            own |= LARGE_TREES
+            own["learning_rate"] *= effort_of(job).tree_rate
         return self._data.options(RECIPE | own | self._data.constrain(self._columns))
 
     def _encode(self, more: Sequence[Rows]) -> lightgbm.Dataset:

@@ -43,7 +43,7 @@ class Job:
     worst: int = SWAPPED  # Rows in a worse condition than this are trained on undamaged.
     refit: bool = True  # Whether a member goes on to learn the rows that it has answered.
     timeline: Timeline | None = None
-    test: Rows | None = None  # Under a time split: the latest rows, which are learned last.
+    test: Rows | None = None  # Learned last, once the model without them has been kept.
     loss: Loss = SQUARED  # Of a regression, for the standardised label.
     seed: int = 0
     log_dir: str | None = None

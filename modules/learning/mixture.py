@@ -21,6 +21,7 @@ USUAL_SHARES = {
     "robust network": 0.7,
     "trees": 1,
     "shallow trees": 2,
+    "random trees": 1.5,
     "robust trees": 0.3,
     "id trees": 4,
     "words": 2,

@@ -20,6 +20,7 @@ LARGE = 200_000
 WIDE = 100  # With more features, a batch's embeddings fall out of the processor's cache.
 SMALL = 10_000  # With more rows, the robust network needs no help from robust trees.
 TINY = 5000  # With fewer, robust trees do nearly as well without it, in half the time.
+USUAL_ROUNDS = 800
 LEAST_ROUNDS = 100  # With fewer, trees add nothing to the networks.
 EPOCHS_IN_TIME = 0.7
 SHORTER, LONGER = 0.25, 1.5  # The epochs of a refit, for each epoch of the fit.
@@ -55,7 +56,9 @@ def _has_only_trees(job: Job) -> bool:
 def tree_recipes(job: Job) -> list[str]:
     if all(feature.kind == "bag" for feature in job.features):
         return []
-    every = ["robust trees"] * (job.worst > CLEAN) + ["trees", "shallow trees"]
+    every = ["trees", "shallow trees", "random trees"]
+    if job.worst > CLEAN:
+        every.insert(0, "robust trees")
     every = [name for name in every if name not in effort_of(job).left_out]
     if _has_only_trees(job):
         return every
@@ -94,14 +97,20 @@ def encodes_ids(job: Job) -> bool:
 
 def boosting_rounds(job: Job) -> int:
     """At most. A round grows one tree, or one for each of three or more classes."""
-    usual = 3000 if _has_only_trees(job) else 1500 if is_large(job) else 800
+    usual = 3000 if _has_only_trees(job) else 1500 if is_large(job) else USUAL_ROUNDS
     usual = round(usual / effort_of(job).tree_rate)
     return max((job.model.trees or usual) // (job.outputs if job.task == "multiclass" else 1), 1)
 
 
+def scale_tree_rate(job: Job, rate: float, rounds: int) -> float:
+    """Returns the trees' learning rate for the job's effort. Fewer rounds take larger steps."""
+    pace = effort_of(job).tree_rate
+    return pace * min(rate * max(USUAL_ROUNDS / (rounds * pace), 1), 0.25)
+
+
 def refits(job: Job) -> bool:
     """Whether a member goes on to learn the held-out rows, once it has answered them."""
-    return job.refit and (bool(job.timeline) or not is_large(job))
+    return job.refit and bool(job.timeline or job.test or not is_large(job))
 
 
 def refit_length(job: Job, eval_losses: list[float]) -> float:

@@ -36,7 +36,7 @@ from .words import WordLearner
 __all__ = ["Job", "Trained", "train"]
 
 EVAL_ROWS = 10_000
-BAGGED = {"trees", "shallow trees", "id trees"}
+BAGGED = {"trees", "shallow trees", "random trees", "id trees"}
 LEAST_SHARE = 0.04  # Trees with less are not worth their time in every prediction.
 
 
@@ -94,15 +94,15 @@ def _train_members(
     job: Job, samples: Sequence[Block], data: TreeData, on_epoch: OnEpoch | None
 ) -> tuple[list[Sequence[Member]], Progress]:
     """Returns the members after each held-out part, and the first network's progress."""
-    seeds = [job.seed + 1000 * copy for copy in range(effort_of(job).copies)]
+    effort = effort_of(job)
     jobs = [
-        (name, replace(own, seed=seed))
+        (name, replace(own, seed=job.seed + 1000 * copy))
         for name, own in networks(job).items()
-        for seed in (seeds if name == "network" else seeds[:1])
+        for copy in range(effort.networks if name == "network" else 1)
     ]
     learners = _list_learners(data, samples[0])
-    for seed in seeds[1:]:
-        again = _list_learners(TreeData(replace(job, seed=seed)), samples[0])
+    for copy in range(1, effort.forests):
+        again = _list_learners(TreeData(replace(job, seed=job.seed + 1000 * copy)), samples[0])
         learners += [learner for learner in again if learner.name in BAGGED]
     if not (jobs or learners):
         raise InputError("model.kind: trees cannot read prose, and there is no other column.")
@@ -151,7 +151,7 @@ def _mix_members(members: Sequence[Member], job: Job, rows: Block, reach: Reach)
     kept = [
         member
         for member, share in zip(members, model.shares(CLEAN), strict=True)
-        if share * effort_of(job).copies >= LEAST_SHARE
+        if share * effort_of(job).forests >= LEAST_SHARE
         or member.worst > CLEAN
         or not member.name.endswith("trees")
     ]

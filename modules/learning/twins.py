@@ -14,6 +14,7 @@ from scipy.optimize import minimize
 from ..loss import Loss
 from .calibration import losses
 from .job import Job
+from .lookup import LAST_KEY, look_up
 from .rows import Block, join_blocks
 
 MOST_ROWS = 30_000
@@ -73,13 +74,10 @@ class Twins:
         cell_weights = np.zeros(len(cells))
         cell_weights[places] = (weights / [scale.grids for scale in SCALES])[scale_of]
         pulls = np.r_[_as_means(sums) * cell_weights[:, None], np.zeros((1, job.outputs + 1))]
-        return cls(grids, np.r_[cells, np.iinfo(np.int64).max], pulls.astype("float32"))
+        return cls(grids, np.r_[cells, LAST_KEY], pulls.astype("float32"))
 
     def __call__(self, x: Any, answers: tf.Tensor) -> tf.Tensor:
-        hashes, known = tf.reshape(self.grids.find_cells(x), [-1]), tf.constant(self.cells)
-        found = tf.searchsorted(known, hashes)
-        found = tf.where(tf.equal(tf.gather(known, found), hashes), found, len(self.cells) - 1)
-        pulls = tf.gather(self.pulls, tf.reshape(found, [-1, len(self.grids.steps)]))
+        pulls = look_up(self.cells, self.pulls, self.grids.find_cells(x))
         return _pull(answers, tf.reduce_sum(pulls, axis=1))
 
 

@@ -227,7 +227,7 @@ class Releases:
         if files.is_remote(folder):
             files.copy(self.model(version), draft, last=GRAPH)
             for part in (path for path in folder.iterdir() if path.name != GRAPH):
-                files.remove(part) if part.is_dir() else part.unlink()
+                files.remove(part)
             files.remove(folder)
         else:
             files.remove(draft)

@@ -23,6 +23,9 @@ class SplitSettings(Settings):
     """Share for picking the best epoch, calibration and tuning."""
     test: PositiveFloat = 0.1
     """Share for the model gate."""
+    learn_test: bool = False
+    """Whether a model learns `test` too, once it has been judged on it. It always does so under a
+    time split, and with `model.effort: best`."""
 
     @model_validator(mode="after")
     def _column_fits(self) -> Self:

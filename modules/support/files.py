@@ -1,5 +1,7 @@
 """The one file-system layer: local paths, and the URIs that fsspec knows, such as s3:// and gs://."""
 
+import atexit
+import functools
 import hashlib
 import os
 import pathlib
@@ -43,9 +45,25 @@ def is_writable(folder: Path) -> bool:
 
 
 def open_arrow(path: object) -> pa.NativeFile:
-    return (
-        pa.PythonFile(Path(path).open("rb"), "r") if is_remote(path) else pa.OSFile(str(Path(path)))
-    )
+    """Opens a file for reading, with random access."""
+    if not is_remote(file := Path(path)):
+        return pa.OSFile(str(file))
+    opened: Any = file.open("rb")
+    if getattr(opened, "details", {}).get("contentEncoding") == "gzip":
+        return pa.OSFile(_download_unpacked(str(file), str(stamp(str(file)))))
+    return pa.PythonFile(opened, "r")
+
+
+@functools.cache
+def _download_unpacked(uri: str, version: str) -> str:
+    """Returns a local copy of an object that Google Cloud Storage keeps gzipped.
+
+    The store unpacks it as it sends it, so neither its listed size nor a range of it can be used.
+    """
+    path, folder = Path(uri), create_folder()
+    atexit.register(remove_folder, folder)
+    path.fs.get_file(path.path, f"{folder}/object", concurrency=1)
+    return f"{folder}/object"
 
 
 def create(path: object) -> IO[bytes]:
@@ -113,15 +131,18 @@ def downloaded(folder: object, owner: object) -> str:
     return local
 
 
-def remove(folder: Path) -> None:
-    if is_remote(folder):
-        with suppress(FileNotFoundError, NotADirectoryError):  # As in `children`.
-            folder.rmdir(recursive=True)  # type: ignore[call-arg]
+def remove(path: Path) -> None:
+    """Deletes a file or a folder, if it is there."""
+    if is_remote(path):
+        with suppress(FileNotFoundError):  # As in `children`.
+            path.fs.rm(path.path, recursive=True)
         # s3fs does not report a delete that is denied. A store may keep empty folder markers.
-        if any(item["size"] for item in folder.fs.find(folder.path, detail=True).values()):
-            raise PermissionError(f"{folder} could not be deleted. Allow deleting objects there.")
-    elif folder.exists():
-        shutil.rmtree(folder)
+        if any(item["size"] for item in path.fs.find(path.path, detail=True).values()):
+            raise PermissionError(f"{path} could not be deleted. Allow deleting objects there.")
+    elif path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def stamp(path: str) -> object:

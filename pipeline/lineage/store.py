@@ -23,6 +23,14 @@ NO_TLS = (
     "ML Metadata's client has no TLS. Connect through a proxy on the same machine or pod that adds "
     "it, such as PgBouncer or the Cloud SQL Auth Proxy, or let the server take plain connections."
 )
+LOGIN_PLUGINS_VARIABLE = "MARIADB_PLUGIN_DIR"
+LOGIN_PLUGINS = "/usr/lib/x86_64-linux-gnu/libmariadb3/plugin", "/usr/lib64/mariadb/plugin"
+NO_LOGIN_PLUGIN = (
+    "MySQL 8 and later log in with caching_sha2_password, whose plugin is not on this machine. "
+    "Install the package libmariadb3 or mariadb-connector-c, or name the plugin's folder in "
+    f"{LOGIN_PLUGINS_VARIABLE}. For MariaDB, check the address, and the password in "
+    f"{PASSWORD_VARIABLE}."
+)
 
 
 def connection_config(config: Config) -> ConnectionConfig:
@@ -46,6 +54,9 @@ def connection_config(config: Config) -> ConnectionConfig:
     }
     database = unquote(url.path[1:])
     if url.scheme == "mysql":
+        # ML Metadata's client loads MySQL 8's login method from a folder that it does not ship.
+        for folder in filter(os.path.isdir, LOGIN_PLUGINS):
+            os.environ.setdefault(LOGIN_PLUGINS_VARIABLE, folder)
         name = f"`{database.replace('`', '``')}`"  # ML Metadata puts it into SQL as it is.
         return ConnectionConfig(mysql={**login, "port": url.port or 3306, "database": name})
     # ML Metadata joins these into libpq's connection string, without quoting them.
@@ -105,11 +116,12 @@ def open_store(config: Config) -> MetadataStore:
         reason = _hide_password(str(error)).strip().rstrip(".")
     if not config.metadata:
         raise OSError(f"Cannot open {connection.sqlite.filename_uri}: {reason}.")
-    hint = (
-        NO_TLS
-        if re.search("(?i)ssl|encrypt|secure_transport", reason)
-        else f"Its password is in {PASSWORD_VARIABLE}."
-    )
+    hint = f"Its password is in {PASSWORD_VARIABLE}."
+    plugins = os.environ.get(LOGIN_PLUGINS_VARIABLE, "")
+    if re.search("(?i)ssl|encrypt|secure_transport", reason):
+        hint = NO_TLS
+    elif connection.HasField("mysql") and not os.path.exists(f"{plugins}/caching_sha2_password.so"):
+        hint = NO_LOGIN_PLUGIN  # The client gives no reason of its own.
     raise InputError(f"Cannot open {config.metadata}: {reason}. {hint}")
 
 

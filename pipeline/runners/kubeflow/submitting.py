@@ -5,6 +5,11 @@ import re
 import tempfile
 
 import kfp
+from kfp.client import (
+    KF_PIPELINES_SA_TOKEN_ENV,
+    KF_PIPELINES_SA_TOKEN_PATH,
+    ServiceAccountTokenVolumeCredentials,
+)
 
 from ....modules.errors import InputError
 from ....modules.settings.config import Config
@@ -12,6 +17,12 @@ from ...lineage.runs import new_run_id
 from .compiling import compile_pipeline
 
 TOKEN_VARIABLE = "TABRAIL_KUBEFLOW_TOKEN"
+
+
+def _find_pod_token() -> ServiceAccountTokenVolumeCredentials | None:
+    """Returns the token that Kubeflow mounts in a pod. kfp uses it only if no host is named."""
+    path = os.environ.get(KF_PIPELINES_SA_TOKEN_ENV) or KF_PIPELINES_SA_TOKEN_PATH
+    return ServiceAccountTokenVolumeCredentials(path) if os.path.exists(path) else None
 
 
 def submit(config: Config, schedule: str | None) -> str:
@@ -31,6 +42,7 @@ def submit(config: Config, schedule: str | None) -> str:
             cluster.host,
             namespace=cluster.namespace or "kubeflow",
             existing_token=os.environ.get(TOKEN_VARIABLE),
+            credentials=_find_pod_token(),
         )
         pipeline_id = client.get_pipeline_id(cluster.name, cluster.namespace)
         if pipeline_id is None:

@@ -1,6 +1,10 @@
-"""Data, workspace and predictions on a real S3 server. `make test-s3` starts one."""
+"""Data, workspace and predictions on a real S3 server, and on an emulator of Google's store.
+
+`make test-stores` starts both.
+"""
 
 import ctypes
+import gzip
 import json
 import multiprocessing
 import os
@@ -9,8 +13,13 @@ import uuid
 
 import pandas as pd
 import pytest
+from botocore.session import Session
 from helpers import QUICK, TREES, executed, plain, tabrail
+from tfx.dsl.io import fileio
+from tfx.proto.pusher_pb2 import PushDestination
 
+from tabrail import components
+from tabrail.modules import reading
 from tabrail.modules.model.card import GRAPH
 from tabrail.modules.registry.pushing import push
 from tabrail.modules.registry.releases import Release
@@ -20,16 +29,23 @@ from tabrail.pipeline import Config, lineage, run
 from tabrail.pipeline.lineage import upkeep
 
 BUCKET = os.environ.get("TABRAIL_TEST_S3")
-pytestmark = pytest.mark.skipif(not BUCKET, reason="no S3 server: `make test-s3` starts one")
+pytestmark = pytest.mark.skipif(
+    not BUCKET, reason="no object stores: `make test-stores` starts them"
+)
 SPAWN = multiprocessing.get_context("forkserver")
 SPAWN.set_forkserver_preload([__name__])
 
 
+ON_BOTH = pytest.mark.parametrize("folder", ["S3", "GS"], indirect=True)
+
+
 @pytest.fixture
-def folder():
-    return files.Path(f"{BUCKET}/{uuid.uuid4().hex[:8]}")
+def folder(request):
+    bucket = os.environ[f"TABRAIL_TEST_{getattr(request, 'param', 'S3')}"]
+    return files.Path(f"{bucket}/{uuid.uuid4().hex[:8]}")
 
 
+@ON_BOTH
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 def test_runs_predictions_and_upkeep_need_no_local_folder(folder, database):
     config = Config(
@@ -69,6 +85,53 @@ def test_a_model_with_its_own_threshold_is_held_promoted_and_evaluated(folder, d
     done = tabrail("evaluate", folder / "2.csv", "--json", "--workspace", config.workspace)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["metrics"]["precision"] >= 0.95
+
+
+def copy_on_push(steps, config):
+    """This extension has the stock Pusher copy each version to a second folder."""
+    inputs = steps["Pusher"].inputs
+    steps["Pusher"] = components.Pusher(
+        *(inputs[name] for name in ("model", "model_blessing", "infra_blessing")),
+        push_destination=PushDestination(filesystem={"base_directory": f"{config.workspace}-copy"}),
+        config=config,
+    )
+
+
+def configure(folder, database, **more):
+    files.write(folder / "1.csv", plain(1000).to_csv(index=False))
+    paths = {"data": f"{folder}/1.csv", "workspace": f"{folder}/w"}
+    return Config(label="y", metadata=database, **paths, **TREES, **more)
+
+
+@ON_BOTH
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_the_stock_pusher_copies_a_version_to_its_destination(folder, database):
+    result = run(configure(folder, database, extend=f"{__name__}.copy_on_push"))
+    (copy,) = fileio.glob(f"{folder}/w-copy/*/{GRAPH}")
+    assert files.Path(copy).read_bytes() == (files.Path(result.model) / GRAPH).read_bytes()
+
+
+@pytest.mark.parametrize("folder", ["GS"], indirect=True)
+def test_an_object_that_is_stored_gzipped_is_read_whole(folder):
+    path, text = folder / "rows.csv", plain(50_000).to_csv(index=False)
+    stored = {"fixed_key_metadata": {"content_encoding": "gzip"}}
+    path.fs.pipe_file(path.path, gzip.compress(text.encode()), **stored)
+    assert reading.inspect(str(path), Config().input, [], [])["rows"] == 50_000
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_a_rollback_that_may_not_delete_fails_and_can_be_finished_later(folder, database):
+    config, bucket = configure(folder, database), folder.path.partition("/")[0]
+    assert [run(config, seed=seed).version for seed in (0, 1)] == [1, 2]
+    denial = {"Effect": "Deny", "Principal": "*", "Action": "s3:DeleteObject"}
+    denial["Resource"] = f"arn:aws:s3:::{folder.path}/w/serving/*"
+    client, policy = Session().create_client("s3"), {"Version": "2012-10-17", "Statement": [denial]}
+    client.put_bucket_policy(Bucket=bucket, Policy=json.dumps(policy))
+    refused = tabrail("rollback", "--workspace", config.workspace)
+    client.delete_bucket_policy(Bucket=bucket)
+    assert refused.returncode == 1
+    assert "Allow deleting" in refused.stderr
+    assert upkeep.roll_back(config, None) == (1, [2])
 
 
 def pusher(root, source, name, baseline, writes=None, start=None):
