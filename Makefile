@@ -2,11 +2,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := .runtime/bootstrap/bin/uv
+RUNNABLE := .venv/.runnable
 READY := .venv/.ready
 
-.PHONY: run test test-stores servers test-cluster lint setup notebook tfx-run bench schema lock wheel clean
+.PHONY: run test test-stores servers test-cluster lint setup notebook tfx-run bench schema reference lock wheel clean
 
-run: $(READY)
+run: $(RUNNABLE)
 	$(BIN)/tabrail run $(if $(wildcard tabrail.yaml),,--example)
 
 # Tests run each graph for a moment, so optimising it does not pay. CI leaves these settings out.
@@ -30,7 +31,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p build/typing/tabrail
-	touch build/typing/tabrail/__init__.py
+	ln -sf ../../../package/__init__.py build/typing/tabrail/
 	for folder in pipeline components modules; do ln -sfn ../../../$$folder build/typing/tabrail/; done
 	cd build/typing && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p tabrail
 	cd build/typing && ../../$(BIN)/lint-imports --no-cache --no-logo ../../pyproject.toml
@@ -63,6 +64,9 @@ schema: $(READY)
 	$(BIN)/python -c "from tabrail.pipeline.cli.scaffold import config_schema as s; print(s(), end='')" \
 		> schemas/config.schema.json
 
+reference: $(READY)
+	$(BIN)/python tools/make_reference.py > docs/reference.md
+
 lock: .runtime/python/.ready
 	$(UV) pip compile --quiet --python .runtime/python/bin/python3 --all-extras \
 		--upgrade --no-header --no-annotate pyproject.toml -o requirements.lock
@@ -83,7 +87,12 @@ $(UV):
 	PYTHONPATH=tools .runtime/bootstrap/bin/python -c "import asyncio, make_runtime as m; \
 		asyncio.run(m.create('$(CURDIR)/.runtime/servers', ['seaweedfs=4.18', 'mysql-server=8.4']))"
 
-$(READY): requirements.lock pyproject.toml setup.py .runtime/python/.ready
+# A run needs only this. The other targets add JupyterLab, JAX and the test tools.
+$(RUNNABLE): requirements.lock pyproject.toml setup.py .runtime/python/.ready
 	$(UV) venv --quiet --allow-existing --python .runtime/python/bin/python3 .venv
-	$(UV) pip install --quiet --python .venv --compile-bytecode -r requirements.lock -e .
+	$(UV) pip install --quiet --python .venv --compile-bytecode -c requirements.lock -e .
+	touch $@
+
+$(READY): $(RUNNABLE)
+	$(UV) pip install --quiet --python .venv --compile-bytecode -r requirements.lock
 	touch $@

@@ -7,7 +7,7 @@ FOLDERS = [*CODE, "data", "schemas"]
 NESTED = [f"{folder}.{name}" for folder in CODE for name in find_packages(folder)]
 
 setup(
-    packages=[f"tabrail.{name}" for name in FOLDERS + NESTED],
-    package_dir={f"tabrail.{folder}": folder for folder in FOLDERS},
-    package_data={"": ["*.gz", "*.md", "*.json", "*.pbtxt", "templates/*"]},
+    packages=["tabrail", *(f"tabrail.{name}" for name in FOLDERS + NESTED)],
+    package_dir={"tabrail": "package"} | {f"tabrail.{folder}": folder for folder in FOLDERS},
+    package_data={"": ["*.gz", "*.md", "*.json", "*.pbtxt", "py.typed", "templates/*"]},
 )

@@ -2,7 +2,7 @@
 
 import os
 
-from ..modules.support.lazy import exports
+from ..modules.support.lazy import export_lazily
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # Errors still arrive, as exceptions.
 
@@ -22,4 +22,4 @@ _HOMES = {
     "BulkInferrer": ".bulk_inferrer",
 }
 __all__ = list(_HOMES)
-__getattr__ = exports(__name__, _HOMES)
+__getattr__, __dir__ = export_lazily(__name__, _HOMES)

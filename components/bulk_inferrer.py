@@ -9,9 +9,10 @@ from tfx.types.standard_artifacts import Examples
 
 from ..modules.dataset.sources import Sources
 from ..modules.errors import SkewError
+from ..modules.model.answers import Extras
 from ..modules.model.card import Card
 from ..modules.registry.finding import Found, find_version
-from ..modules.serving.batch import Extras, predict_files
+from ..modules.serving.batch import predict_files
 from ..modules.support import files
 from . import artifacts
 from .executor import CacheKey, Executor

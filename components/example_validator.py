@@ -14,7 +14,7 @@ from ..modules.registry.checking import with_collapse
 from ..modules.support import files
 from ..modules.validation.anomalies import as_anomalies
 from ..modules.validation.described import STATISTICS, Described
-from ..modules.validation.gate import check_training_data, needs_accepting
+from ..modules.validation.gate import check_training_data
 from ..modules.validation.schema_file import SCHEMA
 from . import artifacts
 from .executor import CacheKey, Executor
@@ -72,7 +72,7 @@ class ValidatorExecutor(Executor):
             "blessed", dict.fromkeys(SPLITS, int(not found.blocking))
         )
         output.set_int_custom_property("stopped", len(found.blocking))
-        self.snapshot.set_pending(data if needs_accepting(found) else None, found)
+        self.snapshot.set_pending(data if found.can_be_accepted else None, found)
 
 
 class ExampleValidator(Step, component.ExampleValidator):

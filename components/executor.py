@@ -19,6 +19,7 @@ from ..modules.registry.snapshot import SNAPSHOT, Snapshot
 from ..modules.settings.config import PATHS, Config
 from ..modules.support import files
 from ..modules.support.code import code_version, source_of
+from ..modules.support.confined import allow_imports_from
 from ..modules.support.logs import quiet
 from ..modules.support.parallel import Beam
 from . import artifacts
@@ -56,10 +57,11 @@ class Executor:
         self.inputs = {key: items[0] for key, items in inputs.items() if items}
         self.properties, self.stock = properties, properties["stock"]
         self.config = config = Config.model_validate_json(text_of("settings", properties.get))
-        sources = [inspect.getfile(type(self)), *map(source_of, config.plugins())]
-        self.code = code_version(map(files.Path, sources))
+        with allow_imports_from(config.code_paths):
+            sources = [inspect.getfile(type(self)), *map(source_of, config.plugins())]
+            self.code = code_version(map(files.Path, sources))
         # Paths stay out of the key. What a step finds under them is in `cache.parts`.
-        self.settings = config.part(*Config.model_fields.keys() - set(PATHS))
+        self.settings = config.part(*Config.model_fields.keys() - {*PATHS, "code_paths"})
         self.cache = cache = self.cache_key()
         # Each push changes the snapshot, so a step names the part that it uses in `cache.parts`.
         unkeyed = ["snapshot", *cache.without]
@@ -93,6 +95,7 @@ class Executor:
         )
         with ExitStack() as stack:
             stack.callback(files.remove, files.Path(self.beam.scratch))
+            stack.enter_context(allow_imports_from(self.config.code_paths))
             if context.pipeline_node is None:  # A notebook's cell.
                 stack.enter_context(quiet(show_progress=False))
             self.run()

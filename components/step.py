@@ -86,9 +86,8 @@ class Step(RespecifiedComponent):
             **more,
             stock=f"{executor.__module__}.{executor.__name__}" if stock else "",
         )
-        self.exec_properties.update(
-            as_properties("settings", config.anchored().part(*self.SETTINGS))
-        )
+        names = (*self.SETTINGS, "code_paths") if config.plugins() else self.SETTINGS
+        self.exec_properties.update(as_properties("settings", config.anchored().part(*names)))
 
     def lost_by_stock(self, config: Config) -> list[str]:
         """The settings in use that the stock executor cannot honour."""

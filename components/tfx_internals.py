@@ -5,13 +5,13 @@ tests/test_internals.py fails when TFX changes one of them.
 
 import copy
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from importlib.metadata import entry_points
 from typing import Any
+from unittest import mock
 
-from apache_beam.options.pipeline_options import StandardOptions
 from ml_metadata.proto import Event
 from tfx.dsl.compiler import compiler, constants
 from tfx.dsl.components.base.base_beam_component import BaseBeamComponent
@@ -27,7 +27,9 @@ from tfx.orchestration.portable.input_resolution import channel_resolver
 from tfx.orchestration.portable.mlmd import event_lib, execution_lib
 from tfx.proto.orchestration.driver_output_pb2 import DriverOutput
 
-from ..modules.support.internals import patched_beam
+from ..modules.errors import InputError
+from ..modules.support.confined import share_between_threads
+from ..modules.support.internals import patch_beam
 from ..modules.support.logs import quiet
 from .artifacts import released_model
 
@@ -44,10 +46,18 @@ def _executions_in_all(store: Any, contexts: Sequence[Any]) -> list[Any]:
     return sorted(found, key=lambda execution: execution.create_time_since_epoch)
 
 
-channel_resolver._get_executions_by_all_contexts = _executions_in_all
-execution_lib.get_executions_associated_with_all_contexts = lambda handle, contexts: (
-    _executions_in_all(handle.store, contexts)
-)
+@share_between_threads
+def _patch_queries() -> Iterator[None]:
+    def query_handle(handle: Any, contexts: Sequence[Any]) -> list[Any]:
+        return _executions_in_all(handle.store, contexts)
+
+    with (
+        mock.patch.object(channel_resolver, "_get_executions_by_all_contexts", _executions_in_all),
+        mock.patch.object(
+            execution_lib, "get_executions_associated_with_all_contexts", query_handle
+        ),
+    ):
+        yield
 
 
 class Driver(BaseDriver):
@@ -73,12 +83,25 @@ class Driver(BaseDriver):
             hook.load()()
         needed = ("input_dict", "exec_properties", "driver_args", "pipeline_info")
         inputs = self.resolve_input_artifacts(*map(given.get, needed))
+        self._require_recorded(inputs)
         with quiet(show_progress=False):
             step = _prepare(
                 given["component_info"].component_type, inputs, given["exec_properties"]
             )
             properties = step.properties | {"cache_key": step.digest}
             return super().pre_execution(**given | {"exec_properties": properties})
+
+    def _require_recorded(self, inputs: dict[str, list[Any]]) -> None:
+        """Refuses the outputs of another context, whose ids mean nothing in this one's store."""
+        for name, item in ((name, item) for name, items in inputs.items() for item in items):
+            known = (
+                self._metadata_handle.store.get_artifacts_by_id([item.id]) if item.id else [item]
+            )
+            if [other.uri for other in known] != [item.uri]:
+                raise InputError(
+                    f"The input `{name}` was made in another workspace or context. Run the cells "
+                    "again from the first component on."
+                )
 
 
 def _prepare(component: str, inputs: Any, properties: dict[str, Any]) -> Any:
@@ -125,14 +148,16 @@ def launch_node(pipeline: Pipeline, run_id: str, name: str) -> None:
     """Runs one node, as LocalDagRunner runs each."""
     ir = _compiled(pipeline, run_id)
     deployment = runner_utils.extract_local_deployment_config(ir)
-    launcher.Launcher(
+    node_launcher = launcher.Launcher(
         next(node.pipeline_node for node in ir.nodes if node.pipeline_node.node_info.id == name),
         metadata.Metadata(pipeline.metadata_connection_config),
         ir.pipeline_info,
         ir.runtime_spec,
         runner_utils.extract_executor_spec(deployment, name),
         runner_utils.extract_custom_driver_spec(deployment, name),
-    ).launch()
+    )
+    with _patch_queries():
+        node_launcher.launch()
 
 
 class _Node(beam_dag_runner.PipelineNodeAsDoFn):
@@ -149,8 +174,6 @@ def run_nodes(
     pipeline: Pipeline, run_id: str, around: Callable[[str], AbstractContextManager]
 ) -> None:
     """Runs the pipeline on BeamDagRunner, each node inside `around(its id)`."""
-    # BeamDagRunner's own pipeline takes no options, and Beam's default runner downloads Prism.
-    StandardOptions.DEFAULT_RUNNER = "FnApiRunner"
     _around_node.set(around)
-    with patched_beam():
+    with patch_beam(), _patch_queries():
         _Runner().run_with_ir(_compiled(pipeline, run_id))

@@ -2,7 +2,7 @@
 
 import os
 
-from .support.lazy import exports
+from .support.lazy import export_lazily
 
 # Each process that touches TensorFlow or JAX would otherwise claim all of a GPU's memory.
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
@@ -17,4 +17,4 @@ _HOMES = {
     "preprocessing_fn": ".preprocessing.graph",
 }
 __all__ = list(_HOMES)
-__getattr__ = exports(__name__, _HOMES)
+__getattr__, __dir__ = export_lazily(__name__, _HOMES)

@@ -1,11 +1,40 @@
-"""The error that users can act on, and the wording that its messages share."""
+"""The errors and warnings that users see, and the wording that their messages share."""
 
 import difflib
 from collections.abc import Iterable
 
 
 class InputError(ValueError):
-    """Bad data, settings or usage. The command line prints the message alone and exits with 2."""
+    """The data, the settings or the arguments cannot be used. The message says what to change.
+
+    The command line prints the message alone, and exits with 2.
+
+    Example:
+        >>> try:
+        ...     tabrail.run("no-such-file.csv", label="income")
+        ... except tabrail.InputError as error:
+        ...     print(error)
+        no-such-file.csv: no such file or folder.
+    """
+
+    def _render_traceback_(self) -> list[str]:
+        """Has IPython show the message alone too."""
+        return [f"{type(self).__name__}: {self}"]
+
+
+class TrainingError(RuntimeError):
+    """Training has failed although the input is sound, as when a loss diverges.
+
+    The command line prints the message, and exits with 1.
+
+    Example:
+        >>> wild = {"optimizer": "sgd", "learning_rate": 1e30, "epochs": 2}
+        >>> try:
+        ...     tabrail.run(rows, label="income", workspace="wild", training=wild)
+        ... except tabrail.TrainingError as error:
+        ...     print(error)
+        The loss became NaN or infinite in epoch 1. ...
+    """
 
 
 def name_key(name: str) -> str:
@@ -60,8 +89,27 @@ class DataRefused(Exception):
 
 
 class SkewError(InputError):
-    """Rows that were scored have a changed unit or the like, so their answers are wrong."""
+    """The rows to score have a changed unit, a changed time zone or swapped columns.
+
+    Their answers would be wrong. With `allow_skew=True` it is a `SkewWarning`.
+
+    Example:
+        >>> try:
+        ...     tabrail.load("workspace").predict(rows.assign(age=rows.age * 12))
+        ... except tabrail.SkewError as error:
+        ...     print(error)
+        Column "age": expected values around 37, found values 12 times that, ...
+    """
 
 
 class SkewWarning(UserWarning):
-    """Rows that were scored differ from those that the model was trained on."""
+    """The rows that were scored differ from those that the model was trained on.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings(record=True) as caught:
+        ...     warnings.simplefilter("always", tabrail.SkewWarning)
+        ...     answers = tabrail.load("workspace").predict({"age": 400})
+        >>> print(caught[0].message)
+        Column "age": expected values from 17 to 90, as in training, ...
+    """

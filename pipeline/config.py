@@ -3,9 +3,8 @@
 import functools
 import os
 import re
-import sys
 import typing
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..modules.errors import InputError, did_you_mean
 from ..modules.settings.config import PATHS, Config
+from ..modules.support import files
 
 DEFAULT_FILE = "tabrail.yaml"
 EXAMPLE_DATA = str(Path(__file__).parent.parent / "data" / "adult.csv.gz")
@@ -50,16 +50,41 @@ def load_config(
     settings: Iterable[str] = (),
     **values: Any,
 ) -> Config:
-    """`settings` are `section.key=value` pairs. They win over `values`, which win over the files.
+    """Reads a config from YAML files, as the command line does.
 
-    Of several files, the later ones override the earlier, key by key. A file's paths count from
-    its own folder, where your own code is also looked for.
+    A file's paths count from its own folder, where your own code is also looked for.
+
+    Args:
+        file: One file, or several. Later ones override earlier ones, key by key.
+        settings: Pairs such as `"model.effort=best"`, which override all else.
+        **values: Top-level keys, which override the files.
+
+    Returns:
+        The config.
+
+    Raises:
+        InputError: A file cannot be read, a variable in it is not set, or a setting is wrong.
+
+    Example:
+        >>> _ = Path("base.yaml").write_text("label: income")
+        >>> config = tabrail.load_config("base.yaml", ["model.effort=best"])
+        >>> config.label, config.model.effort
+        ('income', 'best')
     """
     names = [file] if isinstance(file, str | os.PathLike) else list(file or [])
-    tree = functools.reduce(_override, map(_read_file, names), dict[str, Any]())
+    trees = list(map(_read_file, names))
+    tree = functools.reduce(_override, trees, dict[str, Any]())
     if names:
         tree.setdefault("workspace", str(Path(names[0]).resolve().with_name(Config().workspace)))
+        tree["code_paths"] = [folder for own in trees for folder in own["code_paths"]]
     return amended(tree | values, settings)
+
+
+def save_config(config: Config, path: files.Path) -> None:
+    """Writes a config that `load_config` reads back, less the sections that may hold secrets."""
+    tree = config.model_dump(mode="json", exclude_defaults=True, exclude={"beam", "kubeflow"})
+    escaped = _map_texts(tree, lambda text: _VARIABLE.sub(lambda match: f"${match[0]}", text))
+    files.write(path, yaml.safe_dump(escaped, sort_keys=False, allow_unicode=True))
 
 
 def _read_file(file: str | os.PathLike) -> dict[str, Any]:
@@ -74,8 +99,9 @@ def _read_file(file: str | os.PathLike) -> dict[str, Any]:
     for key in PATHS:
         if isinstance(value := tree.get(key), str) and "://" not in value:
             tree[key] = os.path.join(folder, os.path.expanduser(value))
-    if folder not in sys.path:
-        sys.path.append(folder)
+    if not isinstance(own := tree.get("code_paths", []), list):
+        raise InputError(f"{file}: code_paths must be a list of folders.")
+    tree["code_paths"] = [*(os.path.join(folder, str(name)) for name in own), folder]
     return tree
 
 
@@ -95,11 +121,15 @@ def _fill_variables(value: Any, source: str) -> Any:
             raise InputError(f"{source} needs the variable {match['name']}, which is not set.")
         return os.environ[match["name"]]
 
+    return _map_texts(value, lambda text: _VARIABLE.sub(look_up, text))
+
+
+def _map_texts(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: _fill_variables(item, source) for key, item in value.items()}
+        return {key: _map_texts(item, change) for key, item in value.items()}
     if isinstance(value, list):
-        return [_fill_variables(item, source) for item in value]
-    return _VARIABLE.sub(look_up, value) if isinstance(value, str) else value
+        return [_map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def amended(tree: dict[str, Any], settings: Iterable[str] = ()) -> Config:

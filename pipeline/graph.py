@@ -7,6 +7,7 @@ from .. import components as c
 from ..components.executor import beam_arguments
 from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
+from ..modules.support.confined import allow_imports_from
 from .extension import extended
 from .lineage.store import connection_config
 
@@ -41,9 +42,10 @@ def components(config: Config) -> list[BaseNode]:
     )
 
     data_steps = [reader, example_gen, statistics_gen, schema_gen, validator, transform]
-    return extended(
-        [*data_steps, *filter(None, [tuner, trainer, cut]), evaluator, infra, pusher], config
-    )
+    with allow_imports_from(config.code_paths):
+        return extended(
+            [*data_steps, *filter(None, [tuner, trainer, cut]), evaluator, infra, pusher], config
+        )
 
 
 def build_pipeline(config: Config, name: str) -> Pipeline:

@@ -5,6 +5,7 @@ from ..modules.errors import InputError, did_you_mean, find_column
 from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
 from ..modules.support.code import source_of
+from ..modules.support.confined import allow_imports_from
 
 
 def completed(config: Config) -> Config:
@@ -34,6 +35,7 @@ def checked(config: Config) -> Config:
     dropped = Workspace(config).state().dropped
     for name, setting in config.named_columns():
         find_column(name, names if setting == "label" else [*known, *dropped], setting)
-    for path in config.plugins():
-        source_of(path)
+    with allow_imports_from(config.code_paths):
+        for path in config.plugins():
+            source_of(path)
     return config.model_copy(update={"label": find_column(config.label, names, "label")})

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ..modules.registry.finding import Found
+from ..modules.errors import InputError, number
+from ..modules.registry.finding import Found, find_version
 from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
 from ..modules.support import files
@@ -31,7 +32,27 @@ class Watched:
             return f"{subject} was given rows that are unlike its training data."
         if self.result.status == "out_of_bounds":
             return f"{subject} no longer meets its bounds."
-        return f"{subject} has {'not ' * (self.result.status == 'ok')}collapsed."
+        if self.result.status == "ok":
+            return f"{subject} has not collapsed."
+        return f"{subject} has collapsed."
+
+    @property
+    def difference(self) -> str | None:
+        """Says how the loss differs from that of the version given with `--against`."""
+        evaluation = self.result.evaluation
+        if not (evaluation.comparison and (found := evaluation.comparison.difference)):
+            return None
+        other, verdict = (
+            f"version {evaluation.baseline_version}",
+            "These rows cannot tell them apart",
+        )
+        if found.high < 0 or found.low > 0:
+            better = f"Version {self.result.version}" if found.high < 0 else other.capitalize()
+            verdict = f"{better} is better"
+        return (
+            f"{evaluation.label.loss_title} less that of {other} is {number(found.value)}, with a "
+            f"95% interval of {number(found.low)} to {number(found.high)}. {verdict}."
+        )
 
     def as_json(self) -> dict[str, Any]:
         found, shown = self.result, {"slices", "gaps", "importance", "by_file", "by_time"}
@@ -40,32 +61,57 @@ class Watched:
             "metrics": found.metrics,
             "metrics_at_release": self.at_release and self.at_release.overall,
             "evaluation": found.evaluation.model_dump(include=shown),
+            "comparison": self._describe_comparison(),
             "report": self.report,
         }
 
+    def _describe_comparison(self) -> dict[str, Any] | None:
+        evaluation, label = self.result.evaluation, self.result.evaluation.label
+        if not ((found := evaluation.comparison) and found.difference):
+            return None
+        return {
+            "version": evaluation.baseline_version,
+            "rows": found.rows,
+            "metrics": {name: item.value for name, item in found.baseline.items()},
+            "loss": "log_loss" if label.classes else label.loss.metric,
+            "difference": found.difference.model_dump(),
+        }
 
-def watch(data: str, config: Config, model: Found) -> Watched:
-    watched = _evaluate_and_record(data, config, model)
+
+def watch(data: str, config: Config, model: Found, against: int | None = None) -> Watched:
+    rival = None if against is None else _find_rival(config, model, against)
     with quiet():
+        watched = _evaluate_and_record(data, config, model, rival)
         place = [f"Report: {watched.report}"] if watched.report else []
         lines = [watched.verdict, *name_stops(watched.result.findings), *place]
         notify(config, watched.result.status, lines)
     return watched
 
 
-def _evaluate_and_record(data: str, config: Config, model: Found) -> Watched:
+def _find_rival(config: Config, model: Found, version: int) -> Found:
+    if not model.version:
+        raise InputError("--against needs a workspace, since a copied model has no other versions.")
+    rival = find_version(Workspace(config).releases, version)
+    if version == model.version:
+        raise InputError(f"--against names version {version} itself. Name another one.")
+    if bool(rival.card.label.classes) != bool(model.card.label.classes):
+        raise InputError(f"Version {version} has another task, so the two cannot be compared.")
+    return rival
+
+
+def _evaluate_and_record(data: str, config: Config, model: Found, rival: Found | None) -> Watched:
     """Outside a workspace, or in a read-only one, there is no report and no record."""
     if not (model.version and files.is_writable(Workspace(config).root)):
-        return Watched(evaluate(data, model, config))
-    with quiet():
-        warm_up()
-        from .lineage.record import RunRecord
-        from .lineage.runs import new_run_id
-        from .lineage.store import open_store
-        from .lineage.upkeep import record_evaluation
-        from .report.page import watched_page
+        return Watched(evaluate(data, model, config, rival))
+    warm_up()
+    from .lineage.record import RunRecord
+    from .lineage.runs import new_run_id
+    from .lineage.store import open_store
+    from .lineage.upkeep import record_evaluation
+    from .report.overview import write_overview
+    from .report.page import watched_page
 
-        workspace, store = Workspace(config), open_store(config)
+    workspace, store = Workspace(config), open_store(config)
     release = workspace.releases.release(model.version)
     run = RunRecord(config, release.run_id, store)
     as_released = Config.model_validate(
@@ -74,11 +120,12 @@ def _evaluate_and_record(data: str, config: Config, model: Found) -> Watched:
     same = {
         key: getattr(config, key) or getattr(as_released, key) for key in ("slices", "protected")
     }
-    result = evaluate(data, model, config.model_copy(update=same))
-    report = workspace.root / "reports" / f"evaluate-{new_run_id()}.html"
+    result = evaluate(data, model, config.model_copy(update=same), rival)
+    report = workspace.reports / f"evaluate-{new_run_id()}.html"
     watched = Watched(
         result, workspace.releases.evaluation(model.version) or run.evaluation, str(report)
     )
     files.write(report, watched_page(watched))
-    record_evaluation(store, release, result, str(report))
+    record_evaluation(store, config, release, result, str(report))
+    write_overview(config)
     return watched

@@ -1,53 +1,38 @@
 """The report and the notebooks, in a real kernel and a real browser."""
 
-import shutil
+import copy
 
 import nbformat
 import pytest
+from browser import launch_browser, open_page
 from helpers import HOSTILE, ROOT, TREES, plain, tabrail
 from nbclient import NotebookClient
 from nbconvert import HTMLExporter
-from playwright.sync_api import sync_playwright
 from tfx.orchestration.experimental.interactive import notebook_utils
 from tfx.orchestration.experimental.interactive.interactive_context import InteractiveContext
 
 from tabrail import components
 from tabrail.modules.errors import DataRefused
 from tabrail.modules.support.files import Path
-from tabrail.pipeline import Config, run
+from tabrail.pipeline import Config, InputError, interactive_context, run
 from tabrail.pipeline.report.views import fit_hint
-
-FLAGS = [
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-    "--disable-background-networking",
-    "--disable-quic",
-]
 
 
 def in_browser(path):
-    """The page's drawn charts, its text, its console errors, and what it asked of other hosts."""
-    if not shutil.which("chromium"):
-        pytest.skip("no chromium: .ci/run installs it")
-    errors, outside = [], []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=FLAGS
-        ).new_page()
-        page.route("http*://**", lambda route: (outside.append(route.request.url), route.abort()))
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.goto(f"file://{path}")
+    """Returns the number of drawn lines, the page's text, and its errors and outside requests."""
+    with launch_browser() as browser:
+        page, faults = open_page(browser, path)
         drawn = page.evaluate(
             "[...document.querySelectorAll('svg .mark-line path')]"
             ".filter(p => p.getTotalLength() > 50).length"
         )
         assert not page.locator(".tabrail img").count()
-        return drawn, page.inner_text("body"), errors, outside
+        return drawn, page.inner_text("body"), faults
 
 
 def test_the_report_draws_offline_and_keeps_html_as_text(pushed):
-    drawn, text, errors, outside = in_browser(pushed.report)
-    assert drawn >= 5 and not errors and not outside and HOSTILE in text
+    drawn, text, faults = in_browser(pushed.report)
+    assert drawn >= 5 and not faults and HOSTILE in text
     assert (
         text.index("Pushed as version 1")
         < text.index("Confusion matrix")
@@ -131,6 +116,17 @@ def test_both_gates_hold_in_a_plain_interactive_context(pushed, tmp_path, monkey
     )
 
 
+def test_an_output_of_another_context_is_refused_by_name(tmp_path, monkeypatch):
+    monkeypatch.setitem(notebook_utils.builtins.__dict__, "__IPYTHON__", True)
+    plain().to_csv(tmp_path / "d.csv", index=False)
+    first, second = (
+        Config(data=tmp_path / "d.csv", label="y", workspace=tmp_path / n) for n in "ab"
+    )
+    interactive_context(first).run(example_gen := components.CsvExampleGen(config=first))
+    with pytest.raises(InputError, match="`examples` was made in another workspace"):
+        interactive_context(second).run(components.StatisticsGen(example_gen.outputs["examples"]))
+
+
 @pytest.mark.system
 @pytest.mark.parametrize(
     "name, words, charts",
@@ -144,14 +140,24 @@ def test_both_gates_hold_in_a_plain_interactive_context(pushed, tmp_path, monkey
         ("3_augmentation", ["A hidden sex is restored", "Pushed as version 1"], 5),
     ],
 )
-def test_a_notebook_runs_quietly_and_renders_when_exported(name, words, charts, tmp_path):
+def test_a_notebook_runs_quietly_and_renders_when_exported(
+    name, words, charts, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("PYTEST_CURRENT_TEST")  # With it, the kernel hides what C++ code prints.
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
     notebook = nbformat.read(ROOT / f"notebooks/{name}.ipynb", 4)
+    if name == "1_pipeline":  # The settings, and then the Evaluator, can be run again.
+        again = ("Config(", "components.Evaluator(")
+        notebook.cells += [
+            copy.deepcopy(c) for c in notebook.cells if any(w in c.source for w in again)
+        ]
+        nbformat.validator.normalize(notebook)
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert not [output.text for output in outputs if output.get("name") == "stderr"]
     # nbconvert's default template loads MathJax and RequireJS from the internet for itself.
     page, _ = HTMLExporter(template_name="basic").from_notebook_node(notebook)
     (tmp_path / "page.html").write_text(f'<meta charset="utf-8">{page}')
-    drawn, text, errors, outside = in_browser(tmp_path / "page.html")
-    assert drawn >= charts and not errors and not outside
+    drawn, text, faults = in_browser(tmp_path / "page.html")
+    assert drawn >= charts and not faults
     assert all(word in text for word in words)

@@ -1,6 +1,7 @@
 """Groups rows by a column, a cross of columns, or chosen values."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,14 @@ from .table import Table
 
 MOST_SLICES = 1000
 MOST_NUMBER_SLICES = 32
+
+_CALENDAR = [
+    *("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"),
+    *("january", "february", "march", "april", "may", "june", "july", "august"),
+    *("september", "october", "november", "december"),
+]
+_CALENDAR_PLACES = {form: n for n, word in enumerate(_CALENDAR) for form in (word, word[:3])}
+_NUMBER = re.compile(r"((?:(?<![\w.])-)?\d+(?:\.\d+)?(?:e[-+]\d+)?)")
 
 Key = tuple[tuple[str, str], ...]
 """The (column, value) pairs of one slice. All rows have the empty key."""
@@ -97,3 +106,20 @@ def is_in(key: Key, spec: tuple[Axis, ...]) -> bool:
 
 def slice_name(key: Key) -> str:
     return ", ".join(f"{name} = {value}" for name, value in key) or "all rows"
+
+
+def rank_slice(key: Key) -> tuple:
+    """Returns a sort key that keeps each column's slices together, in their natural order."""
+    return len(key), [name for name, _ in key], [_rank_value(value) for _, value in key]
+
+
+def _rank_value(value: str) -> tuple:
+    """Numbers, ranges, weekdays and months go by their size, and missing cells come last."""
+    if value == shown(None, "text"):
+        return (3,)
+    if value.startswith("under "):
+        return 0, value
+    if value in _CALENDAR_PLACES:
+        return 1, _CALENDAR_PLACES[value]
+    parts = _NUMBER.split(value)
+    return 2, [float(part) if place % 2 else part for place, part in enumerate(parts)]

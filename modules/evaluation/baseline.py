@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,10 +18,10 @@ from ..model.predictor import load_predictor
 from ..support.merging import add
 from ..support.parallel import Beam
 from . import rules
-from .metrics import curves, metrics
-from .paired import Paired, find_clusters
+from .comparison import PairSums, Side, build_comparison, sum_pair, with_loss_of
+from .paired import find_clusters
 from .result import Comparison, Rule
-from .sums import Answers, losses, sums
+from .sums import Answers
 
 LEAST_ROWS = 30
 
@@ -83,7 +82,7 @@ class Rival:
     def compare(self, batch: pa.RecordBatch, table: Table, ours: Answers, card: Card) -> dict:
         """Returns sums for the candidate, whose answers are given, for the release and for both."""
         predictor, rows = load_predictor(self.model), as_read_for(self.baseline.table, batch)
-        label = predictor.card.label.model_copy(update={"loss": card.label.loss})
+        label = with_loss_of(predictor.card.label, card.label)
         # A column that the user has taken away, perhaps as a leak, helps neither model.
         gone = [c.name for c in predictor.card.inputs if c.name in card.other_columns]
         truth = targets(batch[label.name], label)
@@ -92,10 +91,8 @@ class Rival:
         fair = ~self._is_learned(batch, rows, table) & ((theirs.truth >= 0) | (not label.classes))
         if not fair.any():
             return {}
-        sides = [(ours.take(fair), card.label), (theirs.take(fair), label)]
-        new, old = (losses(side.truth, side.scores, own) for side, own in sides)
-        paired = Paired.of(new, old, ours.weights[fair], find_clusters(batch.filter(fair), table))
-        return {self.baseline.version: (*(sums(*side, whole=True) for side in sides), paired)}
+        sides = Side(ours.take(fair), card.label), Side(theirs.take(fair), label)
+        return {self.baseline.version: sum_pair(*sides, find_clusters(batch.filter(fair), table))}
 
     def _is_learned(self, batch: pa.RecordBatch, rows: pa.RecordBatch, table: Table) -> np.ndarray:
         assert table.split
@@ -127,23 +124,15 @@ def _find_learned_groups(path: str, record: RowRecord, table: Table) -> list[np.
 
 
 def judge_comparison(
-    baseline: Baseline, shared: Any, table: Table, tolerance: float
+    baseline: Baseline, shared: PairSums | None, table: Table, tolerance: float
 ) -> tuple[Comparison | None, Rule]:
     """`shared` holds the merged results of `Rival.compare`, if there are any."""
     if shared is None or shared[2].rise.rows < LEAST_ROWS:
         why = _explain_no_comparison(baseline, table, shared[2].rise.rows if shared else 0)
         message = f"Not compared with version {baseline.version}: {why}."
         return None, Rule(name="not_worse", passed=True, message=message)
-    (new, old, paired), label, old_label = shared, table.target, baseline.table.target
-    old_label = old_label.model_copy(update={"loss": label.loss})
-    comparison = Comparison(
-        rise=paired.rise.mean / (paired.second.mean or 1),
-        rows=paired.rise.rows,
-        candidate=metrics(new, label),
-        baseline=metrics(old, old_label),
-        curves=curves(old, old_label),
-    )
-    return comparison, rules.not_worse(paired, table, baseline.version, tolerance)
+    comparison = build_comparison(shared, table.target, baseline.table.target)
+    return comparison, rules.not_worse(shared[2], table, baseline.version, tolerance)
 
 
 def _explain_no_comparison(baseline: Baseline, table: Table, fair_rows: int) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..dataset import storage
-from ..dataset.slices import Axis, axes, slice_rows
+from ..dataset.slices import Axis, axes, rank_slice, slice_rows
 from ..dataset.table import Table
 from ..model.card import USUAL_LEVEL, Card
 from ..model.predictor import load_predictor
@@ -18,10 +18,11 @@ from ..support.merging import add
 from ..support.parallel import Beam
 from . import breakdown, rules
 from .baseline import Baseline, Rival, find_rival, judge_comparison
+from .dependence import measure_dependence
 from .metrics import curves, metrics
 from .paired import Paired, find_clusters
 from .permutations import SAMPLE_ROWS, permute
-from .result import Evaluation, Rule, Scored
+from .result import Evaluation, Scored
 from .sums import Answers, losses, score_as_constant, sums
 
 
@@ -60,7 +61,7 @@ def evaluate(
     sliced = total.get("slices", {})
     scored = [
         Scored(key=key, rows=s["loss"].rows, metrics=metrics(s, label))
-        for key, s in sorted(sliced.items())
+        for key, s in sorted(sliced.items(), key=lambda item: rank_slice(item[0]))
     ]
     result = Evaluation(
         label=label,
@@ -69,6 +70,7 @@ def evaluate(
         baseline_version=baselines[0].version if baselines else None,
         compared_with=[baseline.version for baseline in baselines],
         tolerance=settings.tolerance,
+        least_slice_rows=settings.min_slice_rows,
         rules=[rules.finite(total["bad"], total["rows"])],
     )
     if total["bad"]:
@@ -77,10 +79,13 @@ def evaluate(
     permuted = permute(load_predictor(model), sample, table)
     result.curves = curves(sliced[()], label) | permuted.points
     result.importance, result.damage = permuted.importance, permuted.damage
+    result.dependence = measure_dependence(
+        load_predictor(model), sample, table, permuted.importance
+    )
     result.agreement = permuted.agreement
     result.by_file = breakdown.by_file(total, table, label)
     result.by_time = breakdown.by_time(total, label)
-    result.rules += rules.decision(card, result.overall)
+    result.rules += [*rules.decision(card, result.overall), *rules.coverage(result.slices[0])]
     forecast = total.get("against constant")
     result.rules.append(rules.beats_constant(sliced[()], label, permuted, forecast))
     _add_comparisons(result, baselines, total["shared"], table)
@@ -106,9 +111,8 @@ def _add_comparisons(
             result.rules.append(rule)
         elif comparison:
             message = f"{rule.message} That is the best release since the last accepted change."
-            result.rules.append(
-                Rule(name="not_worse_than_best", passed=rule.passed, message=message)
-            )
+            changes = {"name": "not_worse_than_best", "message": message}
+            result.rules.append(rule.model_copy(update=changes))
         if comparison and comparison.rise > 0:
             rises[baseline.version] = comparison.rise
     result.best_version = max(rises, key=rises.__getitem__, default=None)

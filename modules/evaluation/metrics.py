@@ -11,6 +11,7 @@ from .sums import LOGIT_RANGE, RESIDUAL_EDGES, Moments, Sums
 Z = 1.96
 CURVE_POINTS = 200
 TOP_PERCENTS = (1, 5, 10)
+RARE = 0.4  # Of an even share. With a class that is rarer, accuracy misleads.
 
 
 class Value(BaseModel):
@@ -32,6 +33,15 @@ def metrics(sums: Sums, label: Label) -> dict[str, Value]:
     }
 
 
+def choose_headline(label: Label) -> list[str]:
+    """Returns the names of the metrics to lead with. The first is the main one."""
+    if not label.classes:
+        others = ["share_under"] if label.loss.name == "quantile" else ["rmse", "mae", "r2"]
+        return list(dict.fromkeys([label.loss.metric, *others]))[:3]
+    rare = min(label.class_shares) < RARE / len(label.classes)
+    return ["pr_auc", "auc", "log_loss"] if rare else ["auc", "accuracy", "log_loss"]
+
+
 def _mean(moments: Moments) -> np.ndarray:
     mean, reach = moments.mean, Z * moments.error
     return np.array([mean, max(mean - reach, 0), mean + reach])
@@ -44,20 +54,25 @@ def _wilson(share: float, rows: float) -> np.ndarray:
 
 
 def _average(hits: np.ndarray, totals: np.ndarray, squares: np.ndarray) -> np.ndarray:
-    """The mean share over classes, in which one without rows counts as 0.
+    """Returns the mean share over classes. One without rows counts as 0, unless all are so.
 
     `totals` and `squares` are the sums of the weights of each class's rows, and of their squares.
     """
     if not totals.any():
-        return np.array([0.0, 0.0, 1.0])
+        return np.full(3, np.nan)
     rows = np.fmax(totals**2 / squares, 1)
     return _wilson(np.mean(np.nan_to_num(hits / totals)), len(rows) ** 2 / np.sum(1 / rows))
 
 
 def _regression(sums: Sums, label: Label) -> dict[str, np.ndarray]:
-    mse = _mean(sums["squared"])
+    mse, mae = _mean(sums["squared"]), _mean(sums["absolute"])
+    # An RMSE is never under the MAE, so each narrows the other's interval.
+    mse[1], mae[2] = (
+        min(max(mse[1], mae[1] ** 2), mse[0]),
+        max(min(mae[2], np.sqrt(mse[2])), mae[0]),
+    )
     r2 = 1 - mse[[0, 2, 1]] / sums["label"].variance
-    found = {"rmse": np.sqrt(mse), "mse": mse, "mae": _mean(sums["absolute"]), "r2": r2}
+    found = {"rmse": np.sqrt(mse), "mse": mse, "mae": mae, "r2": r2}
     if label.loss.name != "squared":  # The loss leads.
         found = {label.loss.metric: _mean(sums["loss"])} | found
     if under := sums.get("under"):
@@ -72,13 +87,14 @@ def _classification(sums: Sums, label: Label) -> dict[str, np.ndarray]:
     actual, predicted = (np.stack([sums[n], sums[f"{n} squares"]]) for n in ("actual", "predicted"))
     right, rows, total = sums["right"], sums["loss"].effective_rows, sums["loss"].weight
     counted = [1] if label.task == "binary" else np.flatnonzero(actual[0] + predicted[0])
+    present = [1] if label.task == "binary" else np.flatnonzero(actual[0])
     counts, claimed, happened = sums["calibration"]
     gap = np.abs(claimed - happened).sum() / total
     noise = Z * np.sqrt(np.nansum(claimed * (1 - claimed / counts)).clip(0) / total / rows)
     result = {
         "accuracy": _wilson(min(right.sum() / total, 1), rows),
         "precision": _average(right[counted], *predicted[:, counted]),
-        "recall": _average(right[counted], *actual[:, counted]),
+        "recall": _average(right[present], *actual[:, present]),
         "f1": _average(2 * right[counted], *(actual + predicted)[:, counted]),
         "log_loss": _mean(sums["loss"]),
         "calibration_error": np.array([gap, max(gap - noise, 0), gap + noise]),

@@ -68,11 +68,20 @@ class Paired:
     @property
     def noise(self) -> float:
         """The largest rise that chance may explain."""
+        clustered = min(
+            self._reach_of_clusters(STANDARD_ERRORS), MOST_CLUSTER_NOISE * self.second.mean
+        )
+        return max(STANDARD_ERRORS * self.rise.error, clustered)
+
+    def margin(self, standard_errors: float) -> float:
+        """Returns how far a confidence interval of the rise reaches either way."""
+        return max(standard_errors * self.rise.error, self._reach_of_clusters(standard_errors))
+
+    def _reach_of_clusters(self, standard_errors: float) -> float:
         reaches = [0.0]
         for weights, rises in self.clusters.values():
             if (count := np.count_nonzero(weights)) >= LEAST_CLUSTERS:
                 squares = np.square(rises - weights * self.rise.mean).sum() * count / (count - 1)
-                errors = stdtrit(count - 1, ndtr(STANDARD_ERRORS))
+                errors = stdtrit(count - 1, ndtr(standard_errors))
                 reaches.append(errors * np.sqrt(squares) / self.rise.weight)
-        clustered = min(max(reaches), MOST_CLUSTER_NOISE * self.second.mean)
-        return max(STANDARD_ERRORS * self.rise.error, clustered)
+        return max(reaches)

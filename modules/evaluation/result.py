@@ -31,6 +31,15 @@ class Rule(BaseModel):
     name: str
     passed: bool
     message: str
+    doubtful: bool = False  # Whether it has passed, although a figure falls short of its goal.
+    advice: str = ""  # If it has failed: the setting behind it, or what else to look at.
+    waiver: dict[str, Any] = {}  # If it has failed: any settings under which it would not.
+
+    @property
+    def outcome(self) -> str:
+        if not self.passed:
+            return "failed"
+        return "note" if self.doubtful else "passed"
 
 
 class Gap(BaseModel):
@@ -47,9 +56,19 @@ class Comparison(BaseModel):
 
     rows: int
     rise: float = 0  # Of the loss, as a share of the baseline's.
+    difference: Value | None = None  # The reported loss less the baseline's.
     candidate: dict[str, Value]
     baseline: dict[str, Value]
     curves: dict[str, Any]  # The baseline's.
+
+
+class Dependence(BaseModel):
+    """The mean answer when one column is set to each of some values, in all rows of a sample."""
+
+    column: str
+    kind: str
+    values: list[float] | list[str]
+    answers: dict[str, list[float]]  # By class, or under the label's name.
 
 
 class Evaluation(BaseModel):
@@ -64,6 +83,8 @@ class Evaluation(BaseModel):
     tolerance: float = 0
     gaps: list[Gap] = []
     importance: dict[str, float] = {}  # Rise in loss when a column is shuffled.
+    dependence: list[Dependence] = []  # For the most important columns.
+    least_slice_rows: int = 30  # A slice with fewer is too small to judge.
     damage: dict[str, float] = {}  # Loss on the sample: clean, blank and swap.
     by_file: list[Part] = []
     by_time: list[Part] = []

@@ -1,6 +1,8 @@
 """The rules that a model must pass to be blessed."""
 
+import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from ..dataset.canonical import shown
 from ..dataset.slices import Axis, Key, axes, is_in, slice_name
 from ..dataset.table import Label, Table
 from ..errors import InputError, did_you_mean, number
-from ..model.card import Card
+from ..model.card import USUAL_LEVEL, Card
 from ..settings.gates import EvaluationSettings
 from .metrics import rates
 from .paired import Paired
@@ -18,6 +20,8 @@ from .sums import Sums
 
 LEAST_GAIN = 0.005
 LUCK = 0.01
+COVERAGE_SLACK = 0.04
+NO_SETTING = "No setting turns this rule off."
 OF_REGRESSIONS = {
     *("mse", "rmse", "mae", "r2", "interval_coverage"),
     *("poisson_deviance", "pinball_loss", "share_under"),
@@ -28,26 +32,52 @@ NOISE_IN_TIME = 0.25
 
 
 def finite(bad_rows: int, rows: int) -> Rule:
-    found = (
-        f"{bad_rows:,} of {rows:,} predictions are NaN or infinite"
-        if bad_rows
-        else "All predictions are finite"
+    if not bad_rows:
+        return Rule(name="finite", passed=True, message="All predictions are finite.")
+    return Rule(
+        name="finite",
+        passed=False,
+        message=f"{bad_rows:,} of {rows:,} predictions are NaN or infinite.",
+        advice=f"{NO_SETTING} Lower training.learning_rate, or look at your own model code.",
     )
-    return Rule(name="finite", passed=not bad_rows, message=f"{found}.")
 
 
 def decision(card: Card, metrics: Mapping[str, float]) -> Iterator[Rule]:
-    if asked := card.decision:
-        cut = number(card.threshold or 0)
-        found = f"The threshold for {asked.goal} is {cut}"
-        if not asked.met:
-            found = (
-                f"No threshold surely gives {asked.goal} on the held-out rows. The nearest is {cut}"
-            )
-        rates = ", and ".join(f"{name} {number(metrics[name])}" for name in ("precision", "recall"))
-        yield Rule(
-            name="decision", passed=asked.met, message=f"{found}. It has {rates} on these rows."
-        )
+    if not (asked := card.decision):
+        return
+    cut = number(card.threshold or 0)
+    found = f"The threshold for {asked.goal} is {cut}"
+    if not asked.met:
+        found = f"No threshold surely gives {asked.goal} on the held-out rows. The nearest is {cut}"
+    rates = ", and ".join(
+        f"{name} {number(metrics[name])}" if name in metrics else f"no {name}"
+        for name in ("precision", "recall")
+    )
+    message = f"{found}. It has {rates} on these rows."
+    short = [name for name, least in asked.least.items() if metrics.get(name, 0) < least]
+    if asked.met and short:
+        message += f" That {short[0]} is under the goal, which was met on the held-out rows."
+    rule = Rule(name="decision", passed=asked.met, message=message, doubtful=bool(short))
+    advice = "Lower the goal under `decision`, or raise split.eval so that a cut can be sure."
+    yield _advise(rule, advice, {"decision": None})
+
+
+def coverage(overall: Scored) -> Iterator[Rule]:
+    """Remarks on intervals that hold clearly fewer labels than they promise."""
+    found = overall.metrics.get("interval_coverage")
+    if found and found.value < USUAL_LEVEL - COVERAGE_SLACK:
+        cause = "They are too narrow for these rows."
+        if found.high >= USUAL_LEVEL:
+            cause = f"With {overall.rows:,} rows, that may be chance."
+        message = f"The {USUAL_LEVEL:.0%} intervals hold only {found.value:.0%} of the labels."
+        yield Rule(name="coverage", passed=True, doubtful=True, message=f"{message} {cause}")
+
+
+def _advise(rule: Rule, advice: str, waiver: dict[str, Any] | None = None) -> Rule:
+    """Adds the way on to a rule, if it has failed."""
+    if rule.passed:
+        return rule
+    return rule.model_copy(update={"advice": advice, "waiver": waiver or {}})
 
 
 def beats_constant(
@@ -76,7 +106,11 @@ def beats_constant(
         message += f", but on {rows:,} test rows the chance that this is luck is {p_value:.0%}"
     elif loss < constant and not passed:
         message += ", which is too small a gain"
-    return Rule(name="beats_constant", passed=passed, message=f"{message}.")
+    advice = (
+        f"{NO_SETTING} Check that the label is joined to the right rows, and that no useful "
+        "column is left out. On few rows, raise split.test."
+    )
+    return _advise(Rule(name="beats_constant", passed=passed, message=f"{message}."), advice)
 
 
 def not_worse(paired: Paired, table: Table, version: int, tolerance: float) -> Rule:
@@ -90,23 +124,32 @@ def not_worse(paired: Paired, table: Table, version: int, tolerance: float) -> R
     elif passed and rise > 0:
         why += ", which evaluation.tolerance allows"
     message = _against(old + rise, old, f"version {version}", table.target)
-    return Rule(name="not_worse", passed=passed, message=f"{message}{why}.")
+    rule = Rule(name="not_worse", passed=passed, message=f"{message}{why}.")
+    needed = math.floor(100 * rise / max(old, 1e-12) + 1) / 100
+    advice = (
+        f"evaluation.tolerance is {tolerance:g}, and this model needs {needed:g}. Look first at "
+        f"what has changed in the data or the settings since version {version}."
+    )
+    return _advise(rule, advice, {"evaluation.tolerance": needed})
 
 
 def refit(paired: Paired | None, bad_rows: int, card: Card) -> Rule:
     """Checks the model that has also learned `test`. `paired` compares it with the judged one."""
     learned = f"the rows up to {card.learned_until}" if card.learned_until else "all rows"
     subject = f"After learning {learned}"
+    advice = f"{NO_SETTING} Lower training.learning_rate, or try another `seed`."
     if bad_rows or not paired:
         message = f"{subject}, the model gives NaN or infinity for {bad_rows:,} of them."
-        return Rule(name="refit", passed=False, message=message)
+        return _advise(Rule(name="refit", passed=False, message=message), advice)
     if card.decision and not card.decision.met:
         message = f"{subject}, the model has no threshold that gives {card.decision.goal}."
-        return Rule(name="refit", passed=False, message=message)
+        rule = Rule(name="refit", passed=False, message=message)
+        return _advise(rule, "Lower the goal under `decision`.", {"decision": None})
     before = paired.second.mean
     found = _against(before + paired.rise.mean, before, "the judged model", card.label)
     passed = bool(paired.rise.mean <= max(paired.noise, NOISE_IN_TIME * before))
-    return Rule(name="refit", passed=passed, message=f"{subject}: {found}, on the test rows.")
+    rule = Rule(name="refit", passed=passed, message=f"{subject}: {found}, on the test rows.")
+    return _advise(rule, advice)
 
 
 def _against(loss: float, other: float, name: str, label: Label) -> str:
@@ -118,7 +161,15 @@ def _against(loss: float, other: float, name: str, label: Label) -> str:
     )
 
 
-def thresholds(
+def thresholds(evaluation: Evaluation, table: Table, settings: EvaluationSettings) -> list[Rule]:
+    found = list(_check_bounds(evaluation, table, settings))
+    pairs = zip(settings.thresholds, found, strict=True)
+    kept = [bound.model_dump(exclude_none=True) for bound, rule in pairs if rule.passed]
+    advice = "That bound is set under evaluation.thresholds."
+    return [_advise(rule, advice, {"evaluation.thresholds": kept}) for rule in found]
+
+
+def _check_bounds(
     evaluation: Evaluation, table: Table, settings: EvaluationSettings
 ) -> Iterator[Rule]:
     for bound in settings.thresholds:
@@ -169,18 +220,26 @@ def gaps(
 
 def fairness(
     found: list[Gap], protected: list[str], settings: EvaluationSettings, label: Label
-) -> Iterator[Rule]:
+) -> list[Rule]:
+    by_rate = {}
     for rate, limit in settings.max_gaps.items():
         if rate.endswith("_rate") and label.task != "binary":
             raise InputError(f"evaluation.max_gaps: only a binary model has a {rate}.")
         measured = {item.column: item for item in found if item.rate == rate}
-        for column in protected:
-            if not (item := measured.get(column)):
-                message = f'No group of "{column}" has the test rows to measure its {rate}.'
-                yield Rule(name="fairness", passed=False, message=message)
-                continue
-            over = f"{number(item.gap - limit)} over" if item.gap > limit else "within"
-            message = (
-                f'The gap in {rate} by "{item.column}" is {number(item.gap)}: {over} {limit:g}.'
-            )
-            yield Rule(name="fairness", passed=item.gap <= limit, message=message)
+        by_rate[rate] = [_check_gap(measured.get(name), name, rate, limit) for name in protected]
+    kept = {r: settings.max_gaps[r] for r, own in by_rate.items() if all(x.passed for x in own)}
+    advice = "That limit is evaluation.max_gaps.{}, for groups of evaluation.min_slice_rows."
+    return [
+        _advise(rule, advice.format(rate), {"evaluation.max_gaps": kept})
+        for rate, own in by_rate.items()
+        for rule in own
+    ]
+
+
+def _check_gap(gap: Gap | None, column: str, rate: str, limit: float) -> Rule:
+    if gap is None:
+        message = f'No group of "{column}" has the test rows to measure its {rate}.'
+        return Rule(name="fairness", passed=False, message=message)
+    over = f"{number(gap.gap - limit)} over" if gap.gap > limit else "within"
+    message = f'The gap in {rate} by "{column}" is {number(gap.gap)}: {over} {limit:g}.'
+    return Rule(name="fairness", passed=gap.gap <= limit, message=message)

@@ -1,7 +1,6 @@
 """The training loop, the same on every backend and device."""
 
 import math
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 
+from ..support.confined import seed_generators
 from .batches import batches
 from .devices import find_devices, precision
 from .job import Job
@@ -24,7 +24,6 @@ GROUP_STEPS = 256  # At most, in one call of the compiled loop.
 MOST_REFIT_ROWS = 200_000  # Of each held-out part.
 LEAST_NEW_ROWS = 0.15  # Under a time split: rows of the newest period, for each row of `train`.
 PENALTY_IN_TIME = 3  # Rows of one day are less evidence than as many separate rows.
-BUILDING = threading.Lock()  # Keras draws a new network's seeds from one generator for all threads.
 
 
 class Epoch(NamedTuple):
@@ -50,8 +49,7 @@ class Fitter:
         self._groups = math.ceil(steps / GROUP_STEPS)
         self._group_steps = math.ceil(steps / self._groups)
         self._fit_steps = self._epochs * self._groups * self._group_steps
-        with self._devices.scope(), BUILDING, precision(settings, self._devices):
-            keras.utils.set_random_seed(job.seed)
+        with self._devices.scope(), seed_generators(job.seed), precision(settings, self._devices):
             loss = job.loss if job.task == "regression" else None
             self._model = model = Objective(build_network(job), loss)
             self._longest_refit = self._refit_steps(SHORTER if job.timeline else LONGER)

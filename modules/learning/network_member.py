@@ -10,11 +10,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from ..errors import InputError
+from ..errors import TrainingError
 from ..loss import SQUARED, Loss
+from ..support.confined import seed_generators
 from .calibration import Blend, losses, mean_loss
 from .embedding import FeatureEmbedding
-from .fitting import BUILDING, Epoch, Fitter
+from .fitting import Epoch, Fitter
 from .job import Job
 from .member import Frozen, Member, Outputs, in_batches, train_member
 from .network import Network, build_network
@@ -60,7 +61,8 @@ class _NetworkLearner:
     ) -> None:
         self.name, self.job, self._fitter = name, job, fitter
         self._eval_sample, self._on_epoch = eval_sample, on_epoch
-        with BUILDING:  # A twin of the one in training: float32, on TensorFlow, in no strategy.
+        # This is a twin of the one in training: in float32, on TensorFlow, and in no strategy.
+        with seed_generators(job.seed):
             self._network = network = build_network(job)
         self._forward = tf.function(
             lambda x: _outputs(network, x, job.loss),
@@ -117,7 +119,7 @@ class _NetworkLearner:
 
     def _require_finite(self, *arrays: Any) -> None:
         if not all(np.isfinite(array).all() for array in arrays):
-            raise InputError(
+            raise TrainingError(
                 f"The loss became NaN or infinite in epoch {len(self._history) + 1}. Lower "
                 "training.learning_rate, set training.gradient_clipping, or scale any number that "
                 "is used as it is."

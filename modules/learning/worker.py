@@ -1,6 +1,7 @@
 """Fits in a child process, since a process cannot change its Keras backend or CPU devices."""
 
 import gc
+import importlib.util
 import os
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
-from ..errors import InputError
+from ..errors import InputError, TrainingError
 from ..settings.learning import TrainingSettings
 from ..support.cuda import preload_libraries
 from .fitting import Fitter, OnEpoch
@@ -34,22 +35,25 @@ class RemoteFitter:
             for message in messages:
                 self._connection.send(message)
             while (reply := self._connection.recv()) is not None:
-                if isinstance(reply, InputError):
+                if isinstance(reply, Exception):
                     raise reply
                 on_epoch(reply)
         except (EOFError, ConnectionError):
             status = self._child.wait()
-            raise RuntimeError(f"The training process ended with status {status}.") from None
+            raise TrainingError(f"The training process ended with status {status}.") from None
 
 
 @contextmanager
 def open_fitter(job: Job) -> Iterator[Fitter | RemoteFitter]:
     """Gives a fitter in whichever process can give the job its backend and devices."""
-    settings = job.training
-    backend = settings.backend or ("jax" if settings.accelerator == "tpu" else "tensorflow")
+    settings, backend = job.training, job.training.chosen_backend
     if backend == "tensorflow" and _cpus(settings) == 1:
         yield Fitter(job)
         return
+    if backend == "jax" and not importlib.util.find_spec("jax"):
+        raise InputError(
+            "Training on JAX needs the extra tabrail[jax]. In a checkout, run `make setup`."
+        )
     ours, theirs = Pipe()
     environment = os.environ | {
         "KERAS_BACKEND": backend,

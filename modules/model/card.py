@@ -1,6 +1,7 @@
 """What an exported model says about itself."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -32,6 +33,7 @@ class Decision(BaseModel):
 
     goal: str
     met: bool
+    least: dict[str, float] = {}  # The metric that the goal is about, with its lowest value.
 
 
 class Card(Stored):
@@ -80,11 +82,13 @@ class Card(Stored):
             return name, rows[name].is_null().index(True).as_py()
         return None
 
-    def find_extremes(self, rows: pa.RecordBatch) -> dict[str, list[float]]:
+    def find_extremes(
+        self, rows: pa.RecordBatch | Mapping[str, np.ndarray]
+    ) -> dict[str, list[float]]:
         """Returns, by column, a few of the values that lie far outside the training range."""
         found = {}
         for name, own in self.ranges.items():
-            values = floats(rows[name])
+            values = rows[name] if isinstance(rows, Mapping) else floats(rows[name])
             if len(far := values[(values < own.far_below) | (values > own.far_above)]):
                 found[name] = far[:5].tolist()
         return found
@@ -124,10 +128,13 @@ class Card(Stored):
     def chunks(self, data: Any, given: InputSettings, every_row: bool = True) -> list[Chunk]:
         """The rows to score. Refuses data that lacks one of the model's columns."""
         chunks = plan_data(data, self.input.overlaid(given))
-        here = paired([column.name for column in self.inputs], chunks[0].names)
+        self.require_columns(chunks[0])
+        return [replace(chunk, keep_empty_rows=every_row) for chunk in chunks]
+
+    def require_columns(self, chunk: Chunk) -> None:
+        here = paired([column.name for column in self.inputs], chunk.names)
         if lost := [column.name for column in self.inputs if column.name not in here]:
             raise InputError(
-                f"{chunks[0].path} has no column {quoted(lost)}, which the model needs. Add it, "
+                f"{chunk.path} has no column {quoted(lost)}, which the model needs. Add it, "
                 "with empty cells where its values are unknown."
             )
-        return [replace(chunk, keep_empty_rows=every_row) for chunk in chunks]

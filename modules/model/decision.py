@@ -39,7 +39,12 @@ def decided(
         threshold = costs.false_positive / (costs.false_positive + costs.false_negative)
     else:
         goal, threshold = "a fixed threshold", settings.threshold
-    changes = {"threshold": float(threshold), "decision": Decision(goal=goal, met=met)}
+    asked = {"precision": settings.min_precision, "recall": settings.min_recall}
+    floors = {name: floor for name, floor in asked.items() if floor is not None}
+    changes = {
+        "threshold": float(threshold),
+        "decision": Decision(goal=goal, met=met, least=floors),
+    }
     return card.model_copy(update=changes | {"digest": files.digest(card.digest, str(changes))})
 
 

@@ -1,6 +1,6 @@
 """Scores rows with an exported model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +8,10 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from ..dataset.canonical import floats
+from ..dataset.canonical import canonical, floats
+from ..errors import InputError
 from ..preprocessing.tensors import cell_tensor
+from ..reading import InputSettings, convert_values
 from ..support.files import downloaded
 from ..support.merging import once_per_process
 from .card import INTERVAL, Card
@@ -36,11 +38,19 @@ class Predictor:
             cell_tensor(pa.concat_arrays(cells)), [len(self.texts), len(batch)]
         )
 
-    def pack_values(self, values: Mapping[str, Any], rows: int) -> Cells:
-        """The same for the few rows of `reading.convert_values`."""
+    def convert(
+        self, cells: Mapping[str, Sequence[Any]], rows: int, settings: InputSettings | None = None
+    ) -> tuple[dict[str, Any], Cells]:
+        """Reads a few rows of plain Python cells. Returns their typed values, and those packed."""
+        card = self.card
+        values = convert_values(cells, self.columns, settings or card.input)
+        if card.required:
+            typed = {name: pa.array(values[name], from_pandas=True) for name in card.required}
+            if gap := card.find_gap(canonical(pa.record_batch(typed), card.spellings)):
+                raise InputError(f'Column "{gap[0]}" is required, but row {gap[1] + 1} lacks it.')
         numbers = np.array([_seconds(values[name]) for name in self.numbers]).reshape(-1, rows)
         texts = np.array([[cell or "" for cell in values[name]] for name in self.texts], object)
-        return numbers, tf.constant(texts.reshape(-1, rows), tf.string)
+        return values, (numbers, tf.constant(texts.reshape(-1, rows), tf.string))
 
     def scores(self, rows: pa.RecordBatch | Cells, level: float | None = None) -> np.ndarray:
         """[rows, classes] probabilities, or [rows, 1] values.

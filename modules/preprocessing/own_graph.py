@@ -38,7 +38,7 @@ def fit_own(paths: Sequence[str], plan: Plan, own_fn: str, folder: str, runner: 
         for name in types
     }
     with ExitStack() as stack:
-        if runner.scratch.startswith("s3://"):  # tf.Transform's workers share files by TensorFlow.
+        if files.is_remote(runner.scratch):  # tf.Transform's workers share files by TensorFlow.
             runner = Beam([], stack.enter_context(scratch_folder()))
             folder = stack.enter_context(files.uploading(folder))
         with (

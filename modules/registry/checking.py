@@ -14,7 +14,7 @@ from ..support import files
 from ..support.parallel import Beam
 from ..validation.described import Described
 from ..validation.findings import Finding, Findings, graded
-from ..validation.gate import check_for_leaks, compare, needs_accepting
+from ..validation.gate import check_for_leaks, compare
 from ..validation.new_rows import new_parts
 from ..validation.statistics import compute_statistics
 from .snapshot import Snapshot
@@ -122,6 +122,6 @@ def check_files(sources: Sources, config: Config, beam: Beam) -> tuple[Table, Fi
         faults += check_for_leaks(data, None, schema, served, config)
     found = with_collapse(graded(faults, config.validation), data, served, snapshot, config)
     found = found.within(table.folder)
-    if table.label and needs_accepting(found) and files.is_writable(workspace.root):
+    if table.label and found.can_be_accepted and files.is_writable(workspace.root):
         snapshot.set_pending(data, found)
     return table, found

@@ -1,40 +1,34 @@
 """Scores a model on labels that arrived after its release."""
 
-from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
-import numpy as np
-import pyarrow as pa
 from pydantic import BaseModel
 
-from .. import reading
 from ..dataset import storage
-from ..dataset.canonical import canonical
-from ..dataset.file_sample import FILE, OF_FILE, OF_NEW, FileSample, Sizes
-from ..dataset.fingerprints import RowRecord
-from ..dataset.ingest import spooled, survey_for_model
-from ..dataset.labels import targets
-from ..dataset.roles import LOGGED_TIME
+from ..dataset.file_sample import OF_FILE, OF_NEW, FileSample
+from ..dataset.ingest import spooled
 from ..dataset.table import Source, Table
-from ..errors import InputError, paired
+from ..errors import paired
 from ..evaluation.collapse import Part, find_collapses, name_files
+from ..evaluation.comparison import PairSums, Side, build_comparison, sum_pair, with_loss_of
 from ..evaluation.evaluate import evaluate
+from ..evaluation.paired import find_clusters
 from ..evaluation.result import Evaluation
+from ..evaluation.sums import Answers
 from ..model.predictor import load_predictor
-from ..reading import Chunk, Column
+from ..reading import Chunk
 from ..settings.config import Config
 from ..settings.gates import slice_columns
 from ..support.merging import add
 from ..support.parallel import Beam
 from ..validation.findings import Finding, graded
 from .finding import Found
+from .labelled_rows import keep_rows, make_reader
 from .skew import find_skew
 from .snapshot import Snapshot
 from .workspace import Workspace
 
 BOUNDS = {"threshold", "fairness"}
-FITTED = "rows that the model was fitted on"
 
 
 class Monitoring(BaseModel):
@@ -57,50 +51,23 @@ class Monitoring(BaseModel):
         return "collapsed" if checks - BOUNDS else "out_of_bounds" if checks else "ok"
 
 
-@dataclass(frozen=True)
-class _Job:
-    table: Table  # Of the new rows.
-    folder: str
-    numbers: dict[str, int]  # Of the files.
-    trained_files: set[str]  # Those whose very content the model was made from.
-    record: RowRecord
-    sizes: Sizes
-
-
 def monitor(
-    chunks: list[Chunk], sources: list[Source], model: Found, config: Config, beam: Beam
+    chunks: list[Chunk],
+    sources: list[Source],
+    model: Found,
+    config: Config,
+    beam: Beam,
+    against: Found | None = None,
 ) -> Monitoring:
-    """`sources` are the chunks' files, if they have any."""
-    releases, card, label = Workspace(config).releases, model.card, model.card.label
-    record = RowRecord(_table_of_card(model), None)
-    if model.version:
-        record = releases.row_record(model.version)
-    trained = record.table
-    sliced = [*config.slices, *(rule.slice for rule in config.evaluation.thresholds)]
-    asked = [*config.protected, *(name for spec in sliced for name in slice_columns(spec))]
-    wanted = {label.name, card.weight, *trained.identity, *trained.key}
-    wanted |= {column.name for column in card.inputs}
-    wanted |= set(paired(asked, trained.kinds).values())
-    known = [*(c for c in trained.columns if c.name in wanted), Column(LOGGED_TIME, "datetime")]
-    here = paired([column.name for column in known], chunks[0].names)
-    if label.name not in here:
-        raise InputError(f'{chunks[0].path} has no column "{label.name}" with the true labels.')
-    columns = [replace(column, integer=False) for column in known if column.name in here]
-    chunks = spooled(chunks, beam)
-    surveyed, settings = survey_for_model(chunks, card.reader(config.input), columns, beam)
+    """`sources` are the chunks' files, if they have any.
 
-    changes = {"columns": columns, "input": settings, "sources": sources, "label": label}
-    table, digests = trained.model_copy(update=changes), {item.sha256 for item in trained.sources}
-    numbers = {source.path: number for number, source in enumerate(sources)}
-    same = {source.path for source in sources if source.sha256 in digests}
-    sizes = Sizes.within_budget(len(columns), len(sources), len(sources))
-    job = _Job(table, beam.scratch, numbers, same, record, sizes)
-    kept_rows = beam.reduce("Read", chunks, partial(_keep_rows, job=job), add)
-    paths, counts = kept_rows.get("paths"), kept_rows.get("counts", {})
-    counts = {what: count for what, count in counts.items() if count}
-    if not paths:
-        why = " and ".join(f"{count:,} {what}" for what, count in counts.items()) or "no rows"
-        raise InputError(f"No rows are left to score: the data has {why}.")
+    With `against`, both models are scored, on the rows that neither has learned.
+    """
+    chunks = spooled(chunks, beam)
+    readers = [make_reader(model, "the model", chunks, sources, config, beam)]
+    if against:
+        readers.append(make_reader(against, str(against), chunks, sources, config, beam))
+    table, rows = readers[0].table, keep_rows(chunks, readers, beam)
 
     def present(names: list[str]) -> bool:
         return len(paired(names, table.kinds)) == len(names) and (bool(model.version) or not names)
@@ -111,24 +78,29 @@ def monitor(
         "protected": [name for name in config.protected if present([name])],
         "evaluation": config.evaluation.model_copy(update={"thresholds": kept}),
     }
-    found = evaluate(
-        sorted(paths), table, model.folder, [], config.model_copy(update=possible), beam
-    )
-    agreement = releases.release(model.version).agreement if model.version else 1
-    collapse = _find_collapse(kept_rows["sample"], table, model, agreement)
-    inputs = {column.name for column in card.inputs}
-    scored = [column for column in surveyed.columns if column.name in inputs]
-    sample = kept_rows["sample"].part(OF_NEW).select([column.name for column in scored])
+    paths = [own for own, *_ in rows.paths]
+    found = evaluate(paths, table, model.folder, [], config.model_copy(update=possible), beam)
+    if against:
+        work = partial(_compare_piece, folders=(model.folder, against.folder), table=table)
+        pair = beam.reduce("Compare", rows.paths, work, add)
+        found.baseline_version = against.version
+        found.comparison = build_comparison(pair, model.card.label, against.card.label)
+    agreement = Workspace(config).releases.release(model.version).agreement if model.version else 1
+    collapse = _find_collapse(rows.sample, table, model, agreement)
+    inputs = {column.name for column in model.card.inputs}
+    scored = [column for column in readers[0].surveyed if column.name in inputs]
+    sample = rows.sample.part(OF_NEW).select([column.name for column in scored])
     skew = find_skew(sample, scored, model.records, Snapshot.take(config), config)
-    recognised = record.can_recognise([column.name for column in columns])
-    blind = "Rows that the model was fitted on cannot be told from new ones here, unless their "
     return Monitoring(
         version=model.version,
         rows=found.slices[0].rows,
-        left_out=counts,
-        notes=[]
-        if recognised
-        else [f"{blind}file is unchanged and the model is in its workspace."],
+        left_out=rows.left_out,
+        notes=[
+            f"Rows that {reader.name} was fitted on cannot be told from new ones here, unless "
+            "their file is unchanged and the model is in its workspace."
+            for reader in readers
+            if not reader.record.can_recognise(list(reader.table.kinds))
+        ],
         findings=[
             *graded(skew, config.validation).misleading,
             *collapse,
@@ -139,47 +111,15 @@ def monitor(
     )
 
 
-def _table_of_card(model: Found) -> Table:
-    card = model.card
-    columns = [*card.inputs, card.label_column]
-    if card.weight:
-        columns.append(Column(card.weight, "number"))
-    return Table(
-        columns=columns, summaries={}, label=card.label, input=card.input, spellings=card.spellings
-    )
-
-
-def _keep_rows(chunk: Chunk, job: _Job) -> dict[str, Any]:
-    """Writes the rows that can be scored. Returns the paths, a sample and what was left out."""
-    table, label, rng = job.table, job.table.target, np.random.default_rng(chunk.index)
-    total: dict[str, Any] = {}
-    for number, (cells, pieces) in enumerate(reading.cells_and_pieces(chunk)):
-        if not len(cells):
-            continue
-        rows = canonical(reading.convert(cells, table.columns, table.input), table.spellings)
-        files = np.array([job.numbers.get(piece.path, 0) for piece in chunk.pieces])[pieces]
-        unchanged = np.array([piece.path in job.trained_files for piece in chunk.pieces])[pieces]
-        with_files = rows.append_column(FILE, pa.array(files))
-        reasons = {
-            "rows without a label": np.array(rows[label.name].is_null()),
-            "rows of a class that the model does not know": bool(label.classes)
-            & (targets(rows[label.name], label) < 0),
-            FITTED: job.record.recognise(with_files, may_be_old=unchanged).learned,
-        }
-        kept, found = np.ones(len(rows), bool), dict[str, Any](counts={})
-        for what, hit in reasons.items():
-            found["counts"][what] = int((kept & hit).sum())
-            kept &= ~hit
-        if kept.any():  # In random order, as samples are taken from a file's start.
-            order = rng.permutation(np.flatnonzero(kept))
-            rows, files, path = rows.take(order), files[order], f"{chunk.index:06}-{number:06}"
-            found["paths"] = [f"{job.folder}/labelled-{path}"]
-            storage.write(found["paths"][0], with_files.take(order))
-            found["sample"] = FileSample.of(
-                rows, files, kept[order], rng.random(len(rows)), job.sizes
-            )
-        total = add([total, found])
-    return total
+def _compare_piece(paths: tuple[str, ...], folders: tuple[str, str], table: Table) -> PairSums:
+    """Scores the same rows with both models, each from the file that holds its own reading."""
+    batches, sides = [storage.load([path]) for path in paths], []
+    for rows, predictor in zip(batches, map(load_predictor, folders), strict=True):
+        answers = Answers.of(rows, predictor.scores(rows), predictor.card)
+        sides.append(Side(answers, with_loss_of(predictor.card.label, table.target)))
+    ours, theirs = sides
+    theirs = theirs._replace(answers=theirs.answers._replace(weights=ours.answers.weights))
+    return sum_pair(ours, theirs, find_clusters(batches[0], table))
 
 
 def _find_collapse(
@@ -216,5 +156,5 @@ def _describe_broken_rules(found: Evaluation, collapsed: bool) -> list[Finding]:
             severity="stop" if rule.name in {"finite", *BOUNDS} else "report",
         )
         for rule in found.rules
-        if not rule.passed and not (collapsed and rule.name == "beats_constant")
+        if rule.outcome != "passed" and not (collapsed and rule.name == "beats_constant")
     ]

@@ -38,6 +38,7 @@ class Workspace:
         self.schema_path = files.Path(config.schema_file or self.root / "schema.pbtxt")
         self.artifacts = self.root / "artifacts"
         self.pending = self.root / "pending"
+        self.reports = self.root / "reports"
         self.releases = Releases(self.root)
         self._state_path = self.root / "workspace.json"
 
@@ -62,6 +63,14 @@ class Workspace:
     def lock(self, name: str = "run") -> AbstractContextManager[Callable[[], None]]:
         message = f"Waiting for another {name} in {self.root} to finish"
         return locked(self.root / f".{name}.lock", lambda: progress.info(message))
+
+    def config_of(self, run_id: str) -> files.Path:
+        """Returns the path of the config with which a run can be repeated."""
+        return self.root / "runs" / f"{run_id}.yaml"
+
+    def error_of(self, run_id: str) -> files.Path:
+        """Returns the path of the message that a run has failed with."""
+        return self.root / "runs" / f"{run_id}.error"
 
     def active_run(self) -> str | None:
         return self.state().last_run if is_locked(self.root / ".run.lock") else None

@@ -23,6 +23,7 @@ from ..dataset import storage
 from ..dataset.canonical import canonical
 from ..dataset.ingest import spooled, survey_for_model
 from ..errors import InputError, name_key, paired, quoted
+from ..model.answers import Extras, compute_answers
 from ..reading import Chunk, Column, InputSettings
 from ..reading.typed import plain
 from ..registry.finding import Found
@@ -45,15 +46,6 @@ COMPRESSIONS: dict[str, Any] = {
     ".xz": partial(lzma.open, mode="wb"),
     ".zst": partial(pa.CompressedOutputStream, compression="zstd"),
 }
-
-
-@dataclass(frozen=True)
-class Extras:
-    """What each prediction comes with."""
-
-    level: float | None = None  # Of an interval.
-    reasons: int | None = None
-    supporting: bool = False  # Whether the reasons are only those for the predicted class.
 
 
 @dataclass(frozen=True)
@@ -102,7 +94,6 @@ def predict_files(
 
 
 def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch], dict]:
-    from ..model.explain import explain
     from ..model.predictor import load_predictor
 
     predictor, rng = load_predictor(job.model), np.random.default_rng(chunk.index)
@@ -120,11 +111,7 @@ def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch], 
             )
         samples.append(rows.filter(rng.random(len(rows)) < job.sampled))
         extremes = predictor.card.find_extremes(rows) | extremes
-        scores = predictor.scores(packed := predictor.pack(rows), job.extras.level)
-        answers = predictor.table(scores)
-        if job.extras.reasons is not None:
-            explanation = explain(predictor, packed, scores, job.extras.supporting)
-            answers |= explanation.table(job.extras.reasons)
+        answers = compute_answers(predictor, predictor.pack(rows), job.extras)
         ours = set(map(name_key, answers))
         names = [f"{name}_input" if name_key(name) in ours else name for name in cells.schema.names]
         given = map(plain, cells.columns)

@@ -6,14 +6,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 
-from ..dataset.canonical import canonical
-from ..errors import InputError
 from ..model.card import GRAPH
 from ..model.explain import Explanation, explain
 from ..model.predictor import Cells, Predictor
-from ..reading import convert_values
 from ..registry.releases import Releases
 from ..support.files import Path
 from .protocol import Query, signatures
@@ -76,11 +72,4 @@ class Served:
             c.name: [cell for query in queries for cell in query.cells[c.name]]
             for c in predictor.columns
         }
-        values = convert_values(cells, predictor.columns, predictor.card.input)
-        if names := predictor.card.required:
-            typed = pa.record_batch(
-                {name: pa.array(values[name], from_pandas=True) for name in names}
-            )
-            if gap := predictor.card.find_gap(canonical(typed, predictor.card.spellings)):
-                raise InputError(f'Column "{gap[0]}" is required, but row {gap[1] + 1} lacks it.')
-        return values, predictor.pack_values(values, sum(query.rows for query in queries))
+        return predictor.convert(cells, sum(query.rows for query in queries))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 from urllib.parse import unquote, urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from ..errors import name_key
 from .augmentation import AugmentationSettings
@@ -49,7 +49,21 @@ class BeamSettings(Settings):
 
 
 class Config(Settings):
-    """Everything that a run can be told."""
+    """Everything that a run can be told. It cannot be changed once it is made.
+
+    Args:
+        **settings: Any keys of `tabrail.yaml`. A section is given as a dict.
+
+    Raises:
+        ValueError: A key is unknown, or a value does not suit its key.
+
+    Example:
+        >>> config = tabrail.Config(label="income", model={"effort": "quick"})
+        >>> config.model.effort
+        'quick'
+    """
+
+    model_config = ConfigDict(json_schema_extra={"description": "The settings of tabrail."})
 
     data: str | None = None
     """A file, a folder or a glob. `{SPAN}` in a path picks the latest spans."""
@@ -108,6 +122,8 @@ class Config(Settings):
     """Import path of your own `preprocessing_fn(inputs)`, in place of the built-in one."""
     extend: str | None = None
     """Import path of your own `extend(components, config)`, which adds or replaces components."""
+    code_paths: list[str] = []
+    """Folders in which your own code is looked for. Each config file adds its own folder."""
     augmentation: AugmentationSettings = Field(default_factory=AugmentationSettings)
     model: ModelSettings = Field(default_factory=ModelSettings)
     training: TrainingSettings = Field(default_factory=TrainingSettings)

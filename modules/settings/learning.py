@@ -76,6 +76,10 @@ class TrainingSettings(Settings):
     memory_mb: PositiveFloat = 512
     """Encoded rows beyond this size are streamed from disk."""
 
+    @property
+    def chosen_backend(self) -> str:
+        return self.backend or ("jax" if self.accelerator == "tpu" else "tensorflow")
+
     @model_validator(mode="after")
     def _tpus_need_jax(self) -> Self:
         if self.accelerator == "tpu" and self.backend == "tensorflow":

@@ -41,8 +41,6 @@ def own_files(entries: Iterable[Path]) -> dict[Path, bytes]:
 
 def source_of(import_path: str) -> Path:
     """The file that holds `package.module.name`, found without running it."""
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
     parts = import_path.replace(":", ".").split(".")
     for length in range(len(parts) - 1, 0, -1):
         try:

@@ -6,26 +6,40 @@ tests/test_internals.py fails when a library changes one. TFX's are in component
 import functools
 import importlib.util
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from .confined import share_between_threads
+
 SAMPLING_MS = 5
 
 
-def patched_beam() -> AbstractContextManager:
-    """In a notebook, Beam would put a script from the internet into the cell's output.
+@share_between_threads
+def patch_beam() -> Iterator[None]:
+    """Changes three of Beam's habits, for as long as one of tabrail's jobs runs.
 
-    It would also wait after each stage for its timing thread, which sleeps for up to 200 ms. That
-    change is not undone, as another thread's job may be starting.
+    In a notebook, it would put a script from the internet into the cell's output. It would wait
+    after each stage for its timing thread, which sleeps for up to 200 ms. And for a pipeline that
+    takes no options, as BeamDagRunner's own, it would download Prism.
     """
+    from apache_beam.options.pipeline_options import StandardOptions
     from apache_beam.runners.worker.statesampler import StateSampler
 
-    StateSampler.__init__.__defaults__ = (SAMPLING_MS,)
-    return mock.patch("apache_beam.pipeline.alter_label_if_ipython", lambda *_: None)
+    defaults, StateSampler.__init__.__defaults__ = (
+        StateSampler.__init__.__defaults__,
+        (SAMPLING_MS,),
+    )
+    try:
+        with (
+            mock.patch("apache_beam.pipeline.alter_label_if_ipython", lambda *_: None),
+            mock.patch.object(StandardOptions, "DEFAULT_RUNNER", "FnApiRunner"),
+        ):
+            yield
+    finally:
+        StateSampler.__init__.__defaults__ = defaults
 
 
 def column_arrays(frame: Any) -> Iterable[Any]:

@@ -1,10 +1,10 @@
 """Imports that are put off or left out, since they are most of a short command's time."""
 
-import importlib
-import logging
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any
+
+from .logs import import_quietly
 
 # TensorFlow, Keras, Beam and TFX import these if they are installed, for features we never call.
 UNUSED_EXTRAS = (
@@ -20,17 +20,17 @@ def leave_out(modules: tuple[str, ...]) -> None:
         sys.modules.setdefault(name, None)  # type: ignore[arg-type]
 
 
-def exports(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
-    """A module `__getattr__` that finds each name in its relative module."""
+def export_lazily(
+    package: str, homes: Mapping[str, str]
+) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """Returns a package's `__getattr__` and `__dir__`, for names that live in other modules."""
 
-    def find(name: str) -> Any:
+    def find_name(name: str) -> Any:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        before = logging.root.manager.disable
-        logging.disable(logging.WARNING)  # TFX and Beam log about each optional package they lack.
-        try:
-            return getattr(importlib.import_module(homes[name], package), name)
-        finally:
-            logging.disable(before)
+        return getattr(import_quietly(homes[name], package), name)
 
-    return find
+    def list_names() -> list[str]:
+        return sorted({*homes, *(name for name in vars(sys.modules[package]) if name[:2] == "__")})
+
+    return find_name, list_names

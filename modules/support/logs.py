@@ -1,5 +1,6 @@
 """Sends the libraries' chatter, C++ included, to a log file."""
 
+import importlib.util
 import logging
 import os
 import signal
@@ -7,7 +8,10 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from types import ModuleType
 from typing import TextIO
+
+from .confined import share_between_threads
 
 progress = logging.getLogger("tabrail.progress")
 """Lines for the person who is waiting."""
@@ -28,9 +32,8 @@ class _Screen(logging.Handler):
             return
         end = "" if terminal and getattr(record, "passing", False) else "\n"
         with suppress(OSError):  # A closed pipe is no reason to lose a run.
-            print(
-                "\r\033[K" * terminal + record.getMessage(), end=end, file=self._stream, flush=True
-            )
+            start = "\r\033[K" if terminal else ""
+            print(start + record.getMessage(), end=end, file=self._stream, flush=True)
 
 
 @contextmanager
@@ -57,9 +60,23 @@ def _interruptible() -> Iterator[None]:
 
 @contextmanager
 def quiet(log_file: str | os.PathLike = os.devnull, show_progress: bool = True) -> Iterator[None]:
-    """Only tabrail's own progress reaches standard error."""
+    """Lets only tabrail's own progress reach standard error, until the last such block ends."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    with _interruptible(), ExitStack() as stack:
+    with _interruptible(), _redirect_output(log_file, show_progress):
+        yield
+
+
+def import_quietly(name: str, package: str | None = None) -> ModuleType:
+    """Imports a module without the lines that TensorFlow, Beam and TFX print as they load."""
+    if importlib.util.resolve_name(name, package) in sys.modules:
+        return importlib.import_module(name, package)
+    with quiet(show_progress=False):
+        return importlib.import_module(name, package)
+
+
+@share_between_threads
+def _redirect_output(log_file: str | os.PathLike, show_progress: bool) -> Iterator[None]:
+    with ExitStack() as stack:
         log = open(log_file, "a", buffering=1, encoding="utf-8", errors="replace")  # noqa: SIM115
         screen = sys.stderr
         sys.stdout.flush()
@@ -78,7 +95,10 @@ def quiet(log_file: str | os.PathLike = os.devnull, show_progress: bool = True) 
         for logger in logging.root, logging.getLogger("tensorflow"):
             stack.callback(setattr, logger, "handlers", logger.handlers)
             logger.handlers = [logging.StreamHandler(log)]
-        for handler in [logging.StreamHandler(log), *[_Screen(screen)] * show_progress]:
+        handlers: list[logging.Handler] = [logging.StreamHandler(log)]
+        if show_progress:
+            handlers.append(_Screen(screen))
+        for handler in handlers:
             progress.addHandler(handler)
             stack.callback(progress.removeHandler, handler)
         yield

@@ -12,7 +12,7 @@ from typing import Any
 from ..errors import InputError
 from . import files
 from .cpus import count_cpus
-from .internals import patched_beam
+from .internals import patch_beam
 
 MOST_THREADS = 8
 
@@ -33,7 +33,7 @@ class Beam:
         # and TensorFlow keep busy. The user's own flags come last, and win.
         local = ["--runner=FnApiRunner", f"--direct_num_workers={_threads(pieces)}"]
         flags = [*local, "--no_pipeline_type_check", *self.args]
-        with patched_beam(), beam.Pipeline(options=PipelineOptions(flags)) as pipeline:
+        with patch_beam(), beam.Pipeline(options=PipelineOptions(flags)) as pipeline:
             yield pipeline
 
     def reduce[Piece, Result](

@@ -12,6 +12,7 @@ from ..dataset.table import TABLE, Table
 from ..support import files
 
 STATISTICS = "statistics.pb"
+FINE = "fine histogram"  # The name of a custom statistic of each number column.
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,11 @@ from tensorflow_metadata.proto.v0.statistics_pb2 import FeatureNameStatistics, H
 from ..dataset.canonical import floats
 from ..dataset.profile import Profile
 from ..dataset.sketches import QuantileSketch
+from .described import FINE
 
 BUCKETS = 10
 TOP_VALUES = 20
+MOST_EXACT_VALUES = 200
 _SHARES = np.linspace(0, 1, BUCKETS + 1)
 
 
@@ -44,7 +46,8 @@ class FeatureStatistics:
         squares = self.squares + other.squares + gap**2 * self.profile.present * share
         return type(self)(self.type, profile, self.mean + gap * share, squares)
 
-    def write(self, feature: FeatureNameStatistics) -> None:
+    def write(self, feature: FeatureNameStatistics, for_drawing: bool = False) -> None:
+        """With `for_drawing`, a number column also gets a histogram that is finer than TFDV's."""
         profile, present, feature.type = self.profile, self.profile.present, self.type
         is_text = self.type == FeatureNameStatistics.STRING
         stats = feature.string_stats if is_text else feature.num_stats
@@ -59,6 +62,8 @@ class FeatureStatistics:
         if isinstance(profile.counted, QuantileSketch):
             stats.mean, stats.std_dev = self.mean, (self.squares / present) ** 0.5
             _write_numbers(stats, profile.counted)
+            if for_drawing:
+                _write_fine(feature.custom_stats.add(name=FINE).histogram, profile.counted)
             return
         stats.unique, stats.avg_length = min(profile.distinct.estimate, present), self.mean
         for rank, (value, count) in enumerate(profile.commonest(ties="descending").items()):
@@ -84,6 +89,24 @@ def _write_numbers(stats: Any, sketch: QuantileSketch) -> None:
     even = np.linspace(low, high, BUCKETS + 1 if low < high else 2)
     for kind, edges in (Histogram.STANDARD, even), (Histogram.QUANTILES, deciles):
         _fill(stats.histograms.add(), kind, edges, counts(edges))
+
+
+def _write_fine(histogram: Histogram, sketch: QuantileSketch) -> None:
+    """Writes a bucket for each value or else each percentile, and one for the rows between two."""
+    values, reached = sketch.values, sketch.counts.cumsum()
+    places = np.arange(len(values))
+    if len(values) > MOST_EXACT_VALUES:
+        places = np.unique(reached.searchsorted(np.linspace(0, reached[-1], 101)))
+    own = sketch.counts[places]
+    between = np.diff(reached[places], prepend=0) - own
+    low = float(values[0])
+    for value, before, count in zip(
+        *(a.tolist() for a in (values[places], between, own)), strict=True
+    ):
+        if before:
+            histogram.buckets.add(low_value=low, high_value=value, sample_count=before)
+        histogram.buckets.add(low_value=value, high_value=value, sample_count=count)
+        low = value
 
 
 def _fill(histogram: Histogram, kind: Any, edges: np.ndarray, counts: np.ndarray) -> None:

@@ -60,6 +60,12 @@ class Findings(BaseModel):
         return [finding for finding in self.findings if finding.severity == "stop"]
 
     @property
+    def can_be_accepted(self) -> bool:
+        """Whether `tabrail schema accept` would change what happens to this data."""
+        checks = {finding.check for finding in self.findings}
+        return "not_learnable" not in checks and (bool(self.blocking) or "new_column" in checks)
+
+    @property
     def misleading(self) -> list[Finding]:
         """Those that make predictions wrong without making the model any less sure of them."""
         return [f for f in self.blocking if f.check in MISLEADING]

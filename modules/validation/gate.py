@@ -157,12 +157,6 @@ def _environment(table: Table) -> str:
     return TRAINING if table.label else SERVING
 
 
-def needs_accepting(found: Findings) -> bool:
-    """Whether `tabrail schema accept` would change what happens to this data."""
-    checks = {finding.check for finding in found.findings}
-    return "not_learnable" not in checks and (bool(found.blocking) or "new_column" in checks)
-
-
 def _shape_faults(
     table: Table, schema: schema_pb2.Schema, not_needed: set[str]
 ) -> Iterator[Finding]:

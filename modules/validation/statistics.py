@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ..dataset import storage
 from ..dataset.roles import DROPPED
-from ..dataset.slices import Axis, Key, slice_rows
+from ..dataset.slices import Axis, Key, rank_slice, slice_rows
 from ..dataset.table import Table
 from ..support.merging import add
 from ..support.parallel import Beam
@@ -31,7 +31,10 @@ def compute_statistics(
     ]
     work = partial(_of_files, names=_names(table), slices=slices)
     found = beam.reduce("Statistics", pieces, work, add) if pieces else {}
-    return {split: _as_proto(found.get(split, {(): {}}), bool(slices)) for split in paths}
+    return {
+        split: _as_proto(found.get(split, {(): {}}), bool(slices), for_drawing=True)
+        for split in paths
+    }
 
 
 def statistics_of(rows: pa.RecordBatch, table: Table) -> Statistics:
@@ -59,13 +62,13 @@ def _of_rows(rows: pa.RecordBatch, names: list[str], slices: Sequence[tuple[Axis
     return result
 
 
-def _as_proto(found: Sliced, sliced: bool) -> Statistics:
+def _as_proto(found: Sliced, sliced: bool, for_drawing: bool = False) -> Statistics:
     result = Statistics()
-    for key in sorted(found):
+    for key in sorted(found, key=rank_slice):
         dataset = result.datasets.add()
         if sliced:
             dataset.name = "_".join(part for pair in key for part in pair) or ALL_ROWS
         for name, feature in found[key].items():
             dataset.num_examples = feature.profile.rows
-            feature.write(dataset.features.add(path={"step": [name]}))
+            feature.write(dataset.features.add(path={"step": [name]}), for_drawing and not key)
     return result

@@ -7,13 +7,13 @@ import signal
 import sys
 import traceback
 
-from ...modules.errors import InputError
+from ...modules.errors import InputError, TrainingError
 from ...modules.support.cpus import limit_library_threads
 from ...modules.support.scratch import remove_own_folders
-from . import data, deploy, releases, scoring, training
+from . import data, deploy, pages, releases, scoring, training
 from .options import app, refuse_repeated_options
 
-__all__ = ["data", "deploy", "main", "releases", "scoring", "training"]
+__all__ = ["data", "deploy", "main", "pages", "releases", "scoring", "training"]
 
 
 def main() -> None:
@@ -34,7 +34,10 @@ def main() -> None:
     except Exception as error:
         expected = isinstance(error, InputError)
         code, notes = 2 if expected else 1, getattr(error, "__notes__", [])
-        message = str(error) if expected else " ".join([f"{type(error).__name__}: {error}", *notes])
+        text = (
+            str(error) if isinstance(error, TrainingError) else f"{type(error).__name__}: {error}"
+        )
+        message = str(error) if expected else " ".join([text, *notes])
         print(traceback.format_exc() if verbose else message, file=sys.stderr)
         if "--json" in sys.argv:
             print(json.dumps({"status": "error", "error": message}))

@@ -17,6 +17,8 @@ from .options import (
     show,
 )
 
+MOST_COLUMNS = 100
+
 schema_app = typer.Typer(
     help="Show the schema, or accept new data.", no_args_is_help=True, rich_markup_mode=None
 )
@@ -50,9 +52,12 @@ def inspect(
         ]
         for name, column in found["columns"].items()
     ]
+    count, hidden = len(found["files"]), len(rows) - MOST_COLUMNS
+    more = [f"And {hidden:,} more columns. --json lists them all."] if hidden > 0 else []
     lines = [
-        f"{found['rows']:,} rows in {len(found['files']):,} file{'s' * (len(found['files']) > 1)}",
-        *text.columns([["column", "type", "missing", "first values"], *rows]),
+        f"{found['rows']:,} rows in {count:,} {'file' if count == 1 else 'files'}",
+        *text.columns([["column", "type", "missing", "first values"], *rows[:MOST_COLUMNS]]),
+        *more,
         *(f"Skipped: {path}" for path in found["skipped"]),
         *(f"Note: {note}" for note in found["notes"]),
     ]
@@ -122,7 +127,9 @@ def accept(config: ConfigFile = None, workspace: Workspace = None) -> None:
 
     given = existing(config, workspace)
     with quiet():
-        from ...modules.registry import accepting
+        from ..lineage import upkeep
+        from ..report.overview import write_overview
 
-        lines = accepting.accept(given)
+        lines = upkeep.accept(given)
+        write_overview(given)
     show(False, None, [*lines, "The next run compares with this data."])

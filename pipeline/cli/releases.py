@@ -18,8 +18,11 @@ def promote(
 ) -> None:
     """Put a held version in service."""
     from ..lineage import upkeep
+    from ..report.page import refresh_pages
 
-    print(f"Version {upkeep.promote(existing(config, workspace), version)} is in service.")
+    version = upkeep.promote(given := existing(config, workspace), version)
+    print(f"Version {version} is in service.", flush=True)
+    refresh_pages(given, [version])
 
 
 @app.command()
@@ -33,12 +36,13 @@ def rollback(
 ) -> None:
     """Put an earlier or a withdrawn version back in service."""
     from ..lineage.upkeep import roll_back
+    from ..report.page import refresh_pages
 
-    served, withdrawn = roll_back(existing(config, workspace), to if version is None else version)
-    print(
-        f"Version {served} is in service."
-        + f" Withdrawn: {', '.join(map(str, withdrawn))}." * bool(withdrawn)
-    )
+    given = existing(config, workspace)
+    served, withdrawn = roll_back(given, to if version is None else version)
+    gone = f" Withdrawn: {', '.join(map(str, withdrawn))}." if withdrawn else ""
+    print(f"Version {served} is in service.{gone}", flush=True)
+    refresh_pages(given, [served, *withdrawn])
 
 
 @app.command()
@@ -72,5 +76,7 @@ def prune(
 ) -> None:
     """Delete old artifacts and versions. The served model and all lineage are kept."""
     from ..lineage import upkeep
+    from ..report.overview import write_overview
 
-    print(f"Deleted {upkeep.prune(existing(config, workspace), keep)} folders.")
+    print(f"Deleted {upkeep.prune(given := existing(config, workspace), keep)} folders.")
+    write_overview(given)

@@ -76,7 +76,9 @@ def _find_task(chunks: list[reading.Chunk], config: Config) -> str:
 def write_project(config: Config) -> list[str]:
     if taken := [name for name in (DEFAULT_FILE, PIPELINE_FILE) if os.path.exists(name)]:
         raise InputError(f"{taken[0]} is already here. Edit it, or move it away.")
-    given = config.model_dump(mode="json", exclude_defaults=True) | {"label": checked(config).label}
+    given = config.model_dump(mode="json", exclude_defaults=True, exclude={"code_paths"}) | {
+        "label": checked(config).label
+    }
     found = reading.describe(chunks := reading.plan_data(config.data, config.input), config.input)
     task = config.task or _find_task(chunks, config.model_copy(update={"label": given["label"]}))
     types = [

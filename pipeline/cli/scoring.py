@@ -58,7 +58,8 @@ def predict(
             f"--output {output} is a folder or one of the input files. Name a new file."
         )
     with quiet(), scratch_beam(given) as beam:
-        from ...modules.serving.batch import Extras, predict_files
+        from ...modules.model.answers import Extras
+        from ...modules.serving.batch import predict_files
 
         rows, skew = predict_files(
             chunks, model, output, given, beam, Extras(interval, explain, supporting)
@@ -108,6 +109,9 @@ def serve(
 def evaluate(
     data: Data,
     version: Version = None,
+    against: Annotated[
+        int | None, typer.Option(help="Another version to score on the same rows.", metavar="N")
+    ] = None,
     config: ConfigFile = None,
     settings: Settings = None,
     workspace: Workspace = None,
@@ -116,6 +120,6 @@ def evaluate(
     """Score a model on labels that arrived later. Exits with 4 on a collapse or a broken bound."""
     from ..watching import watch
 
-    found = watch(data, *with_model(config, workspace, settings, version))
+    found = watch(data, *with_model(config, workspace, settings, version), against)
     show(as_json, as_json and found.as_json(), text.watched(found))
     raise typer.Exit(0 if found.result.status == "ok" else 4)

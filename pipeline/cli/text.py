@@ -45,7 +45,7 @@ def summary(run: "RunRecord") -> Iterator[str]:
             rows.append(("Split", f'by {table.split.by} on "{table.split.column}"'))
         rows += [("Cleaned", f"{count:,} {what}") for what, count in table.cleaned.items()]
         used = run.used_columns
-        rows.append(("Columns", f"{len(used)} used: {quoted(used, most=30)}"))
+        rows.append(("Columns", f"{len(used):,} used: {quoted(used, most=30)}"))
         unused: dict[str, list[str]] = {}
         for name, why in run.left_out.items():
             unused.setdefault(why, []).append(name)
@@ -64,24 +64,33 @@ def summary(run: "RunRecord") -> Iterator[str]:
     if run.status == "not_blessed":
         yield from (f"Failed: {reason}" for reason in run.reasons)
     for rule in run.evaluation.rules if run.evaluation else []:
-        if rule.passed and rule.name.startswith(("not_worse", "decision")):
+        if rule.outcome == "note":
+            yield f"Note: {rule.message}"
+        elif rule.passed and rule.name.startswith(("not_worse", "decision")):
             yield rule.message
+    yield from run.next_steps
     yield run.verdict
 
 
 def watched(found: "Watched") -> Iterator[str]:
-    result, before = found.result, found.at_release.overall if found.at_release else {}
-    rows = [["", f"on these {result.rows:,} rows", "95% interval", "at release" * bool(before)]]
-    for name, item in result.evaluation.slices[0].metrics.items():
-        bounds = f"{number(item.low)} to {number(item.high)}"
+    result, evaluation = found.result, found.result.evaluation
+    others = {"at release": found.at_release.slices[0].metrics} if found.at_release else {}
+    if evaluation.comparison:
+        others[f"version {evaluation.baseline_version}"] = evaluation.comparison.baseline
+    rows = [["", f"on these {result.rows:,} rows", "95% interval", *others]]
+    for name, item in evaluation.slices[0].metrics.items():
+        beside = [number(own[name].value) if name in own else "" for own in others.values()]
         rows.append(
-            [name, number(item.value), bounds, number(before[name]) if name in before else ""]
+            [name, number(item.value), f"{number(item.low)} to {number(item.high)}", *beside]
         )
     yield from columns(rows)
     yield from (f"Left out: {count:,} {what}." for what, count in result.left_out.items())
     yield from (f"Note: {note}" for note in result.notes)
     yield from findings(result.findings)
-    yield from [f"Report: {found.report}"] * bool(found.report)
+    if found.report:
+        yield f"Report: {found.report}"
+    if found.difference:
+        yield found.difference
     yield found.verdict
 
 

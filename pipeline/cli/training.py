@@ -65,7 +65,7 @@ def run(
             "To try tabrail out, add --example."
         )
     more: dict = {"drop": [*base.drop, *(drop or [])], "slices": [*base.slices, *(slices or [])]}
-    if not (base.plugins() or base.beam.args):
+    if not (base.plugins() or base.beam.args or base.training.chosen_backend == "jax"):
         leave_out(UNUSED_EXTRAS)
     result = api.run(config=base, **more)
     show(as_json, as_json and result.as_json(), text.summary(result))
@@ -113,31 +113,3 @@ def runs(
     marked = ({"state": states.get(item.version or 0)} | item.as_json() for item in found)
     content = as_json and {"runs": list(marked)}
     show(as_json, content, text.comparison(found) if compare else text.run_table(found, states))
-
-
-@app.command()
-def report(
-    run_id: Annotated[
-        str | None, typer.Argument(help="Default: the latest.", metavar="[RUN]")
-    ] = None,
-    rebuild: Annotated[
-        bool, typer.Option("--rebuild", help="Make it anew from the artifacts.")
-    ] = False,
-    config: ConfigFile = None,
-    workspace: Workspace = None,
-) -> None:
-    """Print the path of a run's report and, in a terminal, open it."""
-    import sys
-    import webbrowser
-
-    from ...modules.support.files import Path, is_remote
-    from ..lineage.runs import find_run
-
-    found = find_run(existing(config, workspace), run_id)
-    if rebuild or not Path(found.report).exists():
-        from ..report.page import write_report
-
-        write_report(found)
-    print(found.report)
-    if sys.stdout.isatty() and not is_remote(found.report):
-        webbrowser.open(Path(found.report).as_uri())

@@ -23,7 +23,24 @@ LATER_EVALUATION = "tabrail.LaterEvaluation"
 
 
 def lineage(config: Config, version: int | None = None, *, file: str | None = None) -> Node:
-    """A tree of steps. By default it leads from the version in service back to its source files."""
+    """Traces a version back to its files, or a file forward to its models.
+
+    Args:
+        config: The settings that name the workspace.
+        version: The version to trace back. By default it is the one in service.
+        file: A file to trace forward, in place of a version.
+
+    Returns:
+        The tree of steps that `tabrail lineage --json` prints.
+
+    Raises:
+        InputError: There is no such version, or no run has read the file.
+
+    Example:
+        >>> tree = tabrail.pipeline.lineage(tabrail.Config(workspace="workspace"))
+        >>> tree["version"], tree["steps"][0]["step"]
+        (1, 'Pusher')
+    """
     config = completed(config)
     workspace = Workspace(config)
     workspace.require()

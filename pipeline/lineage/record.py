@@ -16,11 +16,18 @@ from ...modules.registry.workspace import Workspace
 from ...modules.settings.config import Config
 from ...modules.support.files import Path, digest
 from ...modules.validation.findings import Finding
+from .next_steps import Outcome, list_next_steps
 from .store import is_own, linked, open_store, results, step_name, value
 
 EXIT_CODES = {"pushed": 0, "held": 0, "up_to_date": 0, "invalid_data": 3, "not_blessed": 4}
 CLUSTER_PREFIX = "kubeflow-"
 _STATUSES = {"withdrawn": "up_to_date", "overtaken": "not_blessed"}  # By the Pusher's outcome.
+_FATES = {
+    "in service": "has been promoted, and is in service",
+    "replaced": "was in service, and has been replaced",
+    "withdrawn": "has been withdrawn by a rollback",
+    "pruned": "is no longer kept",
+}
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,18 @@ class RunRecord:
         return self._property("Pusher", "pushed_model", "outcome")
 
     @cached_property
+    def error(self) -> str | None:
+        """The message that the run has failed with."""
+        path = self.workspace.error_of(self.run_id)
+        return path.read_text(encoding="utf-8") if path.exists() else None
+
+    @property
+    def served_before(self) -> int | None:
+        """The version that was in service when the run began."""
+        found = self._property("WorkspaceReader", "snapshot", "served_version")
+        return found or self._property("Evaluator", "blessing", "baseline_version") or None
+
+    @cached_property
     def status(self) -> str:
         """pushed, held, up_to_date, invalid_data, not_blessed, failed or running."""
         if self.outcome:
@@ -97,7 +116,7 @@ class RunRecord:
             return "invalid_data"
         if self._property("Evaluator", "blessing", "blessed") == 0:
             return "not_blessed"
-        if any(step.state == "failed" for step in self.steps.values()):
+        if self.error or any(step.state == "failed" for step in self.steps.values()):
             return "failed"
         alive = self.run_id.startswith(CLUSTER_PREFIX) or self.workspace.active_run() == self.run_id
         return "running" if alive else "failed"
@@ -110,7 +129,9 @@ class RunRecord:
 
     @property
     def reasons(self) -> list[str]:
-        """Why the run was stopped, or its model refused."""
+        """Why the run has failed or was stopped, or why its model was refused."""
+        if self.status == "failed" and self.error:
+            return [self.error]
         if self.status == "invalid_data":
             return [finding.message for finding in self.findings if finding.severity == "stop"]
         rules = self.evaluation.rules if self.evaluation else []
@@ -123,6 +144,11 @@ class RunRecord:
 
     @property
     def verdict(self) -> str:
+        """What came of the run, and of its version if that has changed since."""
+        if self.status in ("pushed", "held"):
+            state = self.workspace.releases.states().get(self.version or 0, "pruned")
+            if state != {"pushed": "in service", "held": "held"}[self.status]:
+                return f"Version {self.version} {_FATES[state]}."
         if self.outcome == "withdrawn":
             return (
                 f"This model is version {self.version}, which was withdrawn. It was not pushed "
@@ -137,6 +163,13 @@ class RunRecord:
             "failed": "The run failed before its end.",
             "running": "The run has not finished.",
         }[self.status]
+
+    @property
+    def next_steps(self) -> list[str]:
+        """After a stop, a refusal or a hold: what is in service, and the commands to go on with."""
+        rules = self.evaluation.rules if self.evaluation and self.status == "not_blessed" else []
+        facts = Outcome(self.run_id, self.status, self.version, self.findings, rules, self.reasons)
+        return list_next_steps(facts, self.workspace)
 
     @property
     def rows(self) -> dict[str, int]:
@@ -212,7 +245,7 @@ class RunRecord:
 
     @property
     def report(self) -> str:
-        return str(self.workspace.root / "reports" / f"{self.run_id.replace(':', '-')}.html")
+        return str(self.workspace.reports / f"{self.run_id.replace(':', '-')}.html")
 
     def as_json(self) -> dict[str, Any]:
         table, evaluation = self.table, self.evaluation
@@ -228,6 +261,7 @@ class RunRecord:
             "left_out": self.left_out,
             "notes": table and self.notes,
             "metrics": self.metrics,
+            "next_steps": self.next_steps,
             "findings": [finding.model_dump() for finding in self.findings],
             "evaluation": evaluation
             and evaluation.model_dump(

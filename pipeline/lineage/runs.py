@@ -4,12 +4,13 @@ import uuid
 from datetime import datetime
 
 from ml_metadata import MetadataStore
-from ml_metadata.proto import Execution
+from ml_metadata.proto import Context, ContextType, Execution, ParentContext
 
 from ...modules.errors import InputError, did_you_mean
 from ...modules.registry.workspace import Workspace
 from ...modules.settings.config import Config
-from .record import CLUSTER_PREFIX, RunRecord
+from ...modules.support import files
+from .record import RunRecord
 from .store import open_store, pipeline_name
 
 
@@ -42,12 +43,28 @@ def find_run(config: Config, wanted: str | None = None) -> RunRecord:
     raise InputError(f'There is no run "{wanted}".{did_you_mean(wanted, ids)}')
 
 
-def close_killed_run(store: MetadataStore, config: Config) -> None:
-    """Marks the steps that the last local run left running as failed. Needs the `run` lock."""
-    local = [name for name in run_ids(store, config) if not name.startswith(CLUSTER_PREFIX)]
-    for dead in local[-1:]:
-        context = store.get_context_by_type_and_name("pipeline_run", dead)
-        for execution in store.get_executions_by_context(context.id):
-            if execution.last_known_state == Execution.RUNNING:
-                execution.last_known_state = Execution.FAILED
-                store.put_executions([execution])
+def close_killed_run(store: MetadataStore, run_id: str) -> None:
+    """Marks the steps that a dead run has left running as failed. Needs the `run` lock."""
+    context = store.get_context_by_type_and_name("pipeline_run", run_id)
+    for execution in store.get_executions_by_context(context.id) if context else []:
+        if execution.last_known_state == Execution.RUNNING:
+            execution.last_known_state = Execution.FAILED
+            store.put_executions([execution])
+
+
+def record_failure(config: Config, run_id: str, message: str) -> RunRecord:
+    """Keeps a run's error, and lists the run even if it has failed before its first step."""
+    store = open_store(config)
+    run = _find_or_add_context(store, "pipeline_run", run_id)
+    pipeline = _find_or_add_context(store, "pipeline", pipeline_name(config))
+    if not store.get_parent_contexts_by_context(run):
+        store.put_parent_contexts([ParentContext(child_id=run, parent_id=pipeline)])
+    files.write(Workspace(config).error_of(run_id), message)
+    return RunRecord(config, run_id, store)
+
+
+def _find_or_add_context(store: MetadataStore, type_name: str, name: str) -> int:
+    if found := store.get_context_by_type_and_name(type_name, name):
+        return found.id
+    kind = store.put_context_type(ContextType(name=type_name), can_omit_fields=True)
+    return store.put_contexts([Context(type_id=kind, name=name)])[0]

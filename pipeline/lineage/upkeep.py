@@ -1,25 +1,24 @@
-"""Promotion, rollback, later evaluations and pruning, with their records in ML Metadata."""
+"""Promotion, rollback, acceptance, later evaluations and pruning, with their records."""
 
 import json
-import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ml_metadata import MetadataStore
-from ml_metadata.proto import Artifact, Event, Execution, ExecutionType
+from ml_metadata.proto import Artifact
 
 from ...components.artifacts import released_model
-from ...components.properties import as_properties
 from ...modules.model.card import JUDGED
 from ...modules.registry import pushing
 from ...modules.registry.releases import Release
 from ...modules.registry.workspace import Workspace
 from ...modules.settings.config import Config
 from ...modules.support import files
-from ...modules.support.logs import progress
+from ...modules.validation.findings import load_findings
+from .changes import record_change, record_execution
 from .provenance import LATER_EVALUATION, ancestors
 from .record import RunRecord
 from .runs import run_ids
-from .store import open_store, open_workspace
+from .store import open_workspace
 
 if TYPE_CHECKING:
     from ...modules.registry.monitoring import Monitoring
@@ -29,77 +28,43 @@ def roll_back(config: Config, version: int | None) -> tuple[int, list[int]]:
     """Returns the version now in service, and those that were withdrawn. Needs no database."""
     workspace = Workspace(config)
     with workspace.lock("push"):
-        change = workspace.releases.roll_back(version)
-    _note(config, "rollback", change)
-    return change
+        version, withdrawn = workspace.releases.roll_back(version)
+    record_change(config, "rollback", version, withdrawn=withdrawn)
+    return version, withdrawn
 
 
 def promote(config: Config, version: int | None) -> int:
     """Returns the version now in service. Needs no database."""
     version = pushing.promote(Workspace(config), version)
-    _note(config, "promotion", (version, []))
+    record_change(config, "promotion", version)
     return version
 
 
-def _note(config: Config, kind: str, change: tuple[int, list[int]]) -> None:
+def accept(config: Config) -> list[str]:
+    """Adopts the last refused data, and returns lines that say what has changed."""
+    from ...modules.registry import accepting
+
     workspace = Workspace(config)
-    try:
-        files.write(workspace.root / f"{kind}s" / f"{time.time_ns()}.json", json.dumps(change))
-        record_changes(open_store(config), workspace)
-    except Exception as error:
-        progress.warning(f"The {kind} is done, but is not in the lineage yet. {error}")
-
-
-def record_changes(store: MetadataStore, workspace: Workspace) -> None:
-    """Moves what waits in `promotions/` and `rollbacks/` into ML Metadata."""
-    for kind, role in ("promotion", "promoted"), ("rollback", "restored"):
-        for waiting in sorted((workspace.root / f"{kind}s").glob("*.json")):
-            version, withdrawn = json.loads(waiting.read_text())
-            properties = {f"{role}_version": version, "withdrawn_versions": str(withdrawn)}
-            roles = {version: role} | dict.fromkeys(withdrawn, "withdrawn")
-            inputs = [(roles[number], workspace.releases.release(number)) for number in roles]
-            _record(store, f"tabrail.{kind.capitalize()}", properties, inputs)
-            waiting.unlink()
+    found = load_findings(workspace.pending).findings
+    lines = accepting.accept(config)
+    checks = [f'{f.check} on "{f.column}"' if f.column else f.check for f in found]
+    served = max(workspace.releases.versions(), default=0)
+    record_change(config, "acceptance", served, accepted=checks)
+    return lines
 
 
 def record_evaluation(
-    store: MetadataStore, release: Release, found: "Monitoring", report: str
+    store: MetadataStore, config: Config, release: Release, found: "Monitoring", report: str
 ) -> None:
-    sources = {"files": [source.model_dump() for source in found.sources]}
-    texts = {"metrics": json.dumps(found.metrics), "sources": json.dumps(sources), "report": report}
-    properties: dict[str, Any] = {
+    properties = {
         "version": release.version,
         "rows": found.rows,
         "status": found.status,
+        "metrics": json.dumps(found.metrics),
+        "sources": json.dumps({"files": [source.model_dump() for source in found.sources]}),
+        "report": report,
     }
-    for name, text in texts.items():
-        properties |= as_properties(name, text)
-    _record(store, LATER_EVALUATION, properties, [("model", release)])
-
-
-def _record(
-    store: MetadataStore, name: str, properties: dict[str, Any], inputs: list[tuple[str, Release]]
-) -> None:
-    kind = store.put_execution_type(ExecutionType(name=name))
-    values = {
-        k: {"int_value" if isinstance(v, int) else "string_value": v} for k, v in properties.items()
-    }
-    execution = Execution(
-        type_id=kind, last_known_state=Execution.COMPLETE, custom_properties=values
-    )
-    events = [
-        (
-            None,
-            Event(
-                type=Event.INPUT,
-                artifact_id=model.id,
-                path={"steps": [{"key": role}, {"index": release.version}]},
-            ),
-        )
-        for role, release in inputs
-        if (model := released_model(store, release))
-    ]
-    store.put_execution(execution, events, None)
+    record_execution(store, config, LATER_EVALUATION, properties, [("model", release)])
 
 
 def prune(config: Config, keep: int) -> int:

@@ -13,7 +13,9 @@ from ...modules.dataset.table import TABLE
 from ...modules.support.files import Path
 from ...modules.validation.anomalies import domains
 from ...modules.validation.schema_file import column_of
-from .views import evaluation_view, render, statistics_view, training_view, trials_view
+from .evaluation_view import evaluation_view
+from .templating import render
+from .views import rows_view, statistics_view, training_view, trials_view
 
 
 def _examples(artifact: Artifact) -> Markup:
@@ -29,7 +31,7 @@ def _examples(artifact: Artifact) -> Markup:
         ]
         for row in head.to_pylist()
     ]
-    return render("examples", table=table, names=head.schema.names, rows=rows)
+    return rows_view(table) + render("examples", names=head.schema.names, rows=rows)
 
 
 def _statistics(artifact: Artifact) -> Markup:
@@ -58,7 +60,8 @@ def _infra(artifact: Artifact) -> Markup:
 
 def _pushed(artifact: Artifact) -> Markup:
     outcome, version = map(artifact.get_string_custom_property, ("outcome", "pushed_version"))
-    return _note(outcome.replace("_", " ").capitalize() + f": version {version}" * bool(version))
+    words = outcome.replace("_", " ").capitalize()
+    return _note(f"{words}: version {version}" if version else words)
 
 
 VIEWS: dict[str, Callable[[Artifact], Markup]] = {

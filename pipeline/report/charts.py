@@ -8,9 +8,10 @@ from typing import Any
 
 from markupsafe import Markup
 
+from ...modules.evaluation.result import Dependence
 from .drawing import as_svg
 
-COLOURS = ["#3b82d6", "#e8882b"]
+COLOURS = ["#3b82d6", "#e8882b", "#3aa675", "#a66fd1"]
 INK, GRID = "currentColor", "rgba(128, 128, 128, 0.22)"
 THEME = {
     "background": "transparent",
@@ -28,9 +29,16 @@ THEME = {
             "labelLimit": 130,
         },
     },
-    "legend": {"labelColor": INK, "labelFontSize": 12, "orient": "bottom", "title": None},
+    "legend": {
+        "labelColor": INK,
+        "labelFontSize": 12,
+        "orient": "bottom",
+        "title": None,
+        "columns": 2,
+    },
 }
-SIZE = {"width": 268, "height": 220}
+SIZE = {"width": 250, "height": 200}
+DAY = 86_400
 
 
 def _draw(spec: Mapping[str, Any]) -> Markup:
@@ -124,11 +132,45 @@ def in_time(values: Mapping[str, float], y: str) -> Markup:
         for day, value in values.items()
     ]
     encoding = {
-        "x": {"field": "x", "type": "temporal", "title": None, "scale": {"type": "utc"}},
+        "x": _time_axis([datetime.fromisoformat(day).timestamp() for day in values]),
         "y": {"field": "y", "type": "quantitative", "title": y},
     }
     mark = {"type": "line", "point": True, "color": COLOURS[0], "aria": False}
-    return _draw({"data": {"values": rows}, "mark": mark, "encoding": encoding, "width": 420})
+    return _draw({"data": {"values": rows}, "mark": mark, "encoding": encoding})
+
+
+def _time_axis(seconds: Sequence[float]) -> dict[str, Any]:
+    """Each label has its year."""
+    is_short = max(seconds) - min(seconds) < 3 * DAY
+    axis = {"format": "%Y-%m-%d %H:%M" if is_short else "%Y-%m-%d", "tickCount": 3}
+    return {"field": "x", "type": "temporal", "title": None, "scale": {"type": "utc"}, "axis": axis}
+
+
+def dependence(found: Dependence, title: str, reach: tuple[float, float]) -> Markup:
+    """Draws a line along a number or a date, and a row of dots for each category."""
+    values: list[Any] = list(found.values)
+    column: dict[str, Any] = {"field": "x", "title": None}
+    if found.kind == "datetime":
+        column, values = _time_axis(values), [1000 * value for value in values]
+    elif found.kind == "number":
+        axis = {"format": ",.10~r", "tickCount": 4}
+        column |= {"type": "quantitative", "scale": {"zero": False}, "axis": axis}
+    scale = {"domain": list(reach), "zero": False, "nice": True}
+    answer = {"field": "y", "type": "quantitative", "title": title, "scale": scale}
+    spec: dict[str, Any] = {"height": 150, "mark": {"type": "line", "point": True}}
+    encoding = {"x": column, "y": answer}
+    if found.kind == "text":
+        spec |= {"width": 180, "mark": {"type": "circle", "size": 70, "opacity": 1}}
+        order = {"field": "y", "op": "max", "order": "descending"}
+        encoding = {"x": answer, "y": column | {"type": "nominal", "sort": order}}
+    colour = {"field": "series", "type": "nominal", "sort": list(found.answers)}
+    encoding["color"] = colour if len(found.answers) > 1 else colour | {"legend": None}
+    rows = [
+        {"series": name, "x": x, "y": y}
+        for name, answers in found.answers.items()
+        for x, y in zip(values, answers, strict=True)
+    ]
+    return _draw(spec | {"data": {"values": rows}, "encoding": encoding})
 
 
 def histogram(edges: Sequence[float], counts: Sequence[int], x: str) -> Markup:
@@ -140,4 +182,4 @@ def histogram(edges: Sequence[float], counts: Sequence[int], x: str) -> Markup:
         "y2": {"datum": 0},
     }
     mark = {"type": "rect", "color": COLOURS[0], "x2Offset": -1}
-    return _draw({"data": {"values": rows}, "mark": mark, "encoding": encoding, "width": 420})
+    return _draw({"data": {"values": rows}, "mark": mark, "encoding": encoding})

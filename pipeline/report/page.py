@@ -1,36 +1,63 @@
 """One run as one self-contained page, built from its artifacts."""
 
-from datetime import datetime
+from contextlib import suppress
 from typing import Any
 
 from markupsafe import Markup
 
 from ...components import artifacts
+from ...modules.registry.workspace import Workspace
+from ...modules.settings.config import Config
 from ...modules.support import files
+from ...modules.validation.described import STATISTICS, Statistics
 from ..lineage.record import RunRecord, StepRecord
-from ..lineage.runs import run_ids
-from ..lineage.store import open_store
-from .views import evaluation_view, render, statistics_view, training_view, trials_view
+from ..lineage.runs import record_failure
+from .evaluation_view import evaluation_view
+from .overview import write_overview
+from .templating import render, render_page
+from .views import rows_view, statistics_view, training_view, trials_view
 
 
-def write_report(run: RunRecord, error: str | None = None) -> str:
-    page = str(render("page", title=f"tabrail run {run.run_id}", content=_content(run, error)))
+def write_report(run: RunRecord) -> str:
+    """Writes a run's report and the workspace's overview, and returns the report."""
+    page = render_page(f"tabrail run {run.run_id}", _render_run(run))
     files.write(files.Path(run.report), page)
+    write_overview(run.config, run.run_id)
     return page
 
 
+def report_failure(config: Config, run_id: str, error: Exception) -> str | None:
+    """Records a failed run and returns its report's path, if the workspace allows that."""
+    with suppress(Exception):  # The first error is the one to tell, such as a full disk.
+        if (workspace := Workspace(config)).exists():
+            config = config.anchored().model_copy(update={"metadata": workspace.state().metadata})
+            run = record_failure(config, run_id, str(error) or type(error).__name__)
+            write_report(run)
+            return run.report
+    return None
+
+
+def refresh_pages(config: Config, versions: list[int]) -> None:
+    """After a promotion or a rollback, rewrites the overview and the versions' reports."""
+    write_overview(config)
+    for release in map(Workspace(config).releases.release, versions):
+        with suppress(Exception):  # The database may be down, and the overview is right anyway.
+            run = RunRecord(config, release.run_id)
+            if run.evaluation and run.table:  # A pruned run could no longer fill its report.
+                write_report(run)
+
+
 def watched_page(watched: Any) -> str:
-    """The report of `tabrail evaluate`."""
-    metrics = evaluation_view(watched.result.evaluation, watched.at_release)
-    content = render("watched", watched=watched, metrics=metrics)
-    return str(render("page", title="tabrail evaluate", content=content))
+    """Renders the report of `tabrail evaluate`."""
+    metrics = evaluation_view(watched.result.evaluation, watched.at_release, subject="later")
+    return render_page("tabrail evaluate", render("watched", watched=watched, metrics=metrics))
 
 
 def run_fragment(run: RunRecord) -> str:
-    return str(render("fragment", content=_content(run, None)))
+    return str(render("fragment", content=_render_run(run)))
 
 
-def _content(run: RunRecord, error: str | None) -> Markup:
+def _render_run(run: RunRecord) -> Markup:
     sections = {}
     if run.evaluation:
         sections["Model"] = render("rules", e=run.evaluation) + evaluation_view(run.evaluation)
@@ -38,37 +65,20 @@ def _content(run: RunRecord, error: str | None) -> Markup:
         sections["Findings"] = render("findings", findings=run.findings)
     if uri := run.uri("StatisticsGen", "statistics"):
         series = {split: artifacts.statistics(uri, split) for split in ("train", "test")}
-        if previous := _previous_statistics(run):
-            series["previous run"] = artifacts.statistics(previous, "train")
-        sections["Data"] = render("rows", table=run.table) + statistics_view(
-            series, run.table, run.left_out
-        )
+        if version := run.served_before:
+            path = run.workspace.releases.records(version) / STATISTICS
+            series[f"version {version}"] = Statistics.FromString(path.read_bytes())
+        sections["Data"] = rows_view(run.table) + statistics_view(series, run.table, run.left_out)
     if uri := run.uri("Transform", "transform_graph", artifacts.PREVIEW):
         sections["Augmentation"] = render("augmentation", preview=artifacts.preview(uri))
     if uri := run.uri("Trainer", "model_run", artifacts.TRAINING):
         trials = run.uri("Tuner", "tuner_results", artifacts.TRIALS)
         sections["Training"] = training_view(uri) + (trials_view(trials) if trials else "")
-    sections["Lineage"] = render("lineage", run=run, stages=_stages(run.steps))
+    if run.steps:
+        sections["Lineage"] = render("lineage", run=run, stages=_stages(run.steps))
     stops = [finding.summary for finding in run.findings if finding.severity == "stop"]
-    started = f"{datetime.fromtimestamp(run.started):%Y-%m-%d %H:%M}"
-    return render(
-        "run",
-        run=run,
-        sections=sections,
-        started=started,
-        reasons=[error] if error else stops or run.reasons,
-    )
-
-
-def _previous_statistics(run: RunRecord) -> str | None:
-    store = open_store(run.config)
-    ids = run_ids(store, run.config)
-    earlier = ids[: ids.index(run.run_id)][-5:]
-    found = (
-        RunRecord(run.config, name, store).uri("StatisticsGen", "statistics")
-        for name in reversed(earlier)
-    )
-    return next(filter(None, found), None)
+    state = run.workspace.releases.states().get(run.version or 0)
+    return render("run", run=run, sections=sections, reasons=stops or run.reasons, state=state)
 
 
 def _stages(steps: dict[str, StepRecord]) -> list[dict[str, StepRecord]]:

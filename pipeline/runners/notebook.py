@@ -31,7 +31,22 @@ def register_views() -> None:
 
 
 def interactive_context(config: Config) -> InteractiveContext:
-    """TFX's own context, on the workspace's store, so that its pushes have lineage."""
+    """Makes TFX's own context for a notebook, so that it records into the workspace.
+
+    Args:
+        config: The settings that name the workspace, which is created if it is new.
+
+    Returns:
+        An `InteractiveContext`, whose pushes have lineage.
+
+    Raises:
+        InputError: The label or the task is not the workspace's, or its database is not reached.
+
+    Example:
+        >>> context = tabrail.pipeline.interactive_context(tabrail.Config(workspace="workspace"))
+        >>> Path(context.pipeline_root).name
+        'artifacts'
+    """
     config = completed(config)
     open_workspace(config)
     return InteractiveContext(

@@ -18,7 +18,7 @@ def compile_pipeline(config: Config, output: str) -> None:
     """Reads no data, and opens no database."""
     require_cluster_ready(config)
     nodes = build_pipeline(config, config.kubeflow.name).components
-    fixed = config.model_dump_json(exclude_defaults=True)
+    fixed = config.model_dump_json(exclude_defaults=True, exclude={"code_paths"})
 
     @dsl.pipeline(name=config.kubeflow.name)
     def pipeline(

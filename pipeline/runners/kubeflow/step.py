@@ -8,15 +8,17 @@ from typing import Any
 
 from ....components.tfx_internals import launch_node
 from ....modules.errors import DataRefused, InputError
+from ....modules.registry.workspace import Workspace
 from ....modules.settings.config import Config
+from ....modules.support import files
 from ....modules.support.logs import progress
-from ...config import amended
+from ...config import amended, save_config
 from ...graph import build_pipeline
 from ...lineage.record import CLUSTER_PREFIX, EXIT_CODES, RunRecord
 from ...lineage.store import open_workspace, pipeline_name
 from ...notifying import notify_of_error, notify_of_run
 from ...preflight import checked, completed
-from ...report.page import write_report
+from ...report.page import report_failure, write_report
 from .checks import require_cluster_ready
 
 LATER = (
@@ -49,15 +51,17 @@ def run_step(
         if node == "WorkspaceReader":
             checked(chosen)
             open_workspace(chosen)
+            save_config(completed(chosen), Workspace(chosen).config_of(run_id))
+        files.remove(Workspace(chosen).error_of(run_id))  # This may be a second attempt.
         progress.info(f"Running {node} of run {run_id} in {chosen.workspace}")
         launch_node(build_pipeline(completed(chosen), pipeline_name(chosen)), run_id, node)
     except (InputError, DataRefused) as error:
         print(error, file=sys.stderr)
         if isinstance(error, InputError):  # The validator's own task has told of a stop.
-            notify_of_error(chosen, error, [f"It is in {node} of {run_id}."])
+            _tell_of_failure(chosen, run_id, node, error)
         sys.exit(EXIT_CODES["invalid_data"] if isinstance(error, DataRefused) else 2)
     except Exception as error:
-        notify_of_error(chosen, error, [f"It is in {node} of {run_id}."])
+        _tell_of_failure(chosen, run_id, node, error)
         raise
     if outputs:
         run = RunRecord(chosen, run_id)
@@ -66,8 +70,15 @@ def run_step(
             notify_of_run(run)
         # KFP shows no outputs of a failed task, so it is the task after a gate that fails.
         if node == "Pusher" and run.status == "not_blessed":
-            print(run.verdict, *run.reasons, sep="\n", file=sys.stderr)
+            print(run.verdict, *run.reasons, *run.next_steps, sep="\n", file=sys.stderr)
             sys.exit(EXIT_CODES["not_blessed"])
+
+
+def _tell_of_failure(config: Config, run_id: str, node: str, error: Exception) -> None:
+    places = [f"It is in {node} of {run_id}."]
+    if report := report_failure(config, run_id, error):
+        places.append(f"Report: {report}")
+    notify_of_error(config, error, places)
 
 
 def _config(fixed: str, parameters: dict[str, Any], epochs: int, settings: list[str]) -> Config:
@@ -94,7 +105,8 @@ def _publish(
     ended = run.status != "running"
     lines = [f"{'Stop' if f.severity == 'stop' else 'Note'}: {f.message}" for f in run.findings]
     if node != "ExampleValidator" and run.evaluation:
-        lines = [f"{'Passed' if r.passed else 'Failed'}: {r.message}" for r in run.evaluation.rules]
+        lines = [f"{r.outcome.capitalize()}: {r.message}" for r in run.evaluation.rules]
+    lines += run.next_steps
     title = run.verdict if ended else f"{node} passed."
     items = "".join(f"- {_literal(line)}\n" for line in lines) or "There are no findings.\n"
     Path(verdict.path).write_text(f"# {_literal(title)}\n\n{items}", encoding="utf-8")
