@@ -54,7 +54,7 @@ def table(examples: str) -> Table:
 
 
 def parquet_files(examples: str, split: str) -> list[str]:
-    """With `examples_format: tfrecord`, the Parquet files are one folder down."""
+    """Lists a split's Parquet files. Beside tf.Example files, they are one folder down."""
     folders = [Path(examples) / inner / f"Split-{split}" for inner in ("", "parquet")]
     return sorted(
         str(path) for folder in folders if folder.exists() for path in folder.glob("*.parquet")
@@ -86,7 +86,7 @@ def saved_model(model: str) -> str:
 
 
 def judged_model(model: str) -> str | None:
-    """Under a time split: a folder like the artifact's, of the model before it learned `test`."""
+    """Returns the folder of the model before it learned `test`, if the artifact has one."""
     return f"{model}/{JUDGED}" if (Path(model) / JUDGED / SAVED_MODEL).exists() else None
 
 

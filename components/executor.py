@@ -28,7 +28,7 @@ from .tfrecords import as_tfrecords
 
 
 def beam_arguments(given: Sequence[str]) -> list[str]:
-    """On this machine, stock executors must neither download Prism nor build an sdist of TFX."""
+    """Adds the flags with which stock executors neither download Prism nor build an sdist."""
     local = not any(argument.startswith("--runner") for argument in given)
     return [*["--runner=FnApiRunner", "--sdk_container_image=unused"] * local, *given]
 

@@ -102,7 +102,7 @@ def _flat(lists: pa.Array) -> pa.Array:
 
 
 def _as_lists(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """TFX's layout: each cell is a list of its values, and a missing cell is null."""
+    """Converts to TFX's layout, where each cell is a list and a missing cell is null."""
     columns = []
     for column in batch:
         if pa.types.is_fixed_size_list(column.type):

@@ -39,7 +39,10 @@ _around_node: ContextVar[Callable[[str], AbstractContextManager]] = ContextVar("
 
 
 def _executions_in_all(store: Any, contexts: Sequence[Any]) -> list[Any]:
-    """TFX's own two functions load every execution of every run so far, in each step."""
+    """Returns the executions that belong to all of these contexts.
+
+    TFX's own two functions load every execution of every run so far, in each step.
+    """
     wanted = {context.id for context in contexts}
     newest = store.get_executions_by_context(max(wanted)) if wanted else []
     found = [e for e in newest if wanted <= {c.id for c in store.get_contexts_by_execution(e.id)}]
@@ -64,7 +67,9 @@ class Driver(BaseDriver):
     """Asks a step's executor for its cache key, under both of TFX's launchers."""
 
     def run(self, info: Any) -> DriverOutput:
-        """After this, the launcher hashes the inputs and properties, with the paths in them.
+        """Prepares the step for the portable launcher, and returns its cache key.
+
+        The launcher then hashes the inputs and properties, with the paths in them.
 
         They are emptied here, so that the cache outlives a move. Lineage has recorded them already.
         """
@@ -78,7 +83,7 @@ class Driver(BaseDriver):
         return DriverOutput(exec_properties={"cache_key": {"string_value": step.digest}})
 
     def pre_execution(self, **given: Any) -> Any:
-        """For InteractiveContext."""
+        """Prepares the step for InteractiveContext, whose launcher calls this."""
         for hook in entry_points(group="tabrail.notebook"):
             hook.load()()
         needed = ("input_dict", "exec_properties", "driver_args", "pipeline_info")

@@ -33,7 +33,7 @@ AFTER_STOCK_TRANSFORM = {"raw_examples": Examples, "anomalies": ExampleAnomalies
 
 
 def fresh_noise(config: Config) -> list[str]:
-    """What a stock Trainer or Tuner would lose, unless Transform writes it as copies."""
+    """Names the augmentation if a stock Trainer or Tuner would lose it. Copies are not lost."""
     return ["augmentation"] * (config.augmentation.enabled and not config.augmentation.copies)
 
 
@@ -119,7 +119,7 @@ def _block(batch: pa.RecordBatch, encoding: Encoding, table: Table) -> Block:
 
 
 def _paired(copies: dict[str, str], encoding: Encoding, table: Table) -> Iterator[Block]:
-    """The rows of `Job.copies`."""
+    """Yields each clean row beside its damaged copy, as `Job.copies` holds them."""
     for path, source in copies.items():
         for damaged, batch in zip(storage.read(path), storage.read(source), strict=True):
             block = _block(batch, encoding, table)
@@ -128,7 +128,7 @@ def _paired(copies: dict[str, str], encoding: Encoding, table: Table) -> Iterato
 
 
 def _guess(paths: list[str], table: Table) -> Encoding:
-    """For a stock Transform, whose outputs must include the label as it came."""
+    """Infers the encoding of a stock Transform, whose outputs must include the label."""
     label = table.target.name
     seen = add(
         [extents(batch.drop_columns(label)) for path in paths for batch in storage.read(path)]

@@ -74,7 +74,10 @@ def _preview(rows: pa.RecordBatch, encoding: Encoding) -> artifacts.Preview:
 
 
 class Transform(Step, component.Transform):
-    """`anomalies` is ExampleValidator's verdict. `augmentation` is the config's, if left out."""
+    """Encodes the rows, and binds the augmentation to them.
+
+    `anomalies` is ExampleValidator's verdict. `augmentation` is the config's, if left out.
+    """
 
     EXECUTOR = TransformExecutor
     SETTINGS = (

@@ -38,7 +38,7 @@ class TrainingError(RuntimeError):
 
 
 def name_key(name: str) -> str:
-    """Column names match whatever their case and spacing."""
+    """Returns the form in which column names are compared: without case or extra spaces."""
     return " ".join(name.split()).casefold()
 
 
@@ -64,7 +64,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 
 def quoted(values: Iterable[object], most: int = 5) -> str:
-    """`"a", "b" and 3 more`, with long values cut short."""
+    """Lists values as in `"a", "b" and 3 more`, with long ones cut short."""
     texts = [str(value) for value in values]
     shown = ", ".join(f'"{text[:60]}{"…" * (len(text) > 60)}"' for text in texts[:most])
     return f"{shown} and {len(texts) - most:,} more" if len(texts) > most else shown

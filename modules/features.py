@@ -24,7 +24,7 @@ _MISSING = {
 
 @dataclass(frozen=True)
 class Feature:
-    """`width` adjacent values of the matrix, made from the raw `columns`.
+    """One input of the model: `width` adjacent values of the matrix, made from `columns`.
 
     - position: a place in [0, size - 1] along a number's bins, whole at the bin edges, or
       `MISSING_POSITION`. With `cyclic`, the last bin is a neighbour of the first.

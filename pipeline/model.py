@@ -224,7 +224,10 @@ def evaluate(data: Any, found: Found, config: Config, against: Found | None = No
 
 @contextmanager
 def scratch_beam(config: Config) -> Iterator[Beam]:
-    """For work outside a pipeline. Other machines' workers reach only the workspace."""
+    """Gives a runner for work outside a pipeline, with a scratch folder.
+
+    For work outside a pipeline. Other machines' workers reach only the workspace.
+    """
     with ExitStack() as stack:
         if config.beam.args:
             folder = Workspace(config).root / "scratch" / uuid.uuid4().hex

@@ -100,7 +100,7 @@ def _find_rival(config: Config, model: Found, version: int) -> Found:
 
 
 def _evaluate_and_record(data: str, config: Config, model: Found, rival: Found | None) -> Watched:
-    """Outside a workspace, or in a read-only one, there is no report and no record."""
+    """Scores the model and, in a workspace that can be written to, reports and records it."""
     if not (model.version and files.is_writable(Workspace(config).root)):
         return Watched(evaluate(data, model, config, rival))
     warm_up()

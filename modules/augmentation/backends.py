@@ -22,11 +22,11 @@ class Arrays:
         return np.arange(rows)
 
     def uniform(self, shape: tuple[Any, ...]) -> Any:
-        """float64 in [0, 1)."""
+        """Draws float64 numbers from 0 to under 1."""
         return self._generator.random(shape)
 
     def normal(self, shape: tuple[Any, ...]) -> Any:
-        """float64 with mean 0 and deviation 1."""
+        """Draws float64 numbers with a mean of 0 and a deviation of 1."""
         return self._generator.standard_normal(shape)
 
     def take(self, column: Any, rows: Any) -> Any:
@@ -56,7 +56,7 @@ def _blank(column: Any, hit: np.ndarray) -> Any:
 
 
 def _widened(column: Any, values: Any) -> Any:
-    """`column` in its own dtype if that holds the values, else in one that does."""
+    """Returns the column in its own dtype if that holds the values, else in one that does."""
     values = np.ravel(values)
     if isinstance(column, pd.Categorical):
         return column.add_categories(pd.Index(values).dropna().difference(column.categories))
@@ -77,7 +77,7 @@ def _widened(column: Any, values: Any) -> Any:
 
 
 class Tensors(Arrays):
-    """The same for tensors: eager, in `tf.data`, or in a compiled step."""
+    """Random numbers and cell writes for tensors: eager, in `tf.data` or in a compiled step."""
 
     def __init__(self, seed: int | np.random.Generator | None) -> None:
         import tensorflow as tf

@@ -171,14 +171,14 @@ def _acts_as_an_id(name: str, table: Table, cells: pa.Array, y: np.ndarray) -> b
 
 
 def _groups(cells: pa.Array) -> np.ndarray:
-    """Numbers are grouped in their order."""
+    """Numbers the distinct cells from 0. Numbers keep their order."""
     return np.unique(
         hashes(cells) if cells.type == pa.string() else floats(cells), return_inverse=True
     )[1]
 
 
 def _correlation(groups: np.ndarray, values: np.ndarray) -> float:
-    """Between two rows of one group, less three standard errors."""
+    """Returns the correlation between two rows of one group, less three standard errors."""
     others = np.bincount(groups)[groups] - 1
     mean_of_others = (np.bincount(groups, values)[groups] - values) / np.maximum(others, 1)
     if (paired := others > 0).sum() < 30:
@@ -213,7 +213,10 @@ def _by_time(times: np.ndarray, x: np.ndarray, y: np.ndarray) -> float:
 
 
 def _in_period(times: np.ndarray, x: np.ndarray, y: np.ndarray, start: float) -> float:
-    """Half of the latest rows are scored by a model of the past, and by one that has the others."""
+    """Returns the optimism of a random split for the rows after `start`.
+
+    Half of the latest rows are scored by a model of the past, and by one that has the others.
+    """
     late = times > start
     scored = late & (np.arange(len(y)) % 2 == 0)
     if scored.sum() < 20:

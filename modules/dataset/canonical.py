@@ -49,7 +49,7 @@ def iso_time(value: float, kind: str) -> str:
 
 
 def floats(column: pa.Array) -> np.ndarray:
-    """float64, with NaN for missing."""
+    """Returns a column as float64, with NaN for missing."""
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
@@ -59,7 +59,10 @@ def day_numbers(times: pa.Array) -> np.ndarray:
 
 
 def mix(bits: np.ndarray) -> np.ndarray:
-    """SplitMix64's finaliser. Stored splits rest on it and on `hashes`: neither may change."""
+    """Scrambles bits as SplitMix64 does.
+
+    Stored splits rest on this function and on the cells' hashes, so neither may change.
+    """
     bits = bits ^ (bits >> np.uint64(30))
     bits *= np.uint64(0xBF58476D1CE4E5B9)
     bits ^= bits >> np.uint64(27)

@@ -34,7 +34,7 @@ def meets(column: pa.Array, kind: str, spelling: Spelling, condition: Condition)
 
 
 def fences(name: str, sketch: QuantileSketch, reach: float) -> tuple[float, float]:
-    """Tukey's fences."""
+    """Returns Tukey's fences, which lie `reach` interquartile ranges past each quartile."""
     low, high = sketch.quantiles([0.25, 0.75])
     if low == high:
         raise InputError(
@@ -59,7 +59,7 @@ def known_points(batch: pa.RecordBatch, name: str, along: str) -> Points:
 
 
 def line_through(points: Points) -> np.ndarray:
-    """[2, n]: the places in order, and the mean value at each."""
+    """Returns an array [2, n] of the places in order, and of the mean value at each."""
     return np.array([(x, total / n) for x, (total, n) in sorted(points.items())]).reshape(-1, 2).T
 
 

@@ -175,7 +175,11 @@ def _points(paths: list[str], job: _Job, along: dict[str, str]) -> dict[str, cle
 
 
 def _write(numbered: tuple[int, list[str]], job: _Job) -> tuple:
-    """Rows by split, counts of what was cleaned, and sketches of the keys and of train's labels."""
+    """Writes one file of each split.
+
+    Returns the rows by split, counts of what was cleaned, and sketches of the split keys and of the
+    labels in `train`.
+    """
     (rows, sides, keys, counts), file = _divide(numbered[1], job), f"{numbered[0]:05}.parquet"
     learned = np.isin(sides, [0, 1])
     write_fingerprints(f"{job.folder}/{FINGERPRINTS}/{file}", rows, job.table, learned)

@@ -75,7 +75,7 @@ class FileSample:
 
 
 def file_numbers(rows: pa.RecordBatch) -> np.ndarray:
-    """Rows that do not name their file all come from the first."""
+    """Returns the number of each row's file, or 0 if the rows do not name their files."""
     return np.array(rows[FILE]) if FILE in rows.schema.names else np.zeros(len(rows), int)
 
 

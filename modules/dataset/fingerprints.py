@@ -43,7 +43,7 @@ def write_fingerprints(path: str, rows: pa.RecordBatch, table: Table, learned: n
 
 @dataclass(frozen=True)
 class RowRecord:
-    """Workers get only its folder, and load the fingerprints once in each process."""
+    """The rows that a release has seen. Each worker loads the fingerprints once."""
 
     table: Table
     folder: str | None  # A release of tabrail 0.1 has none, and nor has a copied model.
@@ -127,7 +127,7 @@ def _by_cells(rows: pa.RecordBatch, table: Table) -> np.ndarray:
 
 
 def _by_key(rows: pa.RecordBatch, table: Table) -> np.ndarray:
-    """Under a time split, a key stands for another row at each time."""
+    """Fingerprints rows by their key and, under a time split, by their time."""
     names = [*table.key, *filter(None, [table.time_axis])]
     prints = row_hashes(rows, names) >> np.uint64(22) << np.uint64(CELL_BITS + 1)
     others = [name for name in table.usable if name not in names]

@@ -19,7 +19,7 @@ _ID_NAME = re.compile(
 
 
 def find_predictive_ids(names: list[str], rows: pa.RecordBatch, table: Table) -> list[str]:
-    """`rows` are a sample in the order of the files."""
+    """Returns the ids that predict the label. `rows` are a sample in file order."""
     label = table.target
     if not label.classes and table.kinds[label.name] != "number":
         return []

@@ -53,7 +53,7 @@ class Ingested(NamedTuple):
 
 
 def spooled(chunks: list[Chunk], beam: Beam) -> list[Chunk]:
-    """Chunks whose files are parsed only once, by the survey, which must come first."""
+    """Gives each chunk a scratch file, which the survey fills so that none is parsed twice."""
     return [replace(chunk, spool=f"{beam.scratch}/cells-{chunk.index}") for chunk in chunks]
 
 
@@ -86,7 +86,10 @@ def ingest(
     label_optional: bool = False,
     origins: Origins | None = None,
 ) -> Ingested:
-    """With `label_optional`, a label column that is wholly empty is as good as none."""
+    """Reads, types and describes all rows, and leaves them in scratch files.
+
+    With `label_optional`, a label column that is wholly empty is as good as none.
+    """
     # Nothing in a dropped column may stop a run, but the split or the served model may need it.
     needed = [config.split.column or "", *(column.name for column in contract.columns)]
     names, index = chunks[0].names, chunks[0].row_index
@@ -260,7 +263,10 @@ def _assign_roles(table: Table, label: str | None, dropped: set[str]) -> None:
 
 
 def _keep_predictive_ids(table: Table, sample: FileSample) -> None:
-    """Only a workspace's first push decides, so that its clients need never send more columns."""
+    """Brings back the id-like columns that predict the label.
+
+    Only a workspace's first push decides, so that its clients need never send more columns.
+    """
     names, contract = [n for n, why in table.left_out.items() if why == ID_LIKE], table.contract
     if contract.label or not (table.label and names):
         table.kept_ids = contract.kept_ids

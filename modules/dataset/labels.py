@@ -29,7 +29,7 @@ ClassCounts = Mapping[tuple[float | str, str], int]
 
 
 def count_classes(values: pa.Array, spelled: pa.Array) -> ClassCounts:
-    """Empty for a label with too many values to be classes."""
+    """Counts each value's spellings, unless there are too many values for classes."""
     pairs = pa.table({"value": values, "name": spelled})
     counts = pairs.group_by(["value", "name"], use_threads=False).aggregate([([], "count_all")])
     if len(counts) > 10 * MOST_CLASSES:
@@ -40,7 +40,10 @@ def count_classes(values: pa.Array, spelled: pa.Array) -> ClassCounts:
 def describe_label(
     column: Column, task: Task, counts: ClassCounts, config: Config, table: Table
 ) -> Label:
-    """Under a contract, a label that no longer fits its task is for the data gate to report."""
+    """Describes the label, with its classes if it has any.
+
+    Under a contract, a label that no longer fits its task is for the data gate to report.
+    """
     contract, name, summary = table.contract, column.name, table.summaries[column.name]
     if not contract.task and column.kind == "datetime":
         raise InputError(f'The label "{name}" holds dates. Predict a number or a class instead.')

@@ -86,7 +86,7 @@ class Profile:
 
 
 def _count_words(texts: pa.Array) -> np.ndarray:
-    """In a script without spaces, a word has about two characters."""
+    """Counts each text's words. In a script without spaces, one has about two characters."""
     words = pc.count_substring(texts, " ").to_numpy() + 1
     if pc.all(pc.string_is_ascii(texts)).as_py() is False:
         return np.maximum(words, pc.count_substring_regex(texts, UNSPACED).to_numpy() // 2)

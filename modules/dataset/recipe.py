@@ -78,7 +78,10 @@ def make_recipe(
 
 
 def _keep_local_time(column: Column) -> Column:
-    """People keep to the clock on their wall, so a model learns more from it than from UTC."""
+    """Has times with an offset read as the local clock shows them.
+
+    People keep to the clock on their wall, so a model learns more from it than from UTC.
+    """
     if "offset" not in column.zones:
         return column
     return replace(column, clock="local_or_utc" if "utc" in column.zones else "local")

@@ -70,7 +70,7 @@ def without_cells(rows: pa.RecordBatch, table: Table, names: Iterable[str]) -> p
 def unreadable_for(
     table: Table, kinds: Mapping[str, str], reread: Sequence[str], needed: Iterable[str]
 ) -> list[str]:
-    """Those of a release's `needed` columns that are now gone, or have another type."""
+    """Lists the `needed` columns of a release that are now gone, or have another type."""
     return sorted(
         n for n in needed if n not in kinds or (kinds[n] != table.kinds[n] and n not in reread)
     )

@@ -32,7 +32,7 @@ def _is_id(column: Column, summary: Summary) -> bool:
 
 
 def could_be_times(percentiles: list[float]) -> bool:
-    """Seconds or milliseconds since 1970, or dates written as 20240131."""
+    """Whether numbers may be seconds or milliseconds since 1970, or dates as in 20240131."""
     low, high = percentiles[0], percentiles[-1]
     if any(3e8 * unit < low and high < 4e9 * unit for unit in (1, 1000)):
         return high - low > 1000

@@ -39,7 +39,7 @@ class QuantileSketch:
 
     @classmethod
     def counted(cls, values: np.ndarray, counts: np.ndarray) -> Self:
-        """Of distinct values in order."""
+        """Builds a sketch from distinct values in order, and their counts."""
         return cls(values, counts, values[-1] if len(values) else -np.inf)._bounded()
 
     def __add__(self, other: Self) -> Self:
@@ -97,7 +97,7 @@ class DistinctSketch:
 
     @classmethod
     def counted(cls, hashes: np.ndarray, counts: np.ndarray) -> Self:
-        """Of distinct hashes in any order."""
+        """Builds a sketch from distinct hashes in any order, and their counts."""
         if len(hashes) > MOST_VALUES:
             kept = np.flatnonzero(hashes < np.partition(hashes, MOST_VALUES)[MOST_VALUES])
             hashes, counts = hashes[kept], counts[kept]

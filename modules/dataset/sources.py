@@ -41,7 +41,7 @@ class Sources:
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:
-        """Around the reading, so that the hashes are those of the bytes that were read."""
+        """Raises an error if a file changes inside the block, so that its hash stays true."""
         try:
             yield
         finally:

@@ -55,7 +55,7 @@ class Spelling(BaseModel):
 
     @cached_property
     def loose(self) -> dict[str, str]:
-        """Respellings, wherever only one value fits."""
+        """The meaning of each other spelling that only one known value fits."""
         meanings = {value: value for value in [*self.known, *self.exact.values()]} | self.exact
         fitting: dict[str, set[str]] = {}
         for bare, meant in zip(_bare(list(meanings)).to_pylist(), meanings.values(), strict=True):
@@ -96,7 +96,10 @@ def _look_up(texts: pa.Array, table: Mapping[str, str]) -> pa.Array:
 def spelling_of(
     column: Column, settings: InputSettings, pairs: Mapping[str, str | None], earlier: Spelling
 ) -> Spelling:
-    """`pairs` are the column's `replace`, and `earlier` has the values that are known."""
+    """Builds a column's spelling rules.
+
+    `pairs` are the column's `replace`, and `earlier` has the values that are known.
+    """
     markers = sorted(rules_for(column.name, settings, column).missing - {"", "?"})
     if column.kind != "text":
         values = value_markers(column, settings, markers) if markers else []
@@ -120,7 +123,7 @@ def value_markers(
 
 
 def knowing(spelling: Spelling, values: pa.Array) -> Spelling:
-    """The same rules, once the column's canonical values are known."""
+    """Returns the rules with the column's values, so that a respelled one is recognised."""
     pair = boolean_pair(values.to_pylist()) if len(values) == 2 else None
     codes_or_accents = rf"{BARE_CODE[0]}|^.{{0,40}}[^\x00-\x7f].{{0,40}}$"
     known = values.filter(pc.match_substring_regex(values, codes_or_accents)).to_pylist()

@@ -45,7 +45,7 @@ def load(paths: Sequence[str], columns: Sequence[str] | None = None) -> pa.Recor
 
 
 def sample(paths: Sequence[str], rows: int, most: int) -> pa.RecordBatch:
-    """About `most` random rows out of `rows`, from files that are each in random order."""
+    """Returns about `most` random rows out of `rows`, from files that are each in random order."""
     chosen = np.random.default_rng(0).permutation(len(paths))[:32]
     share = most / rows * len(paths) / len(chosen)
     heads = []

@@ -61,7 +61,7 @@ class Trend(BaseModel):
 
 
 class Label(BaseModel):
-    """For a binary task, the second class is the positive one."""
+    """The column to predict. For a binary task, the second class is the positive one."""
 
     name: str
     task: Task
@@ -94,7 +94,7 @@ class Label(BaseModel):
 
 
 class SplitRule(BaseModel):
-    """Enough to tell which side any row was on. `copies` deals out the copies of equal rows."""
+    """The rule that put each row in its split. `copies` deals out the copies of equal rows."""
 
     by: Literal["hash", "group", "time", "copies"]
     columns: dict[str, str]  # Name and kind, in hashing order.
@@ -179,7 +179,7 @@ class Table(Stored):
 
     @property
     def folder(self) -> str:
-        """Files are named by their path within this folder."""
+        """The folder above all source files. Messages name a file by its path within it."""
         return find_root(source.path for source in self.sources)
 
     @property
@@ -218,7 +218,7 @@ class Table(Stored):
 
     @property
     def learned_until(self) -> str | None:
-        """Under a time split: the latest time that the pushed model has learned."""
+        """The latest time that the pushed model has learned, under a time split."""
         if not (self.split and self.time_axis) or self.split.learned_until is None:
             return None
         return iso_time(self.split.learned_until, self.kinds[self.time_axis])

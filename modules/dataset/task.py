@@ -98,7 +98,7 @@ def _cut(column: pa.Array) -> np.ndarray:
 
 
 def _look_like_counts(values: np.ndarray, counts: np.ndarray) -> bool:
-    """Counts and ratings lie close together, and grow rare towards the ends."""
+    """Whether the values lie close together and grow rare towards the ends."""
     is_dense = len(values) >= 0.7 * (np.ptp(values) + 1)
     peak, slack = counts.argmax(), 3 * np.sqrt(counts[1:] + counts[:-1])
     steps = np.diff(counts) * np.where(np.arange(len(counts) - 1) < peak, 1, -1)
@@ -106,7 +106,10 @@ def _look_like_counts(values: np.ndarray, counts: np.ndarray) -> bool:
 
 
 def _look_like_codes(name: str, values: np.ndarray, counts: np.ndarray) -> bool:
-    """A price list is as unordered as codes are, but its numbers are round or differ in size."""
+    """Whether unordered values are codes.
+
+    A price list is as unordered as codes are, but its numbers are round or differ in size.
+    """
     if counts.mean() < 10:
         return False
     is_round = np.mean((values % 5 == 0) | (values % 10 == 9)) > 0.7

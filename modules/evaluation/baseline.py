@@ -126,7 +126,10 @@ def _find_learned_groups(path: str, record: RowRecord, table: Table) -> list[np.
 def judge_comparison(
     baseline: Baseline, shared: PairSums | None, table: Table, tolerance: float
 ) -> tuple[Comparison | None, Rule]:
-    """`shared` holds the merged results of `Rival.compare`, if there are any."""
+    """Applies the rule `not_worse`, or says why there is no comparison.
+
+    `shared` holds the merged results of `Rival.compare`, if there are any.
+    """
     if shared is None or shared[2].rise.rows < LEAST_ROWS:
         why = _explain_no_comparison(baseline, table, shared[2].rise.rows if shared else 0)
         message = f"Not compared with version {baseline.version}: {why}."

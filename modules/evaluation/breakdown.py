@@ -42,7 +42,7 @@ def by_file(total: dict[str, Any], table: Table, label: Label) -> list[Part]:
 
 
 def by_time(total: dict[str, Any], label: Label) -> list[Part]:
-    """In periods of whole hours or whole days, each named by its start."""
+    """Returns the loss in periods of whole hours or days, each named by its start."""
     hours, *terms = np.concatenate([np.zeros((0, 4)), *total.get("hours", [])]).T
     if len(np.unique(hours)) < 2:
         return []

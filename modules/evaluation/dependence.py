@@ -19,7 +19,10 @@ LEAST_ROWS = 10  # A rarer text could tell who is in the data, so it is never sh
 def measure_dependence(
     predictor: Predictor, sample: pa.RecordBatch, table: Table, importance: dict[str, float]
 ) -> list[Dependence]:
-    """Prose, ids and codes are left out, as they have neither an order nor common values."""
+    """Scores a sample with each important column set to each of some values.
+
+    Prose, ids and codes are left out, as they have neither an order nor common values.
+    """
     card, label, rows = predictor.card, predictor.card.label, sample[:ROWS]
     important = [name for name, rise in importance.items() if rise > 0 and name in table.summaries]
     grids = {n: _choose_values(n, table.kinds[n], table.summaries[n], card) for n in important}

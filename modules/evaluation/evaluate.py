@@ -44,7 +44,9 @@ def evaluate(
     beam: Beam,
     refitted: str | None = None,
 ) -> Evaluation:
-    """The first of `baselines` is the version in service.
+    """Measures a model on the rows in `paths`, and applies the model gate's rules.
+
+    The first of `baselines` is the version in service.
 
     `refitted` is the model once it has learned these rows too. It is checked, but not measured.
     """

@@ -21,7 +21,10 @@ class Value(BaseModel):
 
 
 def metrics(sums: Sums, label: Label) -> dict[str, Value]:
-    """A metric that the rows do not define, such as AUC with one class, is absent."""
+    """Computes each metric with its interval.
+
+    A metric that the rows do not define, such as AUC with one class, is absent.
+    """
     with np.errstate(invalid="ignore", divide="ignore"):
         found = (
             _regression(sums, label) if label.task == "regression" else _classification(sums, label)
@@ -119,7 +122,10 @@ def _classification(sums: Sums, label: Label) -> dict[str, np.ndarray]:
 
 
 def _top_rows(false: np.ndarray, true: np.ndarray, rows: float) -> dict[str, np.ndarray]:
-    """Precision and lift among the likeliest rows, from the running weights of either class."""
+    """Returns the precision and lift among the likeliest rows.
+
+    `false` and `true` are the running weights of either class.
+    """
     reached, found = np.r_[0, false + true], {}
     for percent in (percent for percent in TOP_PERCENTS if rows * percent >= 100):
         top = reached[-1] * percent / 100
@@ -146,7 +152,7 @@ def rates(sums: Sums, label: Label) -> dict[str, float]:
 
 
 def curves(sums: Sums, label: Label) -> dict[str, Any]:
-    """Points to draw. A multiclass model's ROC and precision-recall curves pool its classes."""
+    """Returns the points to draw. A multiclass model's curves pool its classes."""
 
     def as_rows(weights: np.ndarray) -> list:
         """Scales weights so that all of them add up to the number of rows."""

@@ -39,7 +39,10 @@ class Permutations:
 
 
 def permute(predictor: Predictor, sample: pa.RecordBatch, table: Table) -> Permutations:
-    """Losses are as `Label.report_loss` gives them."""
+    """Scores the sample with its cells or its labels shuffled.
+
+    Losses are as `Label.report_loss` gives them.
+    """
     label, rng = predictor.card.label, np.random.default_rng(0)
     sample = sample.take(rng.permutation(len(sample)))
     truth, weights = targets(sample[label.name], label), predictor.card.weigh(sample)
@@ -82,7 +85,7 @@ def _compare_with_constant(answers: Answers, label: Label) -> float:
 
 
 def _find_independent_rows(rows: pa.RecordBatch, table: Table) -> np.ndarray:
-    """Copies of a row, or rows of a group, that share their label count as one."""
+    """Picks one of each set of copies, or rows of a group, that share their label."""
     if (groups := find_clusters(rows, table).get("group")) is None:
         return np.arange(len(rows))
     return np.unique(groups + hashes(rows[table.target.name]), return_index=True)[1]

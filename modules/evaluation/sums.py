@@ -93,7 +93,10 @@ class Answers(NamedTuple):
 
 
 def sums(answers: Answers, label: Label, whole: bool) -> Sums:
-    """`whole` is for all rows, which get finer histograms than a slice and a confusion matrix."""
+    """Computes the mergeable sums of some rows.
+
+    `whole` is for all rows, which get finer histograms than a slice and a confusion matrix.
+    """
     truth, scores, chosen, weights = answers
     result: Sums = {"loss": Moments.of(losses(truth, scores, label), weights)}
     if label.task == "regression":

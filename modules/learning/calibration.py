@@ -80,7 +80,7 @@ class Blend(NamedTuple):
         return cls(shares, float(np.exp(found * TEMPERATURE_SPREAD)))
 
     def __call__(self, answers: Any) -> tf.Tensor:
-        """[n, outputs]."""
+        """Returns the blended answers, as a tensor [n, outputs]."""
         blended = tf.einsum("nmo,m->no", answers, self.shares.astype("float32"))
         if self.temperature == 1:
             return blended + np.float32(self.shift)
@@ -98,7 +98,7 @@ def mean_loss(blended: Any, rows: Block, loss: Loss = SQUARED) -> float:
 
 
 def _of_label(answers: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """[n, members]: each member's value, or its chance for the true class."""
+    """Returns an array [n, heads] of each head's value, or its chance for the true class."""
     return answers[:, :, 0] if answers.shape[2] == 1 else answers[range(len(y)), :, y.astype(int)]
 
 
@@ -107,7 +107,7 @@ def _losses(own: np.ndarray, y: np.ndarray, loss: Loss | None) -> np.ndarray:
 
 
 def decision_threshold(chances: np.ndarray, weight: np.ndarray) -> float:
-    """For class 1: a half if the classes are about even, else the best F1 of the rare class.
+    """Chooses a half if the classes are about even, else the best F1 of the rare class.
 
     The F1 is the one that the calibrated chances expect. Unlike the one that the labels give, it
     is steady when few rows have the rare class.

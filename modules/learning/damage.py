@@ -39,5 +39,5 @@ def damaged(job: Job, rng: np.random.Generator, share: float = 1) -> Iterator[Da
 
 
 def worst_condition(job: Job) -> int:
-    """That of a sample of the damaged rows."""
+    """Returns the worst kind of damage that the augmentation produces."""
     return int(next(damaged(job, np.random.default_rng(0))).conditions.max())

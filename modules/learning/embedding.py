@@ -55,11 +55,11 @@ class FeatureEmbedding(keras.layers.Layer):
         return [(group, ops.convert_to_numpy(group.vectors())) for group in groups]
 
     def gaps(self, x: Any) -> Any:
-        """[n, features]: 1 where a cell is missing."""
+        """Returns a tensor [n, features] that is 1 where a cell is missing."""
         return ops.cast(ops.equal(ops.take(x, self.leads, axis=1), self.missing), "float32")
 
     def penalty(self) -> Any:
-        """[members]: a group lasso, which zeroes the parts of an embedding that do not help."""
+        """Returns each member's group lasso, which zeroes the parts that do not help."""
         return sum(group.penalty() for group in self.groups)
 
 
@@ -83,7 +83,7 @@ class Group(keras.layers.Layer):
         return self.add_weight(shape=(*shape, self.members * self.units), initializer=initializer)
 
     def lengths(self, squares: Any) -> Any:
-        """[groups, members], from sums of squares [groups, members * units]."""
+        """Turns sums of squares [groups, members * units] into lengths [groups, members]."""
         squares = ops.reshape(squares, (-1, self.members, self.units))
         return ops.sqrt(ops.sum(squares, axis=2) + 1e-4)
 
@@ -102,7 +102,7 @@ class Positions(Group):
 
     @contextmanager
     def fixed_to(self, table: np.ndarray) -> Iterator[None]:
-        """Inside, the bins have these vectors whatever the weights are."""
+        """Gives the bins these vectors inside the block, whatever the weights are."""
         self.frozen = table
         try:
             yield
@@ -110,7 +110,7 @@ class Positions(Group):
             self.frozen = None
 
     def vectors(self) -> Any:
-        """[features * slots, members * units]."""
+        """Returns the vector of each bin, as a table [features * slots, members * units]."""
         table = ops.matmul(self.basis, self.amplitudes) + BIN_PACE * self.free
         return ops.reshape(table, (-1, table.shape[-1]))
 
@@ -137,7 +137,7 @@ class Positions(Group):
 
 
 def _curves(feature: Feature, slots: int) -> np.ndarray:
-    """[slots, 2 + WAVES]: a missing flag, a normal score, and ever faster and fainter waves."""
+    """Returns a basis [slots, 2 + WAVES]: a missing flag, a normal score, and ever faster waves."""
     size, order = max(feature.size, 1), np.arange(1, WAVES + 1)
     places = (np.arange(size) + 0.5) / size
     basis = np.zeros((slots, 2 + WAVES), "float32")

@@ -74,7 +74,7 @@ class Fitter:
             strength *= PENALTY_IN_TIME
 
         def ramp_penalty(epoch: int, logs: Any) -> None:
-            """At full strength from the start, it would zero embeddings that prove useful later."""
+            """Raises the penalty slowly, or it would zero embeddings that prove useful later."""
             self._model.strength.assign(strength * min(1, 2 * (epoch + 1) / self._epochs))
 
         callback = keras.callbacks.LambdaCallback(

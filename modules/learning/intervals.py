@@ -59,7 +59,7 @@ class Spread:
         return cls(Forest(booster, columns, np.full(len(columns), np.inf)), kept.tolist())
 
     def __call__(self, x: tf.Tensor, prediction: tf.Tensor) -> tf.Tensor:
-        """[n, 1], standardised as the prediction is."""
+        """Returns each row's spread as a tensor [n, 1], standardised as the prediction is."""
         return tf.exp(self.forest(tf.concat([x, prediction], axis=1)))
 
 
@@ -83,7 +83,7 @@ def weighted_quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarr
 
 
 def _with_gaps(job: Job, model: Mixture, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`train` rows with emptied cells and their predictions, and the errors that they would have.
+    """Returns `train` rows with emptied cells, and the errors that they would have.
 
     Such an error is what the gaps change, plus that of a held-out row with a like prediction.
     """

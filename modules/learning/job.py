@@ -24,7 +24,9 @@ class Timeline:
 
 @dataclass(frozen=True)
 class Job:
-    """Damaged `train` rows come from `noise` or from `copies`, and `eval` is never damaged.
+    """The rows and the settings of one training.
+
+    Damaged `train` rows come from `noise` or from `copies`, and `eval` is never damaged.
 
     `noise` returns a damaged copy of a block, and whether each row was given a wrong value. Each
     row of `copies` holds a clean row, then its damaged copy, then that mark.

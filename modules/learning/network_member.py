@@ -44,7 +44,7 @@ class _Checkpoint(NamedTuple):
 def train_network(
     name: str, job: Job, samples: Sequence[Block], on_epoch: OnEpoch | None
 ) -> tuple[list[Member], Progress]:
-    """As `train_member`, for a planned job."""
+    """Trains the network of a planned job, and returns it after each held-out part."""
     with open_fitter(job) as fitter:
         learner = _NetworkLearner(name, job, fitter, samples[0], on_epoch)
         return train_member(learner, samples), learner.progress()
@@ -144,7 +144,10 @@ def _outputs(network: Network, x: tf.Tensor, loss: Loss) -> Outputs:
 
 
 def _frozen(network: Network, loss: Loss) -> Callable[[tf.Tensor], Outputs]:
-    """As constants, the weights let TensorFlow fold all that does not depend on the rows."""
+    """Returns the network as a function that holds its present weights.
+
+    As constants, the weights let TensorFlow fold all that does not depend on the rows.
+    """
     embeddings = [layer for layer in network.layers if isinstance(layer, FeatureEmbedding)]
     tables = [pair for layer in embeddings for pair in layer.bin_tables()]
     unused = {id(variable) for group, _ in tables for variable in group.variables}

@@ -56,7 +56,7 @@ class Objective(keras.Model):
         return super().compute_loss(x, y[:, 0], losses, None, training)
 
     def _emphasis(self, conditions: Any, losses: Any) -> Any:
-        """Damaged rows count for less where they are much harder than clean ones.
+        """Returns row weights under which damaged rows count for less where they are hard.
 
         Otherwise, where clean rows nearly determine the label, they would dominate the gradient.
         """

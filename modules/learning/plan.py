@@ -49,7 +49,7 @@ def networks(job: Job) -> dict[str, Job]:
 
 
 def _has_only_trees(job: Job) -> bool:
-    """No network can promise to be monotone."""
+    """Whether there are no networks, as when one would have to be monotone."""
     return job.model.kind == "trees" or job.is_monotone
 
 
@@ -96,7 +96,7 @@ def encodes_ids(job: Job) -> bool:
 
 
 def boosting_rounds(job: Job) -> int:
-    """At most. A round grows one tree, or one for each of three or more classes."""
+    """Returns the most rounds. A round grows one tree, or one for each of 3+ classes."""
     usual = 3000 if _has_only_trees(job) else 1500 if is_large(job) else USUAL_ROUNDS
     usual = round(usual / effort_of(job).tree_rate)
     return max((job.model.trees or usual) // (job.outputs if job.task == "multiclass" else 1), 1)
@@ -145,7 +145,7 @@ def planned(job: Job) -> Job:
 
 
 def batch_size(job: Job, devices: int) -> int:
-    """Over all devices. More of them take larger batches, while an epoch keeps twenty steps."""
+    """Returns the rows in a step over all devices. An epoch keeps at least twenty steps."""
     rows = job.train.count
     most = (512 if rows < 2e5 else 1024) * devices
     size = job.training.batch_size or int(np.clip(2 ** round(math.log2(rows / 20)), 32, most))
@@ -153,7 +153,7 @@ def batch_size(job: Job, devices: int) -> int:
 
 
 def multiply_adds(job: Job) -> int:
-    """About what the ensemble spends on one row. In a wide table, each one takes twice as long."""
+    """Estimates the network's work for one row. In a wide table, it takes twice as long."""
     model = job.model
     assert model.members and model.width and model.depth
     inputs = model.embedding * sum(feature.vectors for feature in job.features)

@@ -33,7 +33,7 @@ def cut_into_folds(rows: Block, count: int) -> np.ndarray:
 
 
 def measure_design_effect(rows: Block) -> float:
-    """Under a group split: how many rows say as much as one that stands alone, up to a bound."""
+    """Returns how many rows of a group split say as much as one that stands alone."""
     centred, groups = rows.y - rows.y.mean(), np.unique(rows.place, return_inverse=True)[1]
     effect = np.square(np.bincount(groups, centred)).sum() / (centred @ centred or 1)
     return float(np.clip(effect, 1, MOST_DESIGN_EFFECT))
@@ -99,7 +99,7 @@ class Rows:
 
 
 def hashes(table: np.ndarray) -> np.ndarray:
-    """Sorting by these gives one order to the same rows, however they came."""
+    """Hashes each row. Sorting by the hashes gives the same order, however the rows came."""
     total = np.zeros(len(table), np.uint64)
     for column in table.view(np.uint32).T:
         total = (total ^ column) * np.uint64(0x9E3779B97F4A7C15)

@@ -55,7 +55,10 @@ class Trained:
 
 
 def train(job: Job, on_epoch: OnEpoch | None = None, *, intervals: bool = True) -> Trained:
-    """`on_epoch` gets the epoch (from 1), the number of epochs, and the train and eval losses."""
+    """Trains the job's members, and fits their mixture.
+
+    `on_epoch` gets the epoch (from 1), the number of epochs, and the train and eval losses.
+    """
     job = replace(job, worst=worst_condition(job))
     weights, data, reaches = class_weights(job), TreeData(job), Reach.after_each_part(job)
     samples = [rows.sample(EVAL_ROWS) for rows in job.held_out]
@@ -176,7 +179,7 @@ def _described(member: Member, model: Mixture, rows: Block, loss: Loss) -> dict[
 
 
 def _log(history: list[dict[str, float]], log_dir: str | None) -> None:
-    """For TensorBoard."""
+    """Writes the losses of each epoch for TensorBoard."""
     if log_dir:
         writer = tf.summary.create_file_writer(log_dir)
         for row in history:

@@ -51,13 +51,13 @@ def _descend_pinball(
 
 
 def _as_targets(y: np.ndarray, job: Job) -> np.ndarray:
-    """Poisson trees learn the label over its mean, as the networks do."""
+    """Returns the labels for the trees. Poisson trees learn the label over its mean."""
     is_poisson = job.loss.name == "poisson"
     return np.maximum(1 - y / job.loss.zero, 0) if is_poisson else y
 
 
 def folds_of(places: np.ndarray, tried: Iterable[int]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each place that is tried: the other rows, and its own."""
+    """Returns the other rows and its own, for each place that is tried."""
     return [(np.flatnonzero(places != k), np.flatnonzero(places == k)) for k in tried]
 
 
@@ -133,7 +133,7 @@ class TreeData:
     def dataset(
         self, rows: Block, columns: np.ndarray, as_they_are: bool = False, **more: Any
     ) -> lightgbm.Dataset:
-        """Columns past the matrix's own width are plain numbers that a member has added.
+        """Builds LightGBM's dataset. Columns past the matrix are numbers that a member added.
 
         The labels are put in the form that the job's loss needs, unless they stay `as_they_are`.
         """

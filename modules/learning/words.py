@@ -19,7 +19,7 @@ class WordLearner:
     name = "words"
 
     def __init__(self, job: Job, place: int) -> None:
-        """`place` is that of the feature that holds the answers."""
+        """Takes the answers from the job's feature at this `place`."""
         self.job, self._column = replace(job, worst=CLEAN), job.features[place].columns[0]
         self._span = slice(*offsets(job.features)[place : place + 2])
 

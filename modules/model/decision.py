@@ -16,7 +16,10 @@ def decided(
     truth: np.ndarray,
     weights: np.ndarray,
 ) -> Card:
-    """`chances` are for the positive class on held-out rows, and `truth` is 0 or 1."""
+    """Returns the card with the threshold that meets the goal.
+
+    `chances` are for the positive class on held-out rows, and `truth` is 0 or 1.
+    """
     order = np.argsort(-chances, kind="stable")
     chances, truth, weights = (part[order].astype(float) for part in (chances, truth, weights))
     ends = np.flatnonzero(np.diff(chances, append=-1))  # A cut takes all rows of one probability.

@@ -9,7 +9,9 @@ import tensorflow as tf
 def parse_examples(
     serialized: tf.Tensor, numbers: Sequence[str], texts: Sequence[str]
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """float64 [numbers, rows] and string [texts, rows]. An absent or empty feature is missing.
+    """Returns float64 cells [numbers, rows] and string cells [texts, rows].
+
+    An absent or empty feature is missing.
 
     `tf.io.parse_example` would fix each feature's type, and a float list is only float32. Here a
     number may come as an int64, as a float, or as decimal digits in bytes, which lose nothing.

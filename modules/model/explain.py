@@ -20,7 +20,10 @@ LEAST_EFFECT = 1e-6  # Rounding explains a smaller one.
 
 
 class Explanation(NamedTuple):
-    """Of a value, of the positive class's probability, or of the predicted class's."""
+    """The effect of each column on a value, or on one class's probability.
+
+    That class is the positive one or, among three or more, the predicted one.
+    """
 
     columns: list[str]
     base: np.ndarray  # [rows]: the answer when no cell is known.
@@ -53,7 +56,7 @@ class Explanation(NamedTuple):
 def explain(
     predictor: Predictor, cells: Cells, scores: np.ndarray, supporting: bool = False
 ) -> Explanation:
-    """`scores` are the model's for these cells.
+    """Computes each row's Shapley values. `scores` are the model's for these cells.
 
     With `supporting`, only the reasons that push towards the predicted class are listed.
     """

@@ -42,7 +42,7 @@ def export(
             return compute_scores(number_cells, text_cells)
 
     def compute_scores(number_cells: tf.Tensor, text_cells: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """float64 [rows, classes] probabilities, or [rows, 1] values and their spreads."""
+        """Returns probabilities [rows, classes], or values [rows, 1] and their spreads."""
         cells: list[tf.Tensor] = []
         for names, canonical, given in (
             (numbers, canonical_numbers, number_cells),
@@ -71,7 +71,7 @@ def export(
 
     @tf.function(input_signature=[*packed, tf.TensorSpec([], tf.float64)], autograph=False)
     def interval(number_cells: tf.Tensor, text_cells: tf.Tensor, margin: tf.Tensor) -> tf.Tensor:
-        """[rows, 3]: the value, and the ends of its interval."""
+        """Returns a tensor [rows, 3] of the value, and the ends of its interval."""
         values, spreads = score_and_spread(number_cells, text_cells)
         reach = spreads * margin + _measure_doubt(number_cells, card)
         return floored(values + reach * np.array([0.0, -1.0, 1.0]))
@@ -164,7 +164,7 @@ def with_threshold(source: files.Path, target: files.Path, card: Card) -> None:
 
 
 def _matrix(encoded: dict[str, tf.Tensor], features: Sequence[Feature]) -> tf.Tensor:
-    """`encoded.as_matrix`, in a graph. Runs of single values are packed in one operation."""
+    """Packs the features into the model's matrix, with one operation for each run of them."""
     runs: list[list[tf.Tensor]] = []
     for values in (encoded[feature.name] for feature in features):
         if (

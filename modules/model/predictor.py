@@ -31,7 +31,7 @@ class Predictor:
         (self._score,) = self._model.score.concrete_functions
 
     def pack(self, batch: pa.RecordBatch) -> Cells:
-        """Canonical rows, as the model takes them."""
+        """Packs canonical rows into the two arrays that the model takes."""
         numbers = np.array([floats(batch[name]) for name in self.numbers]).reshape(-1, len(batch))
         cells = [batch[name] for name in self.texts] or [pa.array([], pa.string())]
         return numbers, tf.reshape(
@@ -53,7 +53,7 @@ class Predictor:
         return values, (numbers, tf.constant(texts.reshape(-1, rows), tf.string))
 
     def scores(self, rows: pa.RecordBatch | Cells, level: float | None = None) -> np.ndarray:
-        """[rows, classes] probabilities, or [rows, 1] values.
+        """Returns probabilities [rows, classes], or values [rows, 1].
 
         With `level`, each value is followed by the ends of its interval.
         """

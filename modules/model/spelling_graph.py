@@ -9,7 +9,7 @@ from ..dataset.spelling import BARE_CODE, FOLDS, Spelling
 
 
 def canonical_numbers(cells: tf.Tensor, spellings: Sequence[Spelling]) -> tf.Tensor:
-    """float64 [columns, rows], with NaN for infinities and for each column's missing markers."""
+    """Makes infinities and missing markers NaN, in float64 cells [columns, rows]."""
     present = tf.math.is_finite(cells)
     for place in range(max((len(item.missing) for item in spellings), default=0)):
         markers = [item.missing[place : place + 1] or [np.nan] for item in spellings]
@@ -18,7 +18,7 @@ def canonical_numbers(cells: tf.Tensor, spellings: Sequence[Spelling]) -> tf.Ten
 
 
 def canonical_texts(cells: tf.Tensor, spellings: Sequence[Spelling]) -> tf.Tensor:
-    """string [columns, rows]. Each distinct text is rewritten once."""
+    """Settles the spelling of cells [columns, rows]. Each distinct text is rewritten once."""
     texts, places = tf.unique(tf.reshape(cells, [-1]))
     texts, places = tf.strings.lower(texts, encoding="utf-8"), tf.reshape(places, tf.shape(cells))
     for pattern, rewrite in FOLDS:

@@ -44,7 +44,7 @@ class Analysis(NamedTuple):
 
     @classmethod
     def of(cls, table: Any, vocabulary: Any) -> Self:
-        """From the two arrays of `answer`."""
+        """Builds an analysis from the two arrays that `answer` returns."""
         parts = table[:, :EDGES], table[:, EDGES], table[:, EDGES + 1], table[:, EDGES + 2 :]
         return cls(*map(tf.convert_to_tensor, [*parts, vocabulary[0], vocabulary[1]]))
 
@@ -54,7 +54,7 @@ Analyze = Callable[[Question, tf.Tensor, tf.Tensor], Analysis]
 
 
 def as_analyzer(question: Question, numbers: tf.Tensor, hashes: tf.Tensor) -> Analysis:
-    """Inside a `preprocessing_fn` that tf.Transform analyzes."""
+    """Has tf.Transform answer a question, inside a `preprocessing_fn`."""
     found = tft.experimental.ptransform_analyzer(
         [tf.transpose(numbers), tf.transpose(hashes)],
         _Analyzer(question),
@@ -72,7 +72,7 @@ def count(numbers: np.ndarray, hashes: np.ndarray) -> Any:
 
 
 def answer(total: Any, question: Question) -> tuple[np.ndarray, np.ndarray]:
-    """From the counts of all rows: a table of the numbers, and the vocabularies."""
+    """Turns the counts of all rows into a table of the numbers, and the vocabularies."""
     return _numbers(total[0], question), _vocabulary(total[1], question)
 
 

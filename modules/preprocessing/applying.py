@@ -163,5 +163,5 @@ def _encode(
 
 
 def originals(paths: Sequence[str]) -> dict[str, str]:
-    """For each encoded file, the one that it is a damaged copy of, or else itself."""
+    """Maps each encoded file to the one that it is a damaged copy of, or else to itself."""
     return {path: re.sub(r"(?<=/\d{5})-\d{3}(?=\.parquet$)", "-000", path) for path in paths}

@@ -62,7 +62,7 @@ class BuiltInGraph:
         return graph
 
     def save(self, folder: str) -> None:
-        """Also as tf.Transform's graph, for `TFTransformOutput` and stock components."""
+        """Saves the graph, also in the form that `TFTransformOutput` and stock components read."""
         traced = tf.autograph.experimental.do_not_convert(lambda cells: self(cells))
         with files.uploading(folder) as local:
             analyze_in_place(traced, False, None, self._specs, local)

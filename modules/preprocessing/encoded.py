@@ -88,7 +88,7 @@ def as_batch(outputs: Mapping[str, Any]) -> pa.RecordBatch:
 
 
 def values_of(column: pa.Array) -> np.ndarray:
-    """[rows, width]."""
+    """Returns a feature's values as an array [rows, width]."""
     flat = column.flatten() if pa.types.is_fixed_size_list(column.type) else column
     return flat.to_numpy(zero_copy_only=False).reshape(len(column), -1)
 
@@ -100,7 +100,7 @@ def as_matrix(batch: pa.RecordBatch, features: Sequence[Feature]) -> np.ndarray:
 
 
 def bounds(features: Sequence[Feature]) -> np.ndarray:
-    """[2, width]: the values that the network can take. Only a user's graph can leave them."""
+    """Returns the lowest and highest value of each column. Only a user's graph can leave them."""
     lows = {"position": MISSING_POSITION, "dense": -1e30}
     pairs = [(lows.get(f.kind, 0), f.size - 1 if f.size else 1e30) for f in features]
     return np.repeat(np.array(pairs, np.float32), [f.width for f in features], axis=0).T

@@ -39,7 +39,7 @@ def encode(inputs: Mapping[str, Any], plan: Plan, analyze: Analyze) -> dict[Feat
 
 
 def _cells(column: Any) -> tf.Tensor:
-    """float64 or string [rows], also from the lists that tf.Example gives."""
+    """Returns a column as float64 or string [rows], also from the lists that tf.Example gives."""
     if isinstance(column, tf.RaggedTensor):
         column = column.to_sparse()
     if column.dtype not in (tf.string, tf.float64):
@@ -98,7 +98,7 @@ class _Encoder:
             self._add(cross.columns, "cross", slot, kind="category", size=cross.hash_buckets + 1)
 
     def _stack(self, columns: list[tf.Tensor], dtype: tf.DType) -> tf.Tensor:
-        """[columns, rows]."""
+        """Stacks columns into a tensor [columns, rows], even if there are none."""
         return (
             tf.stack(columns)
             if columns

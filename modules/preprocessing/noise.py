@@ -149,7 +149,7 @@ class EncodedNoise(BaseModel):
     def __call__(
         self, x: np.ndarray, rates: NoiseRates, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """As `augment_cells`, for rows in random order."""
+        """Damages encoded rows in random order, and marks those with a wrong value."""
         result, swapped, order = x.copy(), np.zeros(len(x), bool), np.arange(len(x))
         order = order if self.steps else order[rng.random(len(x)) < rates.rows]
         # A slice is a view, where a list would be copied.

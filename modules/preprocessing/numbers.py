@@ -13,7 +13,7 @@ TIME_PARTS = {"hour": 24, "weekday": 7, "day": 31, "month": 12, "day_of_year": 1
 
 
 def positions(values: tf.Tensor, edges: tf.Tensor) -> tf.Tensor:
-    """[n, rows]: where each value of [n, rows] lies along its own edges, clamped to both ends."""
+    """Places each value of [n, rows] along its column's edges, clamped to both ends."""
     reached = tf.searchsorted(edges, values, side="right")
     last = edges.shape[1] - 1
     lower = tf.clip_by_value(reached - 1, 0, last)
@@ -29,7 +29,7 @@ def positions(values: tf.Tensor, edges: tf.Tensor) -> tf.Tensor:
 
 
 def time_parts(seconds: tf.Tensor) -> list[tf.Tensor]:
-    """Positions along `TIME_PARTS`, from 0, of seconds since 1970. Monday is the first weekday."""
+    """Splits seconds since 1970 into `TIME_PARTS`, from 0. Monday is the first weekday."""
     days = tf.floor(seconds / DAY)
     # Years are counted from 1 March, in cycles of 400, so that the leap day comes last.
     cycle_day = (days + 719_468) % 146_097
@@ -74,12 +74,12 @@ def prepared(
 
 
 def scaled(values: tf.Tensor, origin: tf.Tensor, unit: tf.Tensor, mean: tf.Tensor) -> tf.Tensor:
-    """A cell that is still missing counts as the mean."""
+    """Recentres and scales values. A cell that is still missing counts as the mean."""
     values = tf.where(tf.math.is_finite(values), values, mean)
     return tf.cast(tf.math.divide_no_nan(values - origin, unit), tf.float32)
 
 
 def bucketed(values: tf.Tensor, boundaries: tf.Tensor) -> tf.Tensor:
-    """A value on a boundary belongs to the bucket above it."""
+    """Numbers each value's bucket. A value on a boundary belongs to the bucket above it."""
     buckets = tf.cast(tf.searchsorted(boundaries, values, side="right"), tf.float32)
     return tf.where(tf.math.is_finite(values), buckets, MISSING_POSITION)

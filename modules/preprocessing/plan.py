@@ -24,7 +24,10 @@ LEAST_DAYS = {"day": 730, "month": 730, "day_of_year": 450}
 
 
 class Plan(BaseModel):
-    """`preprocessing_fn`'s `custom_config`. Columns in `carry` pass through unchanged."""
+    """How each column is encoded. Columns in `carry` pass through unchanged.
+
+    As a dict, it is the `custom_config` of `preprocessing_fn`.
+    """
 
     kinds: dict[str, str]
     options: dict[str, ColumnSettings] = {}

@@ -8,7 +8,7 @@ from ..dataset.canonical import floats
 
 
 def cell_tensor(column: pa.Array) -> tf.Tensor:
-    """float64 with NaN for missing, or string with "" for missing."""
+    """Converts a column to float64 with NaN for missing, or to string with "" for missing."""
     if not pa.types.is_string(column.type):
         return tf.constant(floats(column))
     coded = column.fill_null("").dictionary_encode()  # Spares a Python object for each cell.

@@ -17,13 +17,13 @@ def spell_codes(numbers: tf.Tensor) -> tf.Tensor:
 
 
 def column_hashes(texts: tf.Tensor) -> tf.Tensor:
-    """int64 [n, rows], in which one text differs from column to column."""
+    """Hashes texts [n, rows], so that one text gets another hash in each column."""
     hashes = tf.strings.to_hash_bucket_fast(texts, 2**62) + np.arange(texts.shape[0])[:, None]
     return tf.where(tf.equal(texts, ""), np.int64(MISSING_HASH), hashes)
 
 
 def indices(hashes: tf.Tensor, analysis: Analysis, oov_buckets: Sequence[int]) -> tf.Tensor:
-    """Missing, then the buckets for unseen values, then the vocabulary."""
+    """Returns each text's slot. Missing comes first, then unseen values, then the vocabulary."""
     found = tf.reshape(tf.searchsorted(analysis.hashes, tf.reshape(hashes, [-1])), tf.shape(hashes))
     buckets = np.array(oov_buckets, np.int64)[:, None]
     known = tf.equal(tf.gather(analysis.hashes, found), hashes)
@@ -32,7 +32,7 @@ def indices(hashes: tf.Tensor, analysis: Analysis, oov_buckets: Sequence[int]) -
 
 
 def hashed(texts: tf.Tensor, buckets: int) -> tf.Tensor:
-    """Slot 0 is for missing."""
+    """Hashes texts into slots from 1. Slot 0 is for missing."""
     slots = tf.strings.to_hash_bucket_fast(texts, buckets) + 1
     return tf.where(tf.equal(texts, ""), np.int64(MISSING_CATEGORY), slots)
 
@@ -44,7 +44,7 @@ def ordered(texts: tf.Tensor, levels: Sequence[str]) -> tf.Tensor:
 
 
 def words(texts: tf.Tensor, count: int, buckets: int) -> tf.Tensor:
-    """[rows, count]: the first words, hashed and padded with 0."""
+    """Returns the first words of each text, hashed and padded with 0 to [rows, count]."""
     places, found = split_words(texts)
     inside = places[:, 1] < count
     slots = hashed(tf.boolean_mask(found, inside), buckets)

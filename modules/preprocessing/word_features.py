@@ -42,7 +42,10 @@ class OutOfFold:
     def put_into(
         self, features: pa.RecordBatch, clean: pa.RecordBatch, cells: pa.RecordBatch, plan: Plan
     ) -> pa.RecordBatch:
-        """`features` were made from `cells`, which are the `clean` rows or a damaged copy."""
+        """Replaces the word model's answers with these, in the rows that it has learned.
+
+        `features` were made from `cells`, which are the `clean` rows or a damaged copy.
+        """
         name, hashes = name_feature(self.column, plan), row_hashes(clean, list(plan.kinds))
         places = np.searchsorted(self.rows, hashes).clip(max=len(self.rows) - 1)
         intact = pc.equal(clean[self.column], cells[self.column]).fill_null(False)

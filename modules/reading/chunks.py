@@ -70,7 +70,7 @@ class Chunk:
 
 
 def plan_data(data: Any, settings: InputSettings) -> list[Chunk]:
-    """Chunks of a file, a folder, a glob, a list of files or a table in memory."""
+    """Cuts a file, a folder, a glob, a list of files or a table in memory into chunks."""
     if isinstance(data, list) and all(isinstance(path, str) for path in data):
         return plan(data, settings)
     if data is not None and not isinstance(data, str | os.PathLike):
@@ -81,7 +81,7 @@ def plan_data(data: Any, settings: InputSettings) -> list[Chunk]:
 def plan(
     files: Sequence[str], settings: InputSettings, *, piece_bytes: int = PIECE_BYTES
 ) -> list[Chunk]:
-    """Chunks in row order. Reads only the start of each file, and a little around each cut."""
+    """Cuts files into chunks, in row order. It reads only their starts, and a little at each cut."""
     pieces = (piece for path in files for piece in _pieces(str(path), settings, piece_bytes))
     return _chunks(pieces, piece_bytes)
 
@@ -89,7 +89,7 @@ def plan(
 def plan_table(
     table: Any, settings: InputSettings, *, piece_bytes: int = PIECE_BYTES
 ) -> list[Chunk]:
-    """Chunks of a DataFrame, or of anything that `pyarrow.table` takes."""
+    """Cuts a DataFrame, or anything that `pyarrow.table` takes, into chunks."""
     return _chunks(table_pieces(table, piece_bytes), piece_bytes)
 
 
@@ -99,7 +99,7 @@ def cells(chunk: Chunk) -> Iterator[pa.RecordBatch]:
 
 
 def cells_and_pieces(chunk: Chunk) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
-    """`cells`, with the place in `chunk.pieces` that each row comes from.
+    """Yields batches of cells, with the place in `chunk.pieces` that each row comes from.
 
     Text that comes from a spool is dictionary-encoded.
     """
@@ -112,7 +112,7 @@ def cells_and_pieces(chunk: Chunk) -> Iterator[tuple[pa.RecordBatch, np.ndarray]
 def parsed(
     chunk: Chunk, after_piece: Callable[[int, pa.RecordBatch | None], None]
 ) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
-    """`cells_and_pieces` from the files. `after_piece` gets each one's place and last batch."""
+    """Parses the chunk's files. `after_piece` gets each one's place and last batch."""
     places: list[np.ndarray] = []
 
     def batches() -> Iterator[pa.RecordBatch]:

@@ -204,7 +204,7 @@ class ColumnType:
         return "text"
 
     def _are_strays(self, others: Count, fitting: Count) -> bool:
-        """Slips and markers such as "unknown", but not codes or a short scale like 1, 2, 3+."""
+        """Whether odd cells are slips or markers, and not codes or a scale like 1, 2, 3+."""
         if len(self._select_kind("code").examples) > _FEW_WORDS:
             return False
         rare = others.cells <= max(1, _STRAY_SHARE * (others.cells + fitting.cells))
@@ -265,7 +265,10 @@ class ColumnType:
         return order
 
     def _refuse_possible_years(self) -> None:
-        """25/06/03 and 25/07/29 lie weeks apart if the year is first, and decades if it is last."""
+        """Refuses dates whose first two digits may be the year.
+
+        25/06/03 and 25/07/29 lie weeks apart if the year is first, and decades if it is last.
+        """
         dated = [shape for shape in self.shapes if shape.kind == "datetime"]
         firsts = [shape.other_year for shape in dated if shape.other_year is not None]
         lasts = [shape.short_year for shape in dated if shape.short_year is not None]

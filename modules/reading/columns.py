@@ -28,7 +28,7 @@ TRUTH = {word: place > 1 for family in BOOLEANS for place, word in enumerate(fam
 
 
 def boolean_pair(values: Iterable[str]) -> str | None:
-    """Such as `no/yes`, if the values are spellings of false and true.
+    """Returns a pair such as `no/yes`, if the values are spellings of false and true.
 
     Each family of spellings must show both, since `f`, `t` and `n` may well be three categories.
     """
@@ -81,7 +81,10 @@ class Rules:
 def rules_for(
     name: str, settings: InputSettings, known: Column | None = None, *, typed: bool = False
 ) -> Rules:
-    """`typed` cells are numbers already, so the settings for spelled numbers do not apply."""
+    """Returns the rules by which one column is read.
+
+    `typed` cells are numbers already, so the settings for spelled numbers do not apply.
+    """
     listed = settings.missing_values
     if isinstance(listed, dict):
         listed = for_column(listed, name) or []

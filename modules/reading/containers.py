@@ -76,7 +76,7 @@ class Container:
         return not (self.packing or self.keys)
 
     def settings(self, given: InputSettings) -> InputSettings:
-        """With what is known of the text that is made here."""
+        """Returns the settings for the text that a workbook or JSON Lines is turned into."""
         known: dict[str, Any] = {"separator": ",", "quote": '"', "encoding": "utf-8", "escape": ""}
         if self.keys:
             known |= {"column_names": list(self.keys), "header_row": None}
@@ -84,7 +84,7 @@ class Container:
 
     @contextmanager
     def open(self, start: int = 0, stop: int | None = None) -> Iterator[IO[bytes]]:
-        """Only a plain file can be opened in parts."""
+        """Opens the table as CSV bytes. Only a plain file can be opened in parts."""
         if self.keys:
             rows = ([] if row is None else map(row.get, self.keys) for row in self._objects())
             with self._as_csv(rows) as text:

@@ -12,7 +12,7 @@ _WINDOW = 2 * MAX_CELL_BYTES
 
 
 def find_cuts(file: pa.NativeFile, dialect: Dialect, piece_bytes: int) -> list[int]:
-    """Offsets, at most about `piece_bytes` apart, at which a row is certain to start."""
+    """Returns offsets, at most about `piece_bytes` apart, at which a row is certain to start."""
     if file.size() <= piece_bytes or dialect.escape or b"\0" in "\n".encode(dialect.encoding):
         return []
     pairs = math.ceil(file.size() / piece_bytes / 2)  # Equal pieces in pairs keep workers level.

@@ -85,7 +85,7 @@ def read_date(
 def read_zoned_date(
     text: str, order: str, date_format: str | None = None, last_year: int = LAST_YEAR
 ) -> datetime | None:
-    """As `read_date`, but the time keeps any zone that it has."""
+    """Returns the time that `text` spells, with any zone that it has."""
     if date_format:
         with suppress(ValueError, OverflowError):
             if date_format in EPOCHS:
@@ -166,7 +166,9 @@ def _is_recent(time: datetime | None) -> bool:
 
 
 def last_year_for(years: Collection[int], now: int) -> int:
-    """Two-digit years are one run without a wide gap, which starts by about now.
+    """Returns the last year of the century that some two-digit years lie in.
+
+    They are taken for one run without a wide gap, which starts by about now.
 
     So 55 to 88 are 1955 to 1988, and 25 to 55 are 2025 to 2055. Gives that century's last year.
     """

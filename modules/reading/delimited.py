@@ -54,7 +54,7 @@ class TextPiece:
             yield self._without_headers(pa.RecordBatch.from_arrays(columns, self.names))
 
     def _without_headers(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """Files that were joined end to end repeat their header."""
+        """Drops the repeats of the header that files have after being joined end to end."""
         repeats = None
         for name in reversed(self.names[self.dialect.has_index :] * (batch.num_columns > 1)):
             same = pc.equal(pc.utf8_trim(batch[name], SPACE), from_strings([name])[0])
@@ -80,7 +80,7 @@ class TextPiece:
             yield io.TextIOWrapper(stream, self.dialect.encoding, "surrogateescape")
 
     def _blocks(self) -> Iterator[tuple[int, str, bool]]:
-        """Whole rows, the lines before them, and whether Arrow's parser can take their quotes.
+        """Yields the number of lines so far, some whole rows, and whether Arrow can parse them.
 
         Arrow lets an unclosed quote swallow the rows after it, so quotes are checked here.
         """
@@ -157,7 +157,7 @@ class TextPiece:
         return None
 
     def _may_have_a_long_row(self, data: bytes) -> bool:
-        """Arrow before version 20 writes past its buffer on a row with too many cells."""
+        """Whether a row may have too many cells, on which Arrow before 20 overruns its buffer."""
         separator, quote = self.separator.encode(), self.dialect.quote.encode()
         marks = data.translate(None, bytes(set(range(256)) - {*separator, *quote, *b"\n"}))
         unquoted = b"".join(marks.split(quote)[::2]) if quote else marks

@@ -111,7 +111,10 @@ def _encoding(sample: bytes, code_page: str | None) -> str:
 
 
 def _quote(text: str) -> str:
-    """Single quotes count only if most lines have a cell in them, and none has one in double."""
+    """Detects the quote.
+
+    Single quotes count only if most lines have a cell in them, and none has one in double.
+    """
     cell = r"(?m)^(?:.*[,;\t|])? ?'[^'\n]*'(?=[,;\t| ]|$)"
     lines = "\n".join(line[:500] for line in text.splitlines()[:_SAMPLE_ROWS])
     single = "'" in lines and 2 * len(re.findall(cell, lines)) > lines.count("\n")
@@ -119,7 +122,10 @@ def _quote(text: str) -> str:
 
 
 def _escape(text: str, separator: str, quote: str) -> str:
-    """A backslash is an escape only if the quotes are sound with it, and not without."""
+    """Detects the escape character, if there is one.
+
+    A backslash is an escape only if the quotes are sound with it, and not without.
+    """
     if not quote or f"\\{quote}" not in text:
         return ""
     plain, escaped = (
@@ -164,7 +170,7 @@ def _regularity(rows: list[Row]) -> float:
 
 
 def _have_row_names(rows: list[Row], names: int) -> bool:
-    """R writes no cell at all above its row names."""
+    """Whether each row starts with a name of its own. R writes no cell above those."""
     return (
         {len(row.cells) for row in rows} == {names + 1}
         and len({row.cells[0] for row in rows}) == len(rows)

@@ -90,7 +90,7 @@ def _list_table(path: str) -> list[str]:
 
 
 def _expand(pattern: str, fields: _Fields, done: int = 0) -> Iterator[tuple[str, _Fields]]:
-    """Paths that exist, with their span fields. The first `done` characters are literal."""
+    """Yields the paths that exist, with their span fields. The first `done` characters are literal."""
     if Path(pattern).exists():
         yield pattern, fields
         return

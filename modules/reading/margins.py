@@ -22,7 +22,10 @@ FIGURE = re.compile(r"\W{0,2}\d")
 
 
 def split_titles(rows: list[Row]) -> tuple[list[Row], list[Row]]:
-    """Titles, comments and export details fill far fewer cells than the table does."""
+    """Returns the rows above the header, and the others.
+
+    Titles, comments and export details fill far fewer cells than the table does.
+    """
     above, rows = rows[: (start := _after_metadata(rows))], rows[start:]
     width = usual_width(rows)
     used = set().union(*(row.filled for row in rows if len(row.cells) == width))
@@ -39,7 +42,10 @@ def split_titles(rows: list[Row]) -> tuple[list[Row], list[Row]]:
 
 
 def _after_metadata(rows: list[Row]) -> int:
-    """A block of any width ends where a line of names heads figures or dates."""
+    """Returns the place of the header, if a block of metadata lies above it.
+
+    A block of any width ends where a line of names heads figures or dates.
+    """
     for place in range(min(len(rows) - 3, _MOST_LINES), 0, -1):
         above, header, below = rows[:place], rows[place], rows[place + 1 :]
         names = [tidy(cell) for cell in header.cells]
@@ -59,7 +65,7 @@ def _after_metadata(rows: list[Row]) -> int:
 
 
 def _are_details(above: list[Row], below: list[Row], figures: set[int]) -> bool:
-    """Without an empty line to end them, details must be unlike both a header and its rows."""
+    """Whether the lines above are export details: unlike both a header and its rows."""
     if all(_DETAIL.fullmatch(tidy(row.cells[0])) for row in above[: 1 + (len(above) > 1)]):
         return len(above) > 1 or above[0].cells[0].endswith(":")
     found = [{i for i in row.filled if FIGURE.match(tidy(row.cells[i]))} for row in above]
@@ -74,7 +80,10 @@ def share_of_figures(rows: list[Row], column: int) -> float:
 
 
 def check_header(path: str, row: Row, below: list[Row]) -> None:
-    """Numbers are names only as years, or as a rising series. Names do not come back as values."""
+    """Refuses a header that looks like a row of values.
+
+    Numbers are names only as years, or as a rising series. Names do not come back as values.
+    """
     texts = [cell for cell in map(tidy, row.cells) if re.fullmatch(r"-?\d+([.,]\d+)?", cell)]
     numbers = [float(text.replace(",", ".")) for text in texts]
     years = all(re.fullmatch(r"(19|20)\d\d", text) for text in texts)

@@ -37,7 +37,10 @@ def find_root(paths: Iterable[str]) -> str:
 
 
 def refuse_logged_tables(paths: list[str]) -> None:
-    """Such a table keeps the files of its deleted rows, and only its log tells them apart."""
+    """Refuses the folder of a Delta Lake, Hudi or Iceberg table.
+
+    Such a table keeps the files of its deleted rows, and only its log tells them apart.
+    """
     root = find_root(paths).rstrip("/")
     folders = dict.fromkeys([root, os.path.dirname(root)] if root.endswith("data") else [root])
     for path in paths[:: 1 + len(paths) // _MOST_FOLDERS]:

@@ -29,7 +29,7 @@ class Row:
 
 
 def split_rows(text: str, separator: str, quote: str) -> Iterator[Row]:
-    """Slower than Arrow's parser, but it knows the lines."""
+    """Yields the rows with their lines. It is slower than Arrow's parser, which has no lines."""
     reader = csv.reader(
         lines := io.StringIO(text, newline=None).readlines(),
         delimiter=separator,
@@ -50,7 +50,10 @@ def usual_width(rows: list[Row]) -> int:
 
 
 def grammar(separator: str, quote: str, *, strict: bool) -> str:
-    """Rows with sound quotes: for RE2 if strict, else for `re`, allowing spaces around them."""
+    """Returns a pattern for rows with sound quotes.
+
+    A strict one is for RE2. The other is for `re`, and allows spaces around quotes.
+    """
     q, s = quote, f"\\x{ord(separator):02x}"
     if strict:
         cell = rf"(?:{q}(?:[^{q}]|{q}{q})*{q}| *(?:[^ {q}{s}\n][^{s}\n]*)?)"
@@ -65,5 +68,5 @@ def sound_length(text: str, separator: str, quote: str) -> int:
 
 
 def unescaped(text: str, quote: str) -> str:
-    """With doubled quotes in place of backslash escapes."""
+    """Returns the text with doubled quotes in place of backslash escapes."""
     return re.sub(rf"\\([\\{quote}])", lambda found: found[1] * (1 + (found[1] == quote)), text)

@@ -86,7 +86,7 @@ class TypedPiece:
 
 
 def plain(column: pa.Array) -> pa.Array:
-    """Numbers (NaN as null), booleans, dates and timestamps stay; the rest becomes text."""
+    """Keeps numbers, booleans and timestamps, with NaN as null. The rest becomes text."""
     if pa.types.is_dictionary(column.type):
         column = plain(column.dictionary).take(column.indices)
     kind = column.type

@@ -21,7 +21,7 @@ class Found:
 
 
 def find_model(config: Config, version: int | None) -> Found:
-    """By default the version in service. `config.workspace` may name a model's own folder."""
+    """Finds a version, by default the one in service. The workspace may be a model's folder."""
     workspace = Workspace(config)
     if (workspace.root / CARD).exists():
         if version is not None:

@@ -59,7 +59,7 @@ def monitor(
     beam: Beam,
     against: Found | None = None,
 ) -> Monitoring:
-    """`sources` are the chunks' files, if they have any.
+    """Scores a model on labelled rows. `sources` are the chunks' files, if they have any.
 
     With `against`, both models are scored, on the rows that neither has learned.
     """

@@ -18,7 +18,7 @@ from ..validation.schema_file import SCHEMA
 
 
 class Release(Stored):
-    """Kept in `releases/<version>/`, beside its data's table, statistics and fingerprints."""
+    """The record of one version. It lies in `releases/<version>/`, beside those of its data."""
 
     version: int
     digest: str
@@ -78,7 +78,7 @@ class Releases:
         return RowRecord(self.table(version), str(folder) if folder.exists() else None)
 
     def judged_model(self, version: int) -> str | None:
-        """Under a time split: the version's model as it was before it learned `test`."""
+        """Returns the version's model as it was before it learned `test`, if it did."""
         folder = self.records(version) / JUDGED / SAVED_MODEL
         return str(folder) if folder.exists() else None
 
@@ -119,7 +119,7 @@ class Releases:
         return self._model_in(states[version], version)
 
     def newest_models(self, count: int) -> list[Path]:
-        """Of versions in any state."""
+        """Returns the folders of the newest versions, in whatever state they are."""
         return [self._model_in(state, v) for v, state in sorted(self.states().items())[-count:]]
 
     def _model_in(self, state: str, version: int) -> Path:
@@ -133,14 +133,14 @@ class Releases:
         description: Path,
         confirm: Callable[[], None] = lambda: None,
     ) -> None:
-        """The version appears after its records, once `confirm` finds the lock still held."""
+        """Records a version and, once `confirm` finds the lock still held, puts it in service."""
         self._record(release, description)
         self._install(model, release.version, confirm)
 
     def hold(
         self, release: Release, model: Path, description: Path, confirm: Callable[[], None]
     ) -> None:
-        """As `publish`, but into `held/`."""
+        """Records a version, and puts its model in `held/`."""
         self._record(release, description)
         confirm()
         files.remove(self.held / str(release.version))

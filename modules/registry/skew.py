@@ -29,7 +29,10 @@ def find_skew(
     snapshot: Snapshot,
     config: Config,
 ) -> list[Finding]:
-    """`records` is the folder that describes the model's data: a release's, or its artifact."""
+    """Compares a sample of scored rows with a model's own data.
+
+    `records` is the folder that describes the model's data: a release's, or its artifact.
+    """
     if not records or not (known := Described.load(files.Path(records))):
         return []
     # The workspace's schema has the user's latest edits, but may have been widened for other data.

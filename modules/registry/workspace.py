@@ -18,7 +18,7 @@ from .releases import Releases
 
 
 class State(Stored):
-    """workspace.json. The columns of the contract are in the schema, where people edit them."""
+    """The content of workspace.json. The contract's columns are in the schema instead."""
 
     contract: Contract = Contract()
     dropped: list[str] = []
@@ -83,7 +83,7 @@ class Workspace:
         return self.state().root or str(self.root)
 
     def accepted_folder(self) -> files.Path:
-        """Accepted data holds until the next push or rollback."""
+        """Returns the folder of the accepted data, which each push or rollback changes."""
         served = max(self.releases.versions(), default=0)
         newest = max([served, *self.releases.versions(self.releases.withdrawn)])
         return self.root / "accepted" / f"{served}-of-{newest}"

@@ -50,7 +50,7 @@ class Monitor:
             )
 
     def observe(self, answered: Answered) -> None:
-        """All that a request pays for."""
+        """Queues answered rows. This is all the work that a request waits for."""
         if self._cells > MOST_WAITING_CELLS:
             self._dropped.inc(len(answered.scores))
             return

@@ -34,7 +34,10 @@ class Query:
 
 
 def parse_request(body: bytes | bytearray, card: Card, ignored: Collection[str] = ()) -> Query:
-    """`ignored` has the `name_key` of each column that another version takes."""
+    """Reads the rows and the options in a request's body.
+
+    `ignored` has the `name_key` of each column that another version takes.
+    """
     try:
         # Unlike faster parsers, it takes NaN, as TensorFlow Serving does.
         request = json.loads(body.decode("utf-8-sig"))
@@ -150,7 +153,7 @@ def _as_rows(inputs: Any) -> list[dict[str, Any]]:
 
 
 def answer(scores: np.ndarray, card: Card, by_row: bool) -> dict[str, Any]:
-    """As TensorFlow Serving does, it gives a single output without its name."""
+    """Builds the response. As in TensorFlow Serving, a single output has no name."""
     key, names = "predictions" if by_row else "outputs", card.label.class_names
     outputs: dict[str, Any] = dict(zip(INTERVAL, scores.T.tolist(), strict=False))
     if names:

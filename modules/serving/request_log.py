@@ -22,7 +22,7 @@ _NAME = re.compile(r"\d{8}-\d{6}-\d{6}-v\d+-[0-9a-f]{8}\.parquet")
 
 
 class RequestLog:
-    """A file never changes once it is there. Beyond `most_bytes`, the oldest ones are deleted."""
+    """A folder of Parquet files that never change. Beyond `most_bytes`, the oldest are deleted."""
 
     def __init__(self, folder: str, most_bytes: float) -> None:
         self._folder, self._most_bytes = files.Path(folder), most_bytes
@@ -37,11 +37,14 @@ class RequestLog:
 
     @property
     def rows(self) -> int:
-        """That wait for their file."""
+        """The number of buffered rows."""
         return sum(len(batch) for batches in self._waiting.values() for batch in batches)
 
     def add(self, typed: pa.RecordBatch, answers: list[Answered]) -> None:
-        """`typed` has the model's columns for `answers`, which are all of one version."""
+        """Buffers answered rows.
+
+        `typed` has the model's columns for `answers`, which are all of one version.
+        """
         served, sizes = answers[0].served, [len(answered.scores) for answered in answers]
         card, queries = served.predictor.card, [q for answered in answers for q in answered.queries]
         columns = dict(zip(typed.schema.names, typed.columns, strict=True))
@@ -71,7 +74,7 @@ class RequestLog:
         self._trim()
 
     def _trim(self) -> None:
-        """Other servers may share the folder, and other files are left alone."""
+        """Deletes the oldest log files beyond the limit. Other files are left alone."""
         paths = sorted(path for path in self._folder.iterdir() if _NAME.fullmatch(path.name))
         self._sizes = {p.name: self._sizes.get(p.name) or p.stat().st_size for p in paths}
         excess = sum(self._sizes.values()) - self._most_bytes

@@ -33,18 +33,18 @@ class Service:
         self.versions, self.columns = releases.versions(), self._columns()
 
     def _columns(self) -> set[str]:
-        """So that the clients of a newer version still get answers after a rollback."""
+        """Lists the newest versions' columns, so that their clients survive a rollback."""
         cards = map(Card.of, self._releases.newest_models(NEWEST_VERSIONS))
         return {name_key(n) for c in cards for n in [*c.other_columns, *(i.name for i in c.inputs)]}
 
     def _list_versions(self) -> list[int]:
-        """While the folder holds just the known versions, a store is asked for one listing."""
+        """Lists the versions. While the folder is unchanged, a store gets one request."""
         names = [path.name for path in files.children(self._releases.serving)]
         listed = sorted(int(name) for name in names if name.isdecimal())
         return listed if listed == self.versions else self._releases.versions()
 
     async def follow(self) -> None:
-        """The old version answers until the new one is loaded and warm."""
+        """Follows pushes and rollbacks. The old version answers until the new one is warm."""
         while True:
             await asyncio.sleep(POLL_SECONDS)
             try:
@@ -58,7 +58,7 @@ class Service:
                 progress.info(f"Still serving version {self.served.version}: {error}")
 
     async def version(self, number: int) -> Served | None:
-        """Any version in `serving/`. One that is not in service is loaded when it is asked for."""
+        """Returns any version in `serving/`, and loads it if it is not in service."""
         if number == self.served.version:
             return self.served
         if number not in self.versions:
@@ -84,7 +84,7 @@ class Service:
         return result
 
     async def explain(self, served: Served, query: Query) -> tuple[np.ndarray, Explanation]:
-        """Explanations wait for one thread of their own, so that they hold up no prediction."""
+        """Explains rows on a thread of its own, so that no prediction is held up."""
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._explainer, served.explain, query)
 

@@ -186,7 +186,7 @@ class Config(Settings):
         return self
 
     def anchored(self, folder: str = "") -> Self:
-        """With its paths made absolute, from `folder` or else from the working directory."""
+        """Returns a copy with absolute paths, from `folder` or else from the working one."""
         paths = {name: getattr(self, name) for name in PATHS}
         local = {name: path for name, path in paths.items() if path and "://" not in path}
         joined = {name: os.path.join(folder, os.path.expanduser(p)) for name, p in local.items()}
@@ -201,7 +201,7 @@ class Config(Settings):
         return [*filter(None, [self.preprocessing_fn, self.model.builder, self.extend]), *kinds]
 
     def part(self, *names: str) -> str:
-        """Some settings as JSON. A step gets only its part, so its cache sees all that it reads."""
+        """Returns some settings as JSON. A step gets only these, so its cache sees all it reads."""
         values = self.model_dump(mode="json", include=set(names), exclude_defaults=True)
         return json.dumps(values, sort_keys=True)
 

@@ -107,7 +107,7 @@ class NoiseRates(Settings):
     """Share of the damaged rows that are damaged by swapping. The others are by emptying."""
 
     def parts(self, rows: int) -> list[tuple[slice, Self]]:
-        """Rows to swap and rows to empty, each with its rates. Real faults seldom do both."""
+        """Divides rows into those to swap and those to empty. Real faults seldom do both."""
         cut = round(rows * (self.swapped_rows if self.swap and self.dropout else self.swap > 0))
         parts = (slice(0, cut), "dropout"), (slice(cut, rows), "swap")
         return [(part, self.model_copy(update={off: 0.0})) for part, off in parts]

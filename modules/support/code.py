@@ -55,7 +55,7 @@ def source_of(import_path: str) -> Path:
 
 
 def _imported(path: Path, source: bytes) -> Iterator[Path]:
-    """Relative imports, and absolute ones of modules that are not installed libraries."""
+    """Yields the files that a file imports, except those of installed libraries."""
     own = [folder for folder in sys.path if not folder.startswith((sys.prefix, sys.base_prefix))]
     for level, name in _import_names(source, path):
         for root in [path.parents[level - 1]] if level else own:

@@ -15,7 +15,10 @@ def has_gpu() -> bool:
 
 
 def preload_libraries() -> None:
-    """TensorFlow 2.21's search path lacks pip's cuSOLVER, without which it finds no GPU."""
+    """Loads the CUDA libraries that TensorFlow would miss.
+
+    TensorFlow 2.21's search path lacks pip's cuSOLVER, without which it finds no GPU.
+    """
     package = importlib.util.find_spec("nvidia")
     for folder in package.submodule_search_locations or [] if package else []:
         for library in Path(folder).glob("cusolver/lib/libcusolver.so.*"):

@@ -19,7 +19,7 @@ from .scratch import create_folder, remove_folder, scratch_folder
 
 
 class Path(pathlib.PosixPath):
-    """For a URI, it gives universal-pathlib's path, which has the same methods."""
+    """A local path or, for a URI, universal-pathlib's path, which has the same methods."""
 
     fs: Any  # Only the path of a URI has these two.
     path: str
@@ -40,7 +40,7 @@ def is_remote(path: object) -> bool:
 
 
 def is_writable(folder: Path) -> bool:
-    """An object store cannot be asked, and is taken to be."""
+    """Whether a folder can be written to. An object store cannot be asked, and counts as such."""
     return is_remote(folder) or os.access(folder, os.W_OK)
 
 
@@ -94,7 +94,7 @@ def write(path: Path, content: str | bytes) -> None:
 
 
 def children(folder: Path) -> list[Path]:
-    """Empty if the folder is absent. An object store may drop an empty one at any moment."""
+    """Lists a folder, which may be absent: an object store can drop an empty one at any time."""
     try:
         return list(folder.iterdir())
     except (FileNotFoundError, NotADirectoryError):

@@ -43,18 +43,24 @@ def patch_beam() -> Iterator[None]:
 
 
 def column_arrays(frame: Any) -> Iterable[Any]:
-    """A Series for each column would cost more than a whole augmentation of a small batch."""
+    """Returns the arrays behind a DataFrame's columns.
+
+    A Series for each column would cost more than a whole augmentation of a small batch.
+    """
     return frame._iter_column_arrays()
 
 
 def frame_like(frame: Any, arrays: list[Any]) -> Any:
-    """The public constructor would check and copy each array again."""
+    """Builds a DataFrame from arrays, with the columns and the index of another.
+
+    The public constructor would check and copy each array again.
+    """
     return frame._from_arrays(arrays, frame.columns, frame.index, verify_integrity=False)
 
 
 @functools.cache
 def tfdv_validation() -> Any:
-    """TFDV's C++ validator alone. The package around it imports Beam and TensorFlow."""
+    """Loads TFDV's C++ validator alone. The package around it imports Beam and TensorFlow."""
     name = "tensorflow_data_validation.pywrap.tensorflow_data_validation_extension"
     if name not in sys.modules:
         package = importlib.util.find_spec("tensorflow_data_validation")

@@ -40,7 +40,7 @@ def is_locked(path: files.Path) -> bool:
 
 @contextmanager
 def _leased(folder: files.Path) -> Iterator[Callable[[], None]]:
-    """On an object store, the lock is the highest of some numbered objects.
+    """Holds a lock on an object store, where it is the highest of some numbered objects.
 
     Its holder keeps rewriting it. Once it says `RELEASED`, or has stood unchanged for a lease,
     whoever is first to create the next number holds the lock. No two clocks need to agree.

@@ -20,7 +20,7 @@ progress.propagate = False
 
 
 class _Screen(logging.Handler):
-    """On a terminal, a `passing` line, such as an epoch's, is overwritten by the next."""
+    """Prints progress. On a terminal, a `passing` line is overwritten by the next."""
 
     def __init__(self, stream: TextIO) -> None:
         super().__init__()
@@ -38,7 +38,7 @@ class _Screen(logging.Handler):
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """Beam turns Ctrl-C into a RuntimeError. This turns it back."""
+    """Turns Ctrl-C back into a KeyboardInterrupt, after Beam has made it a RuntimeError."""
     pressed = []
 
     def interrupt(*_: object) -> None:

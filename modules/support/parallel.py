@@ -43,7 +43,7 @@ class Beam:
         work: Callable[[Piece], Result],
         merge: Callable[[list[Result]], Result],
     ) -> Result:
-        """`merge` of `work(piece)` over one or more pieces.
+        """Does `work` on each of one or more pieces, and merges the results.
 
         Results come back through `scratch`, since Beam would encode them again at each stage.
         """
@@ -64,7 +64,7 @@ class Beam:
 
 
 class Threads(Beam):
-    """The same jobs in this process, for work outside a pipeline. Importing Beam takes seconds."""
+    """Runs the jobs on threads, for work outside a pipeline. Importing Beam takes seconds."""
 
     def reduce[Piece, Result](
         self,

@@ -22,7 +22,7 @@ def load(path: str) -> Any:
 
 
 def _forget_edited(path: str) -> None:
-    """In a notebook, code that was edited since its import must not run under the new hash."""
+    """Unloads code that was edited since its import, so that a notebook runs the new code."""
     sources = own_files([source_of(path)])
     if any(_loaded.get(file, source) != source for file, source in sources.items()):
         for name, module in list(sys.modules.items()):

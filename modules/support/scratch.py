@@ -34,7 +34,7 @@ def remove_folder(folder: str) -> None:
 
 
 def remove_own_folders() -> None:
-    """Is for a process that ends without unwinding its stack."""
+    """Removes this process's folders, before it ends without unwinding its stack."""
     for folder in list(_descriptors):
         remove_folder(folder)
 

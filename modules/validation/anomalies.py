@@ -28,7 +28,7 @@ NUMBERS = {
 def comparable(
     schema: schema_pb2.Schema, data: Described, names: Collection[str]
 ) -> tuple[schema_pb2.Schema, Statistics]:
-    """Copies that hold only `names`, with domains folded and 3 no different from 3.0."""
+    """Copies the schema and statistics for `names`, with domains folded and 3 equal to 3.0."""
     result = schema_pb2.Schema()
     result.CopyFrom(schema)
     result.ClearField("feature")
@@ -64,7 +64,10 @@ def schema_faults(
     settings: ValidationSettings,
     usual: Callable[[str], Usual],
 ) -> Iterator[Finding]:
-    """A comparator that a user wrote blocks. The default ones only report."""
+    """Yields what TFDV finds against the schema and the reference.
+
+    A comparator that a user wrote blocks. The default ones only report.
+    """
     strict, statistics = comparable(schema, data, names)
     previous, defaulted = None, set()
     if reference:
@@ -113,7 +116,7 @@ def schema_faults(
 def _validate(
     statistics: Statistics, schema: schema_pb2.Schema, environment: str, previous: Statistics | None
 ) -> anomalies_pb2.Anomalies:
-    """`tfdv.validate_statistics`, in parts, as its time grows with the square of the columns."""
+    """Runs TFDV's validation in parts, as its time grows with the square of the columns."""
 
     def part_of(given: Statistics | None, names: set[str]) -> bytes:
         if given is None:

@@ -19,7 +19,10 @@ def describe_anomaly(
     table: Table,
     domain: Collection[str],
 ) -> Finding:
-    """`domain` has the folded values that the feature allows, if it lists any."""
+    """Turns one of TFDV's anomalies into a finding.
+
+    `domain` has the folded values that the feature allows, if it lists any.
+    """
     summary, kind = table.summaries[feature.name], table.kinds[feature.name]
     finding = Finding(
         check="schema",

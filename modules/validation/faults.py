@@ -117,7 +117,10 @@ def _counts_on(old: Summary, new: Summary) -> bool:
 def _changed_unit(
     name: str, old: Summary, new: Summary, limits: CheckSettings, usual: Usual
 ) -> Finding | None:
-    """A unit moves every quartile of the values' sizes the same way, or flips their sign."""
+    """Finds a column whose unit has changed.
+
+    A unit moves every quartile of the values' sizes the same way, or flips their sign.
+    """
     flipped = measures.is_flipped(old, new) and not usual.flipped
     moved = (
         measures.unit_factor(old, new, limits.changed_unit**0.25)
@@ -140,7 +143,10 @@ def _changed_unit(
 def _mixed_units(
     name: str, old: Summary, new: Summary, limits: CheckSettings, usual: Usual
 ) -> Finding | None:
-    """A part of the rows has a new unit if the values are a mix of the old ones and a multiple."""
+    """Finds a column in which a part of the rows has another unit.
+
+    A part of the rows has a new unit if the values are a mix of the old ones and a multiple.
+    """
     mix = measures.find_mix(old, new, usual.distance)
     if not mix or abs(math.log(mix.factor)) < math.log(limits.changed_unit * usual.factor):
         return None
@@ -190,7 +196,7 @@ def _swaps(
     settings: ValidationSettings,
     usual: Callable[[str], Usual],
 ) -> Iterator[Finding]:
-    """Pairs of columns that have each moved, and to where the other was."""
+    """Finds pairs of columns that have each moved, and to where the other was."""
     moved, excess = {}, {}
     for name in names:
         before, after = old.summaries[name], new.summaries[name]

@@ -67,7 +67,7 @@ class Findings(BaseModel):
 
     @property
     def misleading(self) -> list[Finding]:
-        """Those that make predictions wrong without making the model any less sure of them."""
+        """The findings that make predictions wrong, without making the model less sure."""
         return [f for f in self.blocking if f.check in MISLEADING]
 
 

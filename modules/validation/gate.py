@@ -36,7 +36,9 @@ def check_training_data(
     served: Described | None,
     config: Config,
 ) -> Findings:
-    """`data` has the statistics of `train`, and `sample` some of its rows.
+    """Applies the data gate to a run's data.
+
+    `data` has the statistics of `train`, and `sample` some of its rows.
 
     `reference` is the data of the version in service, `served`, unless other data was accepted.
     """

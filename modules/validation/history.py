@@ -64,7 +64,10 @@ class History:
         return cls(table, chosen, periods)
 
     def usual_for(self, rows: int, name: str) -> Usual:
-        """As many rows as the whole had should be like the whole, but for the values they add."""
+        """Returns how far this many rows may stray from the whole.
+
+        As many rows as the whole had should be like the whole, but for the values they add.
+        """
         whole = max(item.rows for item in self.table.summaries.values()) if self.table else 0
         if self.file_count > 2 and rows > 0.9 * whole:
             return Usual(unknown=self.usual(name).unknown)
@@ -91,7 +94,7 @@ class History:
         return whole.model_copy(update={"values": values, "present": present})
 
     def _count_parts(self, name: str, files: bool) -> Counter[str]:
-        """For each value, the number of files, or else of periods, that hold it."""
+        """Counts the files, or else the periods, that hold each value."""
         found, cut = self.summaries(name), self.file_count
         return Counter(v for part in (found[:cut] if files else found[cut:]) for v in part.values)
 
@@ -133,7 +136,7 @@ class History:
 
 
 def _periods(rows: pa.RecordBatch, name: str, length: float) -> list[pa.RecordBatch]:
-    """Consecutive periods of at least a day, evenly picked, if the rows span three or more."""
+    """Cuts rows into periods of at least a day, and picks some, if there are three or more."""
     times, length = floats(rows[name]), max(length, 86_400)
     periods = np.floor((times - np.nanmin(times, initial=np.inf) // 86_400 * 86_400) / length)
     found = np.unique(periods[np.isfinite(periods)])

@@ -74,7 +74,10 @@ def _describe(column: _Column, how: str, table: Table) -> Finding:
 
 
 def _without_copies(rows: pa.RecordBatch, table: Table) -> pa.RecordBatch:
-    """Among the copies of a row, or the rows of a group, any column seems to know the label."""
+    """Keeps one of each set of copies, and one row for each label of a group.
+
+    Among the copies of a row, or the rows of a group, any column seems to know the label.
+    """
     is_grouped = table.split and table.split.by == "group"
     names = list(table.split.columns) if table.split and is_grouped else table.usable
     keys = row_hashes(rows, [*names, table.target.name])

@@ -42,7 +42,7 @@ def obstacles(table: Table, settings: ValidationSettings) -> Iterator[Finding]:
 
 
 def odd_labels(table: Table, reference: Table | None) -> Iterator[Finding]:
-    """Labels that would outweigh all others in a squared loss. Accepted ones are not wild."""
+    """Reports labels that would outweigh all others in a squared loss, unless accepted."""
     label = table.label.name if table.label else ""
     known = (
         reference.summaries[label].percentiles if reference and label in reference.summaries else []
@@ -72,7 +72,7 @@ def odd_labels(table: Table, reference: Table | None) -> Iterator[Finding]:
 
 
 def wild_dates(table: Table, reference: Table | None) -> Iterator[Finding]:
-    """Dates far beyond the others that the rows are split by. Accepted ones are not wild."""
+    """Reports dates far from the others that the rows are split by, unless accepted."""
     name = table.time_axis or (reference and reference.time_axis) or ""
     known = reference.summaries[name].percentiles if reference and name in reference.kinds else []
     found = [
@@ -94,7 +94,7 @@ def wild_dates(table: Table, reference: Table | None) -> Iterator[Finding]:
 
 
 def typos(table: Table) -> Iterator[Finding]:
-    """Rare spellings that are close to a common one. They are never merged."""
+    """Reports rare spellings that are close to a common one. They are never merged."""
     for name in [*table.usable, table.target.name]:
         counts = {v: n for v, n in table.summaries[name].values.items() if len(v) >= 5}
         pairs = []

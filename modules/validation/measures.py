@@ -109,7 +109,7 @@ def unknown_cells(old: Summary, new: Summary, domain: Collection[str] | None = N
 
 
 def _usual_unknown_share(old: Summary) -> float:
-    """Good-Turing: values seen once, or not kept, foretell the share of new ones."""
+    """Estimates the share of new values from those seen once, as Good and Turing do."""
     return 1 - sum(count for count in old.values.values() if count > 1) / max(old.present, 1)
 
 
@@ -151,7 +151,7 @@ def distance(one: Summary, other: Summary) -> float:
 
 
 def excess_distance(old: Summary, new: Summary) -> float:
-    """Between the cells that are present, if they are numbers."""
+    """Returns the distance less what chance allows. For numbers, gaps do not count."""
     if old.percentiles and new.percentiles:
         return rank_gap(old, new) - allowance(old.present, new.present)
     return distance(old, new) - allowance(old.rows, new.rows)

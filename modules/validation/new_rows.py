@@ -21,7 +21,7 @@ LEAST_ROWS = 20
 
 
 def new_parts(data: Described, reference: Described) -> list[tuple[list[str], pa.RecordBatch]]:
-    """Samples of the rows that are new, with their files: all of them first, then file by file."""
+    """Returns samples of the new rows with their files: all together, then file by file."""
     if not data.sample:
         return []
     known, sources = {source.sha256 for source in reference.table.sources}, data.table.sources
@@ -37,7 +37,7 @@ def new_parts(data: Described, reference: Described) -> list[tuple[list[str], pa
 
 
 def last_file(data: Described) -> list[tuple[list[str], pa.RecordBatch]]:
-    """As `new_parts`, for a first run: the last of several files is what the future is like."""
+    """Returns a sample of the last of several files, which a first run takes for new."""
     files = list(data.sample.by_file(OF_FILE)) if data.sample else []
     return [([data.table.sources[number].path], rows) for number, rows in files[1:][-1:]]
 
@@ -87,7 +87,7 @@ def value_faults(
     settings: ValidationSettings,
     usual: Callable[[str], Usual],
 ) -> Iterator[Finding]:
-    """Faults of the columns and of the label's classes."""
+    """Yields the faults of the columns and of the label's classes."""
     yield from column_faults(old, new, domains, settings, usual)
     label = old.target
     if new.label and label.classes and old.kinds[label.name] == new.kinds[new.label.name]:
@@ -97,7 +97,7 @@ def value_faults(
 
 
 def odd_files(data: Described, settings: ValidationSettings) -> Iterator[Finding]:
-    """With no release to compare with, each of three or more files is compared with the others."""
+    """Compares each of three or more files with the others, when there is no release yet."""
     table = data.table
     files = {
         n: rows

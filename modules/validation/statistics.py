@@ -23,7 +23,7 @@ Sliced = dict[Key, dict[str, FeatureStatistics]]
 def compute_statistics(
     paths: Mapping[str, Sequence[str]], table: Table, slices: Sequence[tuple[Axis, ...]], beam: Beam
 ) -> dict[str, Statistics]:
-    """For each split: all rows first, then each slice. Dropped columns are left out."""
+    """Computes each split's statistics, of all rows and then of each slice."""
     pieces = [
         (split, paths[split][start : start + FILES_AT_ONCE])
         for split in paths
@@ -38,7 +38,7 @@ def compute_statistics(
 
 
 def statistics_of(rows: pa.RecordBatch, table: Table) -> Statistics:
-    """Of a sample, in this process."""
+    """Computes the statistics of a sample, in this process."""
     return _as_proto(_of_rows(rows, _names(table), []), False)
 
 

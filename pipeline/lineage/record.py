@@ -38,7 +38,7 @@ class StepRecord:
 
     @property
     def state(self) -> str:
-        """complete, cached, failed or running."""
+        """The step's state: complete, cached, failed or running."""
         return Execution.State.Name(self.execution.last_known_state).lower()
 
     @property
@@ -109,7 +109,7 @@ class RunRecord:
 
     @cached_property
     def status(self) -> str:
-        """pushed, held, up_to_date, invalid_data, not_blessed, failed or running."""
+        """The outcome: pushed, held, up_to_date, invalid_data, not_blessed, failed or running."""
         if self.outcome:
             return _STATUSES.get(self.outcome, self.outcome)
         if self._property("ExampleValidator", "anomalies", "stopped"):
@@ -177,7 +177,7 @@ class RunRecord:
 
     @property
     def learned_until(self) -> str | None:
-        """Under a time split: the latest date that this run's version has learned."""
+        """The latest date that this run's version has learned, under a time split."""
         return self.table.learned_until if self.table and self.version else None
 
     @property
@@ -223,7 +223,7 @@ class RunRecord:
 
     @property
     def results(self) -> dict[str, dict[str, Any]]:
-        """By component that `extend` has added: the custom properties of its outputs."""
+        """The custom properties of the outputs of each component that `extend` has added."""
         return {
             n: results(step.outputs) for n, step in self.steps.items() if not is_own(step.execution)
         }

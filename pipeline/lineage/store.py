@@ -71,7 +71,7 @@ def _for_libpq(text: str) -> str:
 
 
 def _hide_password(text: str) -> str:
-    """Also as a printed proto escapes it."""
+    """Masks the password in a text, also in the forms that a printed proto gives it."""
     secret = os.environ.get(PASSWORD_VARIABLE, "")
     given = {secret, _for_libpq(secret)}
     forms = {form for s in given for form in (s, CEscape(s.encode(), False), CEscape(s, True))}
@@ -81,7 +81,7 @@ def _hide_password(text: str) -> str:
 
 
 def _filter_log(record: logging.LogRecord) -> bool:
-    """TFX logs the connection's config, and a warning for each query that MLMD cannot filter."""
+    """Masks the password in TFX's log, and drops its warnings about unfiltered queries."""
     record.msg, record.args = _hide_password(record.getMessage()), ()
     return not re.search("ZetaSQL|property_predicate", record.msg)
 
@@ -90,7 +90,7 @@ logging.getLogger("absl").addFilter(_filter_log)
 
 
 def pipeline_name(config: Config) -> str:
-    """Workspaces that share a database are told apart by it."""
+    """Returns the name that tells a workspace from others in a shared database."""
     workspace = Workspace(config)
     return (
         (workspace.state().name or _name(workspace.former_root())) if config.metadata else "tabrail"

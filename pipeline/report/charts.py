@@ -60,7 +60,10 @@ def lines(
     points: bool = False,
     marked: tuple[float, float] | None = None,
 ) -> Markup:
-    """With `unit`, both axes run from 0 to 1. `marked` is the operating point."""
+    """Draws one or more curves.
+
+    With `unit`, both axes run from 0 to 1. `marked` is the operating point.
+    """
     rows = [
         {"series": name, "x": a, "y": b, "order": place}
         for name, pairs in series.items()
@@ -126,7 +129,7 @@ def scatter(actual: Sequence[float], predicted: Sequence[float]) -> Markup:
 
 
 def in_time(values: Mapping[str, float], y: str) -> Markup:
-    """`values` are by ISO date, in UTC."""
+    """Draws values by their ISO date, in UTC."""
     rows = [
         {"x": datetime.fromisoformat(day).replace(tzinfo=UTC).isoformat(), "y": value}
         for day, value in values.items()
@@ -140,7 +143,7 @@ def in_time(values: Mapping[str, float], y: str) -> Markup:
 
 
 def _time_axis(seconds: Sequence[float]) -> dict[str, Any]:
-    """Each label has its year."""
+    """Returns an axis of times, on which each label has its year."""
     is_short = max(seconds) - min(seconds) < 3 * DAY
     axis = {"format": "%Y-%m-%d %H:%M" if is_short else "%Y-%m-%d", "tickCount": 3}
     return {"field": "x", "type": "temporal", "title": None, "scale": {"type": "utc"}, "axis": axis}

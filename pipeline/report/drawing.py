@@ -31,7 +31,7 @@ def warm_up() -> subprocess.Popen:
 
 
 def as_svg(spec: str) -> str:
-    """`spec` is one line of JSON."""
+    """Draws a chart, whose `spec` is one line of JSON."""
     with _lock:
         engine = warm_up()
         assert engine.stdout

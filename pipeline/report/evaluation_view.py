@@ -22,7 +22,7 @@ class ClassRow(NamedTuple):
 def evaluation_view(
     evaluation: Evaluation, at_release: Evaluation | None = None, *, subject: str = "test"
 ) -> Markup:
-    """`subject` says which rows were scored: "test" or "later"."""
+    """Renders an evaluation. `subject` says which rows were scored: "test" or "later"."""
     return render(
         "evaluation",
         e=evaluation,
