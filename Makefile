@@ -61,7 +61,7 @@ wheel: $(UV)
 	$(UV) build --quiet --wheel --python .runtime/python/bin/python3
 
 schema: $(READY)
-	$(BIN)/python -c "from tabrail.pipeline.cli.scaffold import config_schema as s; print(s(), end='')" \
+	$(BIN)/python -c "from tabrail.pipeline.cli.scaffold import render_config_schema as s; print(s(), end='')" \
 		> schemas/config.schema.json
 
 reference: $(READY)

@@ -76,7 +76,7 @@ def prepare(source: str, label: str, rows: int | None, target: Path) -> int:
     batches = [
         reading.convert(cells, columns, settings)
         for chunk in chunks
-        for cells in reading.cells(chunk)
+        for cells in reading.read_cells(chunk)
     ]
     table = pa.Table.from_batches(batches).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
     table = table.dropna(subset=label)

@@ -20,11 +20,11 @@ import numpy as np
 import pandas as pd
 
 from tabrail.modules.features import Feature
-from tabrail.modules.learning.fitting import Fitter
 from tabrail.modules.learning.job import Job
 from tabrail.modules.learning.network import build_network
-from tabrail.modules.learning.plan import networks
 from tabrail.modules.learning.rows import Block, Rows
+from tabrail.modules.learning.sizing import plan_networks
+from tabrail.modules.learning.training_loop import Fitter
 from tabrail.modules.settings.learning import TrainingSettings
 
 BINS = 64
@@ -54,7 +54,7 @@ def encode_table(table: pd.DataFrame) -> tuple[list[Feature], np.ndarray]:
 
 def train_on(device: str, mixed: bool, job: Job) -> tuple[list[np.ndarray], Job, float]:
     settings = TrainingSettings(accelerator=device, backend="jax", mixed_precision=mixed)
-    job, epochs = networks(Job(**vars(job) | {"training": settings}))["network"], []
+    job, epochs = plan_networks(Job(**vars(job) | {"training": settings}))["network"], []
     started = time.perf_counter()
     Fitter(job).fit(epochs.append)
     return epochs[-1].weights, job, time.perf_counter() - started

@@ -47,13 +47,13 @@ class Preview(BaseModel):
     notes: list[str] = []  # On what the features leave out.
 
 
-def table(examples: str) -> Table:
+def load_table(examples: str) -> Table:
     if not (path := Path(examples) / TABLE).exists():
         raise ValueError(f"{examples} was not written by tabrail's CsvExampleGen.")
     return Table.load(path)
 
 
-def parquet_files(examples: str, split: str) -> list[str]:
+def list_parquet_files(examples: str, split: str) -> list[str]:
     """Lists a split's Parquet files. Beside tf.Example files, they are one folder down."""
     folders = [Path(examples) / inner / f"Split-{split}" for inner in ("", "parquet")]
     return sorted(
@@ -61,44 +61,44 @@ def parquet_files(examples: str, split: str) -> list[str]:
     )
 
 
-def statistics_file(statistics: str, split: str) -> Path:
+def locate_statistics(statistics: str, split: str) -> Path:
     return Path(statistics) / f"Split-{split}" / "FeatureStats.pb"
 
 
-def statistics(uri: str, split: str) -> Statistics:
-    return Statistics.FromString(statistics_file(uri, split).read_bytes())
+def load_statistics(uri: str, split: str) -> Statistics:
+    return Statistics.FromString(locate_statistics(uri, split).read_bytes())
 
 
-def schema(uri: str) -> schema_pb2.Schema:
+def load_schema(uri: str) -> schema_pb2.Schema:
     return read_schema(Path(uri) / SCHEMA)
 
 
-def findings(anomalies: str) -> Findings:
+def load_findings(anomalies: str) -> Findings:
     return files.load(Path(anomalies) / FINDINGS, Findings)
 
 
-def preview(transform_graph: str) -> Preview:
+def load_preview(transform_graph: str) -> Preview:
     return files.load(Path(transform_graph) / PREVIEW, Preview)
 
 
-def saved_model(model: str) -> str:
+def locate_saved_model(model: str) -> str:
     return f"{model}/{SAVED_MODEL}"
 
 
-def judged_model(model: str) -> str | None:
+def find_judged_model(model: str) -> str | None:
     """Returns the folder of the model before it learned `test`, if the artifact has one."""
     return f"{model}/{JUDGED}" if (Path(model) / JUDGED / SAVED_MODEL).exists() else None
 
 
-def training(model_run: str) -> Training:
+def load_training(model_run: str) -> Training:
     return files.load(Path(model_run) / TRAINING, Training)
 
 
-def evaluation(uri: str) -> Evaluation:
+def load_evaluation(uri: str) -> Evaluation:
     return files.load(Path(uri) / EVALUATION, Evaluation)
 
 
-def released_model(store: Any, release: Release) -> Any:
+def find_released_model(store: Any, release: Release) -> Any:
     """A release's model in ML Metadata, or None if it was recorded in another store."""
     found = store.get_artifacts_by_id([release.model_id])
     return next(

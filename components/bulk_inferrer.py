@@ -11,7 +11,7 @@ from ..modules.dataset.sources import Sources
 from ..modules.errors import SkewError
 from ..modules.model.answers import Extras
 from ..modules.model.card import Card
-from ..modules.registry.finding import Found, find_version
+from ..modules.registry.model_lookup import Found, find_version
 from ..modules.serving.batch import predict_files
 from ..modules.support import files
 from . import artifacts
@@ -25,13 +25,13 @@ class InferrerExecutor(Executor):
     def sources(self) -> Sources:
         data = [self.config.data or ""]
         if examples := self.inputs.get("examples"):  # Their source files have the rows in order.
-            data = [source.path for source in artifacts.table(examples.uri).sources]
+            data = [source.path for source in artifacts.load_table(examples.uri).sources]
         return Sources(data, self.config.input)
 
     @cached_property
     def model(self) -> Found:
         if given := self.inputs.get("model"):
-            folder = artifacts.saved_model(given.uri)
+            folder = artifacts.locate_saved_model(given.uri)
             return Found(folder, Card.of(folder), records=given.uri)
         return find_version(self.snapshot.releases, max(self.snapshot.versions, default=None))
 

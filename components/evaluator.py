@@ -9,7 +9,7 @@ from tfx.components.evaluator import component
 
 from ..modules.errors import InputError
 from ..modules.evaluation.evaluate import evaluate
-from ..modules.evaluation.tfma_format import stock_rules, write_tfma
+from ..modules.evaluation.tfma_format import read_stock_rules, write_tfma
 from ..modules.model.card import Card
 from ..modules.registry.releases import Release
 from ..modules.support import files
@@ -30,7 +30,7 @@ class EvaluatorExecutor(Executor):
                     f"baseline_model must be a version in {snapshot.releases.serving}."
                 )
             return found
-        digest = Card.of(artifacts.saved_model(self.inputs["model"].uri)).digest
+        digest = Card.of(artifacts.locate_saved_model(self.inputs["model"].uri)).digest
         versions = snapshot.rivals(digest, self.config.evaluation.tolerance)
         return list(map(snapshot.releases.release, versions))
 
@@ -40,16 +40,19 @@ class EvaluatorExecutor(Executor):
 
     def run(self) -> None:
         examples, blessing = self.inputs["examples"].uri, self.outputs["blessing"]
-        paths, folder = artifacts.parquet_files(examples, "test"), self.outputs["evaluation"].uri
+        paths, folder = (
+            artifacts.list_parquet_files(examples, "test"),
+            self.outputs["evaluation"].uri,
+        )
         judged, refitted = copy.deepcopy(self.inputs["model"]), None
-        if earlier := artifacts.judged_model(judged.uri):
-            judged.uri, refitted = earlier, artifacts.saved_model(judged.uri)
-        model, table = artifacts.saved_model(judged.uri), artifacts.table(examples)
+        if earlier := artifacts.find_judged_model(judged.uri):
+            judged.uri, refitted = earlier, artifacts.locate_saved_model(judged.uri)
+        model, table = artifacts.locate_saved_model(judged.uri), artifacts.load_table(examples)
         baselines = [self.snapshot.baseline(release.version) for release in self.rivals]
         result = evaluate(paths, table, model, baselines, self.config, self.beam, refitted)
         if self.stock:  # Its thresholds are more rules, and TFMA's files are then its own.
             self.run_stock(model=judged)
-            result.rules += stock_rules(folder)
+            result.rules += read_stock_rules(folder)
             self.file("blessing", "BLESSED").unlink(missing_ok=True)
         else:
             write_tfma(result, folder, model)

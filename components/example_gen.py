@@ -57,7 +57,7 @@ class ExampleGenExecutor(Executor):
                 self.beam,
                 origins=self.snapshot.origins(sources),
             )
-        folder = tfrecords.parquet_folder(examples, config.examples_format)
+        folder = tfrecords.locate_parquet_folder(examples, config.examples_format)
         table = write_examples(ingested, config, folder, self.beam)
         if folder != examples.uri:
             files.copy(files.Path(folder) / FINGERPRINTS, self.file("examples", FINGERPRINTS))
@@ -65,7 +65,7 @@ class ExampleGenExecutor(Executor):
         table.notes += sources.notes
         files.save(self.file("examples", TABLE), table)
         storage.write(str(self.file("examples", FILE_SAMPLE)), ingested.sample.rows)
-        if train := artifacts.parquet_files(examples.uri, "train"):
+        if train := artifacts.list_parquet_files(examples.uri, "train"):
             most = min(max(SAMPLE_CELLS // len(table.columns), 2000), 10_000)
             sample = storage.sample(train, table.rows["train"], most)
             storage.write(str(self.file("examples", artifacts.SAMPLE)), sample)
@@ -103,7 +103,7 @@ class CsvExampleGen(Step, component.CsvExampleGen):
         if range_config and range_config.HasField("static_range"):
             data = data.replace("{SPAN}", str(range_config.static_range.end_span_number))
         if output_config:
-            split = _shares(output_config.split_config)
+            split = _convert_split_config(output_config.split_config)
         if config.model.effort == "best":
             split = split.model_copy(update={"learn_test": True})
         self.FILLERS = {"input_base": as_properties("data", data)["data"]}  # type: ignore[misc]
@@ -111,7 +111,7 @@ class CsvExampleGen(Step, component.CsvExampleGen):
         super().__init__(snapshot=snapshot, config=config)
 
 
-def _shares(asked: example_gen_pb2.SplitConfig) -> SplitSettings:
+def _convert_split_config(asked: example_gen_pb2.SplitConfig) -> SplitSettings:
     shares: dict[str, Any] = {split.name: split.hash_buckets for split in asked.splits}
     if set(shares) == {"train", "eval"}:
         shares["eval"] = shares["test"] = shares["eval"] / 2

@@ -12,10 +12,10 @@ from ..modules.dataset.table import SPLITS
 from ..modules.errors import DataRefused, InputError
 from ..modules.registry.checking import with_collapse
 from ..modules.support import files
-from ..modules.validation.anomalies import as_anomalies
 from ..modules.validation.described import STATISTICS, Described
 from ..modules.validation.gate import check_training_data
 from ..modules.validation.schema_file import SCHEMA
+from ..modules.validation.tfdv_checks import as_anomalies
 from . import artifacts
 from .executor import CacheKey, Executor
 from .step import Step
@@ -32,7 +32,9 @@ def require_passed(anomalies: Artifact | None) -> None:
     """The precondition of the steps that learn from the data."""
     if anomalies and not has_passed(anomalies):
         ours = (files.Path(anomalies.uri) / artifacts.FINDINGS).exists()
-        reasons = [f.message for f in artifacts.findings(anomalies.uri).blocking] if ours else []
+        reasons = (
+            [f.message for f in artifacts.load_findings(anomalies.uri).blocking] if ours else []
+        )
         title = "The data did not pass validation. Nothing was trained or pushed."
         raise DataRefused("\n".join([title, *reasons]))
 
@@ -44,11 +46,17 @@ class ValidatorExecutor(Executor):
         return CacheKey.never_cached()  # It is quick, and it leaves refused data to be accepted.
 
     def run(self) -> None:
-        statistics, schema = self.inputs["statistics"], artifacts.schema(self.inputs["schema"].uri)
+        statistics, schema = (
+            self.inputs["statistics"],
+            artifacts.load_schema(self.inputs["schema"].uri),
+        )
         skipped = ["train", *(json.loads(self.properties.get("exclude_splits") or "[]") or [])]
         splits = artifact_utils.decode_split_names(statistics.split_names)
-        others = [artifacts.statistics(statistics.uri, s) for s in splits if s not in skipped]
-        train, reference = artifacts.statistics(statistics.uri, "train"), self.snapshot.reference()
+        others = [artifacts.load_statistics(statistics.uri, s) for s in splits if s not in skipped]
+        train, reference = (
+            artifacts.load_statistics(statistics.uri, "train"),
+            self.snapshot.reference(),
+        )
         data = Described(self.table(), train, load_sample(self.description / FILE_SAMPLE))
         if self.config.decision and (task := data.table.target.task) != "binary":
             raise InputError(f"`decision` has no effect, since the task is {task}.")

@@ -18,19 +18,20 @@ from ..modules.registry.releases import Release
 from ..modules.registry.snapshot import SNAPSHOT, Snapshot
 from ..modules.settings.config import PATHS, Config
 from ..modules.support import files
-from ..modules.support.code import code_version, source_of
+from ..modules.support.code import find_source, hash_code
 from ..modules.support.confined import allow_imports_from
 from ..modules.support.logs import quiet
 from ..modules.support.parallel import Beam
 from . import artifacts
-from .properties import as_properties, text_of
+from .properties import as_properties, read_text_property
 from .tfrecords import as_tfrecords
 
 
-def beam_arguments(given: Sequence[str]) -> list[str]:
+def complete_beam_arguments(given: Sequence[str]) -> list[str]:
     """Adds the flags with which stock executors neither download Prism nor build an sdist."""
-    local = not any(argument.startswith("--runner") for argument in given)
-    return [*["--runner=FnApiRunner", "--sdk_container_image=unused"] * local, *given]
+    if any(argument.startswith("--runner") for argument in given):
+        return list(given)
+    return ["--runner=FnApiRunner", "--sdk_container_image=unused", *given]
 
 
 @dataclass
@@ -56,10 +57,12 @@ class Executor:
     def __init__(self, inputs: dict[str, list[Artifact]], properties: dict[str, Any]) -> None:
         self.inputs = {key: items[0] for key, items in inputs.items() if items}
         self.properties, self.stock = properties, properties["stock"]
-        self.config = config = Config.model_validate_json(text_of("settings", properties.get))
+        self.config = config = Config.model_validate_json(
+            read_text_property("settings", properties.get)
+        )
         with allow_imports_from(config.code_paths):
-            sources = [inspect.getfile(type(self)), *map(source_of, config.plugins())]
-            self.code = code_version(map(files.Path, sources))
+            sources = [inspect.getfile(type(self)), *map(find_source, config.plugins())]
+            self.code = hash_code(map(files.Path, sources))
         # Paths stay out of the key. What a step finds under them is in `cache.parts`.
         self.settings = config.part(*Config.model_fields.keys() - {*PATHS, "code_paths"})
         self.cache = cache = self.cache_key()
@@ -107,7 +110,7 @@ class Executor:
         )
         if isinstance(examples := self.inputs.get("examples"), Examples):
             inputs["examples"] = [as_tfrecords(examples, self.beam)]
-        self.context.beam_pipeline_args = beam_arguments(self.beam.args)
+        self.context.beam_pipeline_args = complete_beam_arguments(self.beam.args)
         pkgutil.resolve_name(self.stock)(self.context).Do(inputs, outputs, self.properties)
 
     def file(self, output: str, name: str) -> files.Path:

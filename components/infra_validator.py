@@ -8,8 +8,8 @@ from tfx.components.infra_validator import component
 from tfx.proto.infra_validator_pb2 import ServingSpec
 
 from ..modules.dataset import storage
-from ..modules.dataset.canonical import floats
-from ..modules.model.export import argument_names
+from ..modules.dataset.canonical import as_floats
+from ..modules.model.export import name_arguments
 from ..modules.model.fresh_process import ask
 from ..modules.model.predictor import load_predictor
 from ..modules.support import files
@@ -24,7 +24,7 @@ class InfraExecutor(Executor):
     DESCRIBED_BY = "model"
 
     def run(self) -> None:
-        if not (fault := self._fault()) and self.stock:
+        if not (fault := self._find_fault()) and self.stock:
             self.run_stock()
             if not self.outputs["blessing"].get_int_custom_property("blessed"):
                 fault = "The model fails in the server that serving_spec names."
@@ -35,13 +35,13 @@ class InfraExecutor(Executor):
             "current_model_id", self.inputs["model"].id
         )
 
-    def _fault(self) -> str | None:
-        predictor = load_predictor(artifacts.saved_model(self.inputs["model"].uri))
+    def _find_fault(self) -> str | None:
+        predictor = load_predictor(artifacts.locate_saved_model(self.inputs["model"].uri))
         folder, card = predictor.folder, predictor.card
         rows = next(storage.read(str(self.description / artifacts.SAMPLE)))[:ROWS]
-        columns = {name: floats(rows[name]).tolist() for name in card.names(text=False)}
+        columns = {name: as_floats(rows[name]).tolist() for name in card.names(text=False)}
         columns |= {name: rows[name].fill_null("").to_pylist() for name in card.names(text=True)}
-        names = argument_names(list(columns))
+        names = name_arguments(list(columns))
         with ThreadPoolExecutor() as pool:
             asked = pool.submit(ask, {"model": folder, "columns": columns, "arguments": names})
             expected, done = predictor.scores(rows), asked.result()

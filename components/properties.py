@@ -19,6 +19,6 @@ def as_properties(name: str, text: str) -> dict[str, str]:
     return {f"{name}_{n}" if n > 1 else name: text[start : start + _LENGTH] for n, start in starts}
 
 
-def text_of(name: str, get: Callable[[str], object]) -> str:
+def read_text_property(name: str, get: Callable[[str], object]) -> str:
     more = takewhile(lambda part: isinstance(part, str), (get(f"{name}_{n}") for n in count(2)))
     return unquote("".join(map(str, [get(name), *more])))

@@ -56,8 +56,8 @@ class PusherExecutor(Executor):
             raise InputError(
                 "Pusher needs the blessing of tabrail's Evaluator, which takes your eval_config."
             )
-        exported = Path(artifacts.saved_model(model.uri))
-        evaluation = artifacts.evaluation(blessing.uri)
+        exported = Path(artifacts.locate_saved_model(model.uri))
+        evaluation = artifacts.load_evaluation(blessing.uri)
         release = Release(
             compared_with=evaluation.compared_with,
             best=evaluation.best_version,
@@ -86,4 +86,4 @@ class Pusher(Step, component.Pusher):
         super().__init__(model, model_blessing, infra_blessing, **kwargs)
 
     def lost_by_stock(self, config: Config) -> list[str]:
-        return ["release.approval"] * (config.release.approval == "manual")
+        return ["release.approval"] if config.release.approval == "manual" else []

@@ -7,8 +7,8 @@ from tfx.types.standard_artifacts import Examples
 
 from ..modules.support import files
 from ..modules.validation.described import Described
-from ..modules.validation.schema_file import SCHEMA, schema_text
-from ..modules.validation.schemas import infer_schema
+from ..modules.validation.schema_file import SCHEMA, format_schema
+from ..modules.validation.schema_inference import infer_schema
 from . import artifacts
 from .executor import CacheKey, Executor
 from .step import Step
@@ -22,8 +22,8 @@ class SchemaExecutor(Executor):
     def text(self) -> str:
         if (saved := self.snapshot.schema_text) is not None:
             return saved
-        train = artifacts.statistics(self.inputs["statistics"].uri, "train")
-        return schema_text(infer_schema(Described(self.table(), train)))
+        train = artifacts.load_statistics(self.inputs["statistics"].uri, "train")
+        return format_schema(infer_schema(Described(self.table(), train)))
 
     def cache_key(self) -> CacheKey:
         """Hashes the result, which is the same before and after it is saved."""

@@ -2,9 +2,9 @@
 
 from tfx.components.statistics_gen import component
 
-from ..modules.dataset.slices import axes
+from ..modules.dataset.slices import resolve_axes
 from ..modules.dataset.table import SPLITS
-from ..modules.errors import name_key
+from ..modules.errors import normalise_name
 from ..modules.settings.gates import slice_columns
 from ..modules.support import files
 from ..modules.validation.statistics import compute_statistics
@@ -20,17 +20,21 @@ class StatisticsExecutor(Executor):
 
     def _compute(self) -> None:
         examples, output, table = self.inputs["examples"], self.outputs["statistics"], self.table()
-        here = set(map(name_key, table.kinds))  # A lost column is for the data gate to report.
+        here = set(
+            map(normalise_name, table.kinds)
+        )  # A lost column is for the data gate to report.
         asked = [
             spec
             for spec in self.config.slices
-            if here.issuperset(map(name_key, slice_columns(spec)))
+            if here.issuperset(map(normalise_name, slice_columns(spec)))
         ]
-        paths = {split: artifacts.parquet_files(examples.uri, split) for split in SPLITS}
-        found = compute_statistics(paths, table, [axes(spec, table) for spec in asked], self.beam)
+        paths = {split: artifacts.list_parquet_files(examples.uri, split) for split in SPLITS}
+        found = compute_statistics(
+            paths, table, [resolve_axes(spec, table) for spec in asked], self.beam
+        )
         for split, statistics in found.items():
             files.write(
-                artifacts.statistics_file(output.uri, split), statistics.SerializeToString()
+                artifacts.locate_statistics(output.uri, split), statistics.SerializeToString()
             )
         output.split_names, output.span = examples.split_names, examples.span
 

@@ -20,7 +20,7 @@ from ..modules.support.parallel import Beam
 from . import artifacts
 
 
-def parquet_folder(examples: Artifact, examples_format: str) -> str:
+def locate_parquet_folder(examples: Artifact, examples_format: str) -> str:
     return examples.uri if examples_format == "parquet" else f"{examples.uri}/parquet"
 
 
@@ -49,7 +49,7 @@ def as_tfrecords(examples: Artifact, beam: Beam) -> Artifact:
 
 def as_parquet(examples: Artifact, split: str, beam: Beam) -> list[str]:
     """A split's Parquet files, converted first if a stock component wrote it."""
-    if paths := artifacts.parquet_files(examples.uri, split):
+    if paths := artifacts.list_parquet_files(examples.uri, split):
         return paths
     sources = sorted((Path(examples.uri) / f"Split-{split}").iterdir())
     pieces = [(str(path), f"{beam.scratch}/{split}-{path.name}") for path in sources]
@@ -60,7 +60,7 @@ def _write_all(source: str, target: str, splits: Sequence[str], beam: Beam) -> N
     pieces = [
         (path, f"{target}/Split-{split}/{Path(path).stem}.gz")
         for split in splits
-        for path in artifacts.parquet_files(source, split)
+        for path in artifacts.list_parquet_files(source, split)
     ]
     beam.reduce("ToTFRecords", pieces, _write, add)
 
@@ -69,7 +69,7 @@ def _write(piece: tuple[str, str]) -> int:
     target = Path(piece[1])
     files.create(target).close()
     with (
-        files.uploading(target.parent) as local,
+        files.upload_afterwards(target.parent) as local,
         tf.io.TFRecordWriter(f"{local}/{target.name}", "GZIP") as writer,
     ):
         for batch in map(without_originals, storage.read(piece[0])):
@@ -90,11 +90,13 @@ def _read(piece: tuple[str, str]) -> list[str]:
     for number, serialized in enumerate(records):
         lists = example_coder.ExamplesToRecordBatchDecoder().DecodeBatch(list(serialized))
         paths.append(f"{piece[1]}-{number:05}")
-        storage.write(paths[-1], pa.record_batch(list(map(_flat, lists)), names=lists.schema.names))
+        storage.write(
+            paths[-1], pa.record_batch(list(map(_flatten_lists, lists)), names=lists.schema.names)
+        )
     return paths
 
 
-def _flat(lists: pa.Array) -> pa.Array:
+def _flatten_lists(lists: pa.Array) -> pa.Array:
     values = lists.flatten()
     values = values.cast(pa.string()) if pa.types.is_large_binary(values.type) else values
     width = len(values) // len(lists)

@@ -31,14 +31,14 @@ from ..modules.errors import InputError
 from ..modules.support.confined import share_between_threads
 from ..modules.support.internals import patch_beam
 from ..modules.support.logs import quiet
-from .artifacts import released_model
+from .artifacts import find_released_model
 
 # TFX passes only text from a driver to its executor, and hashes all of it. Both run in one thread.
 _prepared: ContextVar[Any] = ContextVar("prepared")
 _around_node: ContextVar[Callable[[str], AbstractContextManager]] = ContextVar("around_node")
 
 
-def _executions_in_all(store: Any, contexts: Sequence[Any]) -> list[Any]:
+def _find_shared_executions(store: Any, contexts: Sequence[Any]) -> list[Any]:
     """Returns the executions that belong to all of these contexts.
 
     TFX's own two functions load every execution of every run so far, in each step.
@@ -52,10 +52,12 @@ def _executions_in_all(store: Any, contexts: Sequence[Any]) -> list[Any]:
 @share_between_threads
 def _patch_queries() -> Iterator[None]:
     def query_handle(handle: Any, contexts: Sequence[Any]) -> list[Any]:
-        return _executions_in_all(handle.store, contexts)
+        return _find_shared_executions(handle.store, contexts)
 
     with (
-        mock.patch.object(channel_resolver, "_get_executions_by_all_contexts", _executions_in_all),
+        mock.patch.object(
+            channel_resolver, "_get_executions_by_all_contexts", _find_shared_executions
+        ),
         mock.patch.object(
             execution_lib, "get_executions_associated_with_all_contexts", query_handle
         ),
@@ -118,7 +120,7 @@ def _add_baseline_input(store: Any, info: Any, release: Any) -> None:
     """A driver is not told its execution, but the URIs of its outputs end in the id."""
     execution = int(next(iter(info.output_dict.values()))[0].uri.rpartition("/")[2])
     inputs = {event.artifact_id for event in store.get_events_by_execution_ids([execution])}
-    if (model := released_model(store, release)) and model.id not in inputs:
+    if (model := find_released_model(store, release)) and model.id not in inputs:
         store.put_events(
             [event_lib.generate_event(Event.INPUT, "baseline_model", 0, model.id, execution)]
         )
@@ -141,7 +143,7 @@ class RespecifiedComponent(BaseBeamComponent):
         """The stock constructor makes the stock spec, which a step then extends."""
 
 
-def _compiled(pipeline: Pipeline, run_id: str) -> Any:
+def _compile_pipeline(pipeline: Pipeline, run_id: str) -> Any:
     """The runners would make up an id of their own."""
     ir = compiler.Compiler().compile(pipeline)
     parameters = {constants.PIPELINE_RUN_ID_PARAMETER_NAME: run_id}
@@ -151,7 +153,7 @@ def _compiled(pipeline: Pipeline, run_id: str) -> Any:
 
 def launch_node(pipeline: Pipeline, run_id: str, name: str) -> None:
     """Runs one node, as LocalDagRunner runs each."""
-    ir = _compiled(pipeline, run_id)
+    ir = _compile_pipeline(pipeline, run_id)
     deployment = runner_utils.extract_local_deployment_config(ir)
     node_launcher = launcher.Launcher(
         next(node.pipeline_node for node in ir.nodes if node.pipeline_node.node_info.id == name),
@@ -181,4 +183,4 @@ def run_nodes(
     """Runs the pipeline on BeamDagRunner, each node inside `around(its id)`."""
     _around_node.set(around)
     with patch_beam(), _patch_queries():
-        _Runner().run_with_ir(_compiled(pipeline, run_id))
+        _Runner().run_with_ir(_compile_pipeline(pipeline, run_id))

@@ -10,7 +10,7 @@ from tfx.types.standard_artifacts import Model
 from ..modules.dataset import storage
 from ..modules.errors import InputError
 from ..modules.model.card import JUDGED, Card
-from ..modules.model.decision import decided
+from ..modules.model.decision import choose_threshold
 from ..modules.model.export import with_threshold
 from ..modules.support.files import Path
 from . import artifacts
@@ -24,18 +24,20 @@ class ThresholdExecutor(Executor):
     def run(self) -> None:
         source, target = self.inputs["trained_model"], self.outputs["model"]
         target.set_string_custom_property("digest", self._tune(source.uri, target.uri).digest)
-        if judged := artifacts.judged_model(source.uri):
+        if judged := artifacts.find_judged_model(source.uri):
             self._tune(judged, f"{target.uri}/{JUDGED}")
         self.hand_on("model")
 
     def _tune(self, source: str, target: str) -> Card:
-        card, settings = Card.of(artifacts.saved_model(source)), self.config.decision
+        card, settings = Card.of(artifacts.locate_saved_model(source)), self.config.decision
         if not settings or card.label.task != "binary":
             raise InputError("ThresholdTuner needs `decision` in its config, and a binary model.")
         held_out = storage.load([f"{source}/{artifacts.HELD_OUT}"], ["answer", "label", "weight"])
-        card = decided(card, settings, *map(np.array, held_out.columns))
+        card = choose_threshold(card, settings, *map(np.array, held_out.columns))
         with_threshold(
-            Path(artifacts.saved_model(source)), Path(artifacts.saved_model(target)), card
+            Path(artifacts.locate_saved_model(source)),
+            Path(artifacts.locate_saved_model(target)),
+            card,
         )
         return card
 

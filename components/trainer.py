@@ -9,9 +9,9 @@ from ..modules.dataset import storage
 from ..modules.dataset.ranges import Range
 from ..modules.dataset.roles import could_be_times
 from ..modules.dataset.table import Table
-from ..modules.learning.calibration import mean_loss
+from ..modules.learning.calibration import compute_mean_loss
 from ..modules.learning.training import Trained, train
-from ..modules.learning.tuning import tuned
+from ..modules.learning.tuning import apply_hyperparameters
 from ..modules.model.card import JUDGED, Card
 from ..modules.model.export import export
 from ..modules.preprocessing.fitting import load_graph
@@ -23,7 +23,7 @@ from . import artifacts
 from .example_validator import require_passed
 from .executor import Executor
 from .step import Step
-from .training_job import AFTER_STOCK_TRANSFORM, SETTINGS, fresh_noise, training_job
+from .training_job import AFTER_STOCK_TRANSFORM, SETTINGS, list_lost_noise, open_training_job
 
 
 class TrainerExecutor(Executor):
@@ -36,19 +36,19 @@ class TrainerExecutor(Executor):
 
     def _train(self) -> None:
         with (
-            files.uploading(self.outputs["model_run"].uri) as logs,
-            training_job(self, logs) as (job, encoding, table),
+            files.upload_afterwards(self.outputs["model_run"].uri) as logs,
+            open_training_job(self, logs) as (job, encoding, table),
         ):
             if best := self.inputs.get("hyperparameters"):
-                job = tuned(
+                job = apply_hyperparameters(
                     job, json.loads((files.Path(best.uri) / artifacts.HYPERPARAMETERS).read_text())
                 )
             trained = train(job, _show_epoch)
         graph, model = load_graph(self.inputs["transform_graph"].uri), self.outputs["model"]
 
         def save(stage: Trained, folder: str, learned_until: str | None) -> Card:
-            card = _card(stage, encoding.plan, table, learned_until)
-            exported = artifacts.saved_model(folder)
+            card = _build_card(stage, encoding.plan, table, learned_until)
+            exported = artifacts.locate_saved_model(folder)
             export(exported, graph, stage.model, job.features, card, stage.spread)
             rows, answers = stage.rows, stage.model.held_out[:, -1]
             held_out = {"answer": answers, "label": rows.y, "weight": rows.weight}
@@ -73,7 +73,7 @@ def _show_epoch(epoch: int, epochs: int, loss: float, eval_loss: float) -> None:
     progress.info(line, extra={"passing": True})
 
 
-def _card(trained: Trained, plan: Plan, table: Table, learned_until: str | None) -> Card:
+def _build_card(trained: Trained, plan: Plan, table: Table, learned_until: str | None) -> Card:
     card = Card(
         inputs=[column for column in table.columns if column.name in plan.kinds],
         other_columns=[name for name in table.kinds if name not in plan.kinds],
@@ -83,7 +83,8 @@ def _card(trained: Trained, plan: Plan, table: Table, learned_until: str | None)
         never_negative=table.target.task == "regression"
         and table.summaries[table.target.name].percentiles[0] >= 0,
         error_ratios=trained.spread.ratios if trained.spread else [],
-        eval_loss=mean_loss(trained.model.held_out, trained.rows) * table.target.deviation**2,
+        eval_loss=compute_mean_loss(trained.model.held_out, trained.rows)
+        * table.target.deviation**2,
         label_column=next(column for column in table.columns if column.name == table.target.name),
         weight=plan.weight,
         required=plan.required,
@@ -119,4 +120,4 @@ class Trainer(Step, component.Trainer):
     STOCK_ARGUMENTS = ("module_file", "run_fn")
 
     def lost_by_stock(self, config: Config) -> list[str]:
-        return fresh_noise(config)
+        return list_lost_noise(config)

@@ -8,15 +8,15 @@ import pyarrow as pa
 from tfx.types.standard_artifacts import ExampleAnomalies, Examples
 
 from ..modules.dataset import storage
-from ..modules.dataset.canonical import floats, hashes
-from ..modules.dataset.labels import row_weights, targets, with_loss
+from ..modules.dataset.canonical import as_floats, hash_cells
+from ..modules.dataset.labels import encode_targets, read_weights, with_loss
 from ..modules.dataset.table import Table
-from ..modules.dataset.trend import trend_of, with_trend
+from ..modules.dataset.trend import compute_trend, with_trend
 from ..modules.errors import InputError
 from ..modules.learning.job import Job, Timeline
 from ..modules.learning.rows import Block, Rows
-from ..modules.preprocessing.applying import SWAPPED, Encoding, originals
-from ..modules.preprocessing.encoded import as_matrix, extents, settled
+from ..modules.preprocessing.applying import SWAPPED, Encoding, map_copies_to_originals
+from ..modules.preprocessing.encoded import as_matrix, measure_extents, settle_sizes
 from ..modules.preprocessing.plan import Plan
 from ..modules.settings.augmentation import AugmentationSettings
 from ..modules.settings.config import Config
@@ -32,13 +32,15 @@ SETTINGS = ("loss", "model", "training", "seed")
 AFTER_STOCK_TRANSFORM = {"raw_examples": Examples, "anomalies": ExampleAnomalies}
 
 
-def fresh_noise(config: Config) -> list[str]:
+def list_lost_noise(config: Config) -> list[str]:
     """Names the augmentation if a stock Trainer or Tuner would lose it. Copies are not lost."""
-    return ["augmentation"] * (config.augmentation.enabled and not config.augmentation.copies)
+    return (
+        ["augmentation"] if config.augmentation.enabled and not config.augmentation.copies else []
+    )
 
 
 @contextmanager
-def training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Encoding, Table]]:
+def open_training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Encoding, Table]]:
     if "transform_graph" not in step.inputs:
         raise InputError(
             "Give this component Transform's `transformed_examples` and `transform_graph`."
@@ -47,7 +49,9 @@ def training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Enc
     paths = {s: as_parquet(step.inputs["examples"], s, step.beam) for s in table.learned_splits}
     published = files.Path(step.inputs["transform_graph"].uri) / artifacts.ENCODING
     encoding = (
-        files.load(published, Encoding) if published.exists() else _guess(paths["train"], table)
+        files.load(published, Encoding)
+        if published.exists()
+        else _guess_encoding(paths["train"], table)
     )
     plan, sample = encoding.plan, storage.load([str(step.description / artifacts.SAMPLE)])
     # A trend is added to the answer, which a Poisson mean or a monotone time must not have.
@@ -62,10 +66,12 @@ def training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Enc
 
         def read(paths: Iterable[str]) -> Iterator[Block]:
             return (
-                _block(batch, encoding, table) for path in paths for batch in storage.read(path)
+                _make_block(batch, encoding, table)
+                for path in paths
+                for batch in storage.read(path)
             )
 
-        sources = originals(paths["train"])
+        sources = map_copies_to_originals(paths["train"])
         copies = {path: source for path, source in sources.items() if path != source}
         count = encoding.train_rows * (encoding.augmentation.copies or 0)
         job = Job(
@@ -74,7 +80,7 @@ def training_job(step: Executor, log_dir: str | None) -> Iterator[tuple[Job, Enc
             classes=label.class_names,
             train=spool(read(path for path in sources if path not in copies), encoding.train_rows),
             eval=spool(read(paths["eval"]), table.rows["eval"]),
-            copies=spool(_paired(copies, encoding, table), count) if copies else None,
+            copies=spool(_pair_copies(copies, encoding, table), count) if copies else None,
             model=config.model,
             training=config.training,
             rates=NoiseRates(
@@ -107,35 +113,41 @@ def _place_in_time(times: np.ndarray, table: Table) -> np.ndarray:
     return np.nan_to_num((times - first) / (last - first or 1))
 
 
-def _block(batch: pa.RecordBatch, encoding: Encoding, table: Table) -> Block:
+def _make_block(batch: pa.RecordBatch, encoding: Encoding, table: Table) -> Block:
     label, plan, places = table.target, encoding.plan, np.zeros(len(batch))
-    y = (targets(batch[label.name], label) - trend_of(batch, label) - label.mean) / label.deviation
+    y = (
+        encode_targets(batch[label.name], label) - compute_trend(batch, label) - label.mean
+    ) / label.deviation
     if plan.time:
-        places = _place_in_time(floats(batch[plan.time]), table)
+        places = _place_in_time(as_floats(batch[plan.time]), table)
     elif plan.group:
-        places = hashes(batch[plan.group]) / 2.0**64
-    others = y, row_weights(batch, plan.weight), places
+        places = hash_cells(batch[plan.group]) / 2.0**64
+    others = y, read_weights(batch, plan.weight), places
     return Block(as_matrix(batch, encoding.features), *(part.astype("float32") for part in others))
 
 
-def _paired(copies: dict[str, str], encoding: Encoding, table: Table) -> Iterator[Block]:
+def _pair_copies(copies: dict[str, str], encoding: Encoding, table: Table) -> Iterator[Block]:
     """Yields each clean row beside its damaged copy, as `Job.copies` holds them."""
     for path, source in copies.items():
         for damaged, batch in zip(storage.read(path), storage.read(source), strict=True):
-            block = _block(batch, encoding, table)
+            block = _make_block(batch, encoding, table)
             x = block.x, as_matrix(damaged, encoding.features), damaged[SWAPPED]
             yield block._replace(x=np.column_stack(x))
 
 
-def _guess(paths: list[str], table: Table) -> Encoding:
+def _guess_encoding(paths: list[str], table: Table) -> Encoding:
     """Infers the encoding of a stock Transform, whose outputs must include the label."""
     label = table.target.name
     seen = add(
-        [extents(batch.drop_columns(label)) for path in paths for batch in storage.read(path)]
+        [
+            measure_extents(batch.drop_columns(label))
+            for path in paths
+            for batch in storage.read(path)
+        ]
     )
     return Encoding(
         plan=Plan(kinds={name: table.kinds[name] for name in table.usable}, carry=[label]),
-        features=settled([], seen, table.usable),
+        features=settle_sizes([], seen, table.usable),
         train_rows=table.rows["train"],
         augmentation=AugmentationSettings(enabled=False),
     )

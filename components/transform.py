@@ -8,7 +8,7 @@ from tfx.components.transform import component
 from tfx.types.standard_artifacts import ExampleAnomalies
 
 from ..modules.dataset import storage
-from ..modules.dataset.canonical import shown
+from ..modules.dataset.canonical import format_value
 from ..modules.preprocessing.applying import Encoding, transform
 from ..modules.preprocessing.noise import augment_cells
 from ..modules.settings.augmentation import AugmentationSettings
@@ -26,8 +26,9 @@ PREVIEW_ROWS = 8
 class TransformExecutor(Executor):
     def cache_key(self) -> CacheKey:
         """A new verdict on the same rows retrains nothing."""
-        passed = has_passed(self.inputs["anomalies"])
-        return CacheKey(without=["anomalies", *["schema"] * (not self.stock)] if passed else [])
+        if not has_passed(self.inputs["anomalies"]):
+            return CacheKey()
+        return CacheKey(without=["anomalies"] if self.stock else ["anomalies", "schema"])
 
     def run(self) -> None:
         require_passed(self.inputs["anomalies"])
@@ -37,8 +38,8 @@ class TransformExecutor(Executor):
     def _transform(self) -> None:
         config, table, output = self.config, self.table(), self.outputs["transformed_examples"]
         splits = table.learned_splits  # The Evaluator gives raw rows to the exported model.
-        paths = {s: artifacts.parquet_files(self.inputs["examples"].uri, s) for s in splits}
-        folder = tfrecords.parquet_folder(output, config.examples_format)
+        paths = {s: artifacts.list_parquet_files(self.inputs["examples"].uri, s) for s in splits}
+        folder = tfrecords.locate_parquet_folder(output, config.examples_format)
         graph = self.outputs["transform_graph"].uri
         encoding = transform(paths, table, config, graph, folder, self.beam)
         files.save(self.file("transform_graph", artifacts.ENCODING), encoding)
@@ -48,10 +49,10 @@ class TransformExecutor(Executor):
             self.outputs["transform_graph"].set_string_custom_property(name, text)
         tfrecords.finish(output, splits, config.examples_format, self.beam)
         rows = storage.sample(paths["train"][:1], table.rows["train"], 1000)
-        files.save(self.file("transform_graph", artifacts.PREVIEW), _preview(rows, encoding))
+        files.save(self.file("transform_graph", artifacts.PREVIEW), _build_preview(rows, encoding))
 
 
-def _preview(rows: pa.RecordBatch, encoding: Encoding) -> artifacts.Preview:
+def _build_preview(rows: pa.RecordBatch, encoding: Encoding) -> artifacts.Preview:
     kinds, settings = encoding.plan.kinds, encoding.augmentation
     before = after = rows.select(list(kinds))
     if settings.enabled:
@@ -60,7 +61,8 @@ def _preview(rows: pa.RecordBatch, encoding: Encoding) -> artifacts.Preview:
     def texts(batch: pa.RecordBatch) -> list[list[str | None]]:
         head = batch[:PREVIEW_ROWS].to_pylist()
         return [
-            [None if row[n] is None else shown(row[n], kinds[n]) for n in kinds] for row in head
+            [None if row[n] is None else format_value(row[n], kinds[n]) for n in kinds]
+            for row in head
         ]
 
     mode = "copies" if settings.copies else "fresh" if settings.enabled else "off"
@@ -106,6 +108,5 @@ class Transform(Step, component.Transform):
 
     def lost_by_stock(self, config: Config) -> list[str]:
         names = ("columns", "crosses", "preprocessing_fn", "protected", "weight")
-        return ["augmentation"] * config.augmentation.enabled + [
-            n for n in names if getattr(config, n)
-        ]
+        lost = [name for name in names if getattr(config, name)]
+        return ["augmentation", *lost] if config.augmentation.enabled else lost

@@ -13,7 +13,7 @@ from ..modules.support.logs import progress
 from . import artifacts
 from .executor import Executor
 from .step import Step
-from .training_job import AFTER_STOCK_TRANSFORM, SETTINGS, fresh_noise, training_job
+from .training_job import AFTER_STOCK_TRANSFORM, SETTINGS, list_lost_noise, open_training_job
 
 
 class TunerExecutor(Executor):
@@ -28,7 +28,7 @@ class TunerExecutor(Executor):
         def show(trial: dict[str, Any]) -> None:
             progress.info(f"  trial {trial['trial']}/{count}: eval loss {trial['eval_loss']:.4f}")
 
-        with training_job(self, None) as (job, _, _), tempfile.TemporaryDirectory() as folder:
+        with open_training_job(self, None) as (job, _, _), tempfile.TemporaryDirectory() as folder:
             best, trials = tune(job, count, folder, show)
         files.write(self.file("best_hyperparameters", artifacts.HYPERPARAMETERS), json.dumps(best))
         files.write(self.file("tuner_results", artifacts.TRIALS), json.dumps(trials))
@@ -42,4 +42,4 @@ class Tuner(Step, component.Tuner):
     STOCK_ARGUMENTS = ("module_file", "tuner_fn")
 
     def lost_by_stock(self, config: Config) -> list[str]:
-        return fresh_noise(config)
+        return list_lost_noise(config)

@@ -37,49 +37,49 @@ class TrainingError(RuntimeError):
     """
 
 
-def name_key(name: str) -> str:
+def normalise_name(name: str) -> str:
     """Returns the form in which column names are compared: without case or extra spaces."""
     return " ".join(name.split()).casefold()
 
 
-def paired(names: Iterable[str], columns: Iterable[str]) -> dict[str, str]:
+def match_names(names: Iterable[str], columns: Iterable[str]) -> dict[str, str]:
     """The column that each name means: its very spelling, or else the only one left that fits."""
     names, free = list(names), dict.fromkeys(columns)
     found = {name: name for name in names if name in free}
     fitting: dict[str, list[str]] = {}
     for column in (column for column in free if column not in found):
-        fitting.setdefault(name_key(column), []).append(column)
+        fitting.setdefault(normalise_name(column), []).append(column)
     for name in (name for name in names if name not in free):
-        if len(fitting.get(name_key(name), [])) == 1:
-            found[name] = fitting[name_key(name)].pop()
+        if len(fitting.get(normalise_name(name), [])) == 1:
+            found[name] = fitting[normalise_name(name)].pop()
     return found
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
+def suggest_name(name: str, known: Iterable[str]) -> str:
     """A sentence, with a leading space, that offers the closest known name or else lists some."""
-    names = {name_key(candidate): candidate for candidate in known}
-    if close := difflib.get_close_matches(name_key(name[:200]), names, n=1):
+    names = {normalise_name(candidate): candidate for candidate in known}
+    if close := difflib.get_close_matches(normalise_name(name[:200]), names, n=1):
         return f' Did you mean "{names[close[0]]}"?'
-    return f" Choose from {quoted(names.values(), most=12)}." if names else ""
+    return f" Choose from {quote_values(names.values(), most=12)}." if names else ""
 
 
-def quoted(values: Iterable[object], most: int = 5) -> str:
+def quote_values(values: Iterable[object], most: int = 5) -> str:
     """Lists values as in `"a", "b" and 3 more`, with long ones cut short."""
     texts = [str(value) for value in values]
-    shown = ", ".join(f'"{text[:60]}{"…" * (len(text) > 60)}"' for text in texts[:most])
+    shown = ", ".join(f'"{text[:60]}…"' if len(text) > 60 else f'"{text}"' for text in texts[:most])
     return f"{shown} and {len(texts) - most:,} more" if len(texts) > most else shown
 
 
-def number(value: float) -> str:
+def format_number(value: float) -> str:
     """Every figure that people read: four digits, or a whole number with thousands marks."""
     return f"{value:,.0f}" if abs(value) >= 999.95 or not value else f"{value:#.4g}"
 
 
 def find_column(name: str, columns: Iterable[str], setting: str) -> str:
     """The column that a setting means, as the data spells it."""
-    if not (found := paired([name], columns := list(columns))):
+    if not (found := match_names([name], columns := list(columns))):
         raise InputError(
-            f'{setting}: the data has no column "{name}".{did_you_mean(name, columns)}'
+            f'{setting}: the data has no column "{name}".{suggest_name(name, columns)}'
         )
     return found[name]
 

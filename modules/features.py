@@ -56,12 +56,12 @@ class Feature:
         return _MISSING[self.kind]
 
 
-def offsets(features: Sequence[Feature]) -> list[int]:
+def compute_offsets(features: Sequence[Feature]) -> list[int]:
     """Where each feature starts in the matrix, and last the matrix's width."""
     return [0, *accumulate(feature.width for feature in features)]
 
 
-def undated(features: Sequence[Feature]) -> list[bool]:
+def mark_undated(features: Sequence[Feature]) -> list[bool]:
     """Whether each feature is made from a column that holds no dates."""
     dated = {feature.columns for feature in features if feature.cyclic}
     return [feature.columns not in dated for feature in features]

@@ -9,22 +9,22 @@ from typing import Any
 
 from ..modules import reading
 from ..modules.errors import DataRefused, InputError
-from ..modules.model.fresh_process import started_early
-from ..modules.registry.finding import find_version
+from ..modules.model.fresh_process import start_process_early
+from ..modules.registry.model_lookup import find_version
 from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
 from ..modules.support import files
 from ..modules.support.confined import allow_imports_from
 from ..modules.support.logs import import_quietly, quiet
 from .arguments import as_table, is_path
-from .config import EXAMPLE, amended, save_config
+from .config import EXAMPLE, build_config, save_config
 from .lineage.changes import record_waiting_changes
 from .lineage.record import RunRecord
-from .lineage.runs import close_killed_run, new_run_id
-from .lineage.store import open_workspace, pipeline_name
+from .lineage.runs import close_killed_run, make_run_id
+from .lineage.store import find_pipeline_name, open_workspace
 from .model import Model
 from .notifying import notify_of_error, notify_of_run
-from .preflight import checked, completed
+from .preflight import check_config, complete_config
 from .report.drawing import warm_up
 
 
@@ -75,9 +75,9 @@ class Run(RunRecord):
         return Model(found, self.config)
 
     def _repr_html_(self) -> str:
-        from .report.page import run_fragment
+        from .report.page import render_run_fragment
 
-        return run_fragment(self)
+        return render_run_fragment(self)
 
 
 def create_pipeline(config: Config, name: str | None = None) -> Any:
@@ -99,8 +99,8 @@ def create_pipeline(config: Config, name: str | None = None) -> Any:
         'Pusher'
     """
     graph = import_quietly(".graph", __package__)
-    open_workspace(config := completed(config))
-    return graph.build_pipeline(config, name or pipeline_name(config))
+    open_workspace(config := complete_config(config))
+    return graph.build_pipeline(config, name or find_pipeline_name(config))
 
 
 def run(
@@ -138,14 +138,14 @@ def run(
     if data is None and config is None and not {"data", "label"} & set(settings):
         settings = EXAMPLE | settings
     test_data = settings.pop("test_data", None)
-    config = amended((config.model_dump(exclude_unset=True) if config else {}) | settings)
-    run_id = new_run_id()
+    config = build_config((config.model_dump(exclude_unset=True) if config else {}) | settings)
+    run_id = make_run_id()
     try:
         for key, given in ("data", data), ("test_data", test_data):
             if given is not None:
-                path = os.fspath(given) if is_path(given) else _stored(as_table(given), config)
+                path = os.fspath(given) if is_path(given) else _store_table(as_table(given), config)
                 config = config.model_copy(update={key: path})
-        result = _run_checked(checked(config), run_id, show_progress)
+        result = _run_checked(check_config(config), run_id, show_progress)
     except Exception as error:
         with quiet():
             from .report.page import report_failure
@@ -164,7 +164,7 @@ def _run_checked(config: Config, run_id: str, show_progress: bool) -> Run:
     home = tempfile.gettempdir() if files.is_remote(workspace.root) else workspace.root
     log = files.Path(home) / "logs" / f"{run_id}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
-    with quiet(log, show_progress), workspace.lock(), started_early():
+    with quiet(log, show_progress), workspace.lock(), start_process_early():
         store = open_workspace(config)
         with workspace.editing() as state:
             close_killed_run(store, state.last_run)
@@ -188,7 +188,7 @@ def _run_checked(config: Config, run_id: str, show_progress: bool) -> Run:
     return result
 
 
-def _stored(table: Any, config: Config) -> str:
+def _store_table(table: Any, config: Config) -> str:
     """Keeps a table as a file named by its content, so that lineage and the cache can see it."""
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -197,7 +197,7 @@ def _stored(table: Any, config: Config) -> str:
         raise InputError("To train on several files, name their folder or a glob.")
     chunks = reading.plan_table(table, config.input)
     reading.refuse_nested_columns(chunks, config.input, config.drop)
-    batches = [batch for chunk in chunks for batch in reading.cells(chunk)]
+    batches = [batch for chunk in chunks for batch in reading.read_cells(chunk)]
     if not batches:
         raise InputError("The table has no rows.")
     pq.write_table(pa.Table.from_batches(batches), sink := pa.BufferOutputStream())

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from ..modules.errors import InputError, quoted
+from ..modules.errors import InputError, quote_values
 
 TAKEN = (
     "Pass a path, a DataFrame, an Arrow table, a dict of one row's cells, a dict of columns, or a "
@@ -39,7 +39,7 @@ def as_table(data: Any) -> Any:
             return pd.DataFrame(data, dtype=object if records else None)
         except (ValueError, TypeError) as error:
             raise InputError(
-                f"The columns {quoted(data)} make no table: {error}. {TAKEN}"
+                f"The columns {quote_values(data)} make no table: {error}. {TAKEN}"
             ) from None
     are_paths = isinstance(data, list) and all(isinstance(path, str) for path in data)
     is_arrow = hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema")

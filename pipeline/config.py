@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from ..modules.errors import InputError, did_you_mean
+from ..modules.errors import InputError, suggest_name
 from ..modules.settings.config import PATHS, Config
 from ..modules.support import files
 
@@ -77,7 +77,7 @@ def load_config(
     if names:
         tree.setdefault("workspace", str(Path(names[0]).resolve().with_name(Config().workspace)))
         tree["code_paths"] = [folder for own in trees for folder in own["code_paths"]]
-    return amended(tree | values, settings)
+    return build_config(tree | values, settings)
 
 
 def save_config(config: Config, path: files.Path) -> None:
@@ -91,7 +91,7 @@ def _read_file(file: str | os.PathLike) -> dict[str, Any]:
     path = Path(file).resolve()
     if not path.is_file():
         known = [other.name for other in path.parent.glob("*.y*ml")]
-        raise InputError(f"{file}: no such config file.{did_you_mean(path.name, known)}")
+        raise InputError(f"{file}: no such config file.{suggest_name(path.name, known)}")
     tree, folder = _parse(path.read_bytes(), str(file)) or {}, str(path.parent)
     if not isinstance(tree, dict):
         raise InputError(f"{file} must hold `key: value` lines.")
@@ -132,7 +132,7 @@ def _map_texts(value: Any, change: Callable[[str], str]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
-def amended(tree: dict[str, Any], settings: Iterable[str] = ()) -> Config:
+def build_config(tree: dict[str, Any], settings: Iterable[str] = ()) -> Config:
     for pair in settings:
         key, equals, text = pair.partition("=")
         if not equals:
@@ -168,13 +168,13 @@ def _put(tree: dict[str, Any], keys: list[str], value: Any) -> None:
 def _explain(fault: Mapping[str, Any]) -> str:
     place = [str(part) for part in fault["loc"] if "[" not in str(part)]
     if fault["type"] == "extra_forbidden":
-        hint = did_you_mean(place[-1], _keys_at(place[:-1]))
+        hint = suggest_name(place[-1], _list_keys_at(place[:-1]))
         return f'There is no setting "{".".join(place)}".{hint}'
     message = fault["msg"].removeprefix("Value error, ")
     return f"{'.'.join(place) or 'config'}: {message[0].lower()}{message[1:]}."
 
 
-def _keys_at(place: list[str]) -> list[str]:
+def _list_keys_at(place: list[str]) -> list[str]:
     model: type[BaseModel] = Config
     for key in place:
         if field := model.model_fields.get(key):

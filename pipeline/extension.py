@@ -6,10 +6,10 @@ from ..components.step import Step
 from ..modules.errors import InputError
 from ..modules.settings.config import Config
 from ..modules.support import plugins
-from ..modules.support.code import code_version, source_of
+from ..modules.support.code import find_source, hash_code
 
 
-def extended(nodes: list[BaseNode], config: Config) -> list[BaseNode]:
+def apply_extension(nodes: list[BaseNode], config: Config) -> list[BaseNode]:
     """The function changes a dict of components by id. Those that read a replaced one follow it."""
     if not config.extend:
         return nodes
@@ -22,7 +22,7 @@ def extended(nodes: list[BaseNode], config: Config) -> list[BaseNode]:
             )
         node.id = name
         if not isinstance(node, Step):  # TFX's cache would miss an edit of the component's code.
-            node.exec_properties["code"] = code_version([source_of(config.extend)])
+            node.exec_properties["code"] = hash_code([find_source(config.extend)])
     sources = {id(out): (old, key) for old in nodes for key, out in old.outputs.items()}
     for node in after.values():
         for name, channel in node.inputs.items():

@@ -4,15 +4,15 @@ from tfx.dsl.components.base.base_node import BaseNode
 from tfx.orchestration.pipeline import Pipeline
 
 from .. import components as c
-from ..components.executor import beam_arguments
+from ..components.executor import complete_beam_arguments
 from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
 from ..modules.support.confined import allow_imports_from
-from .extension import extended
-from .lineage.store import connection_config
+from .extension import apply_extension
+from .lineage.store import build_connection_config
 
 
-def components(config: Config) -> list[BaseNode]:
+def build_components(config: Config) -> list[BaseNode]:
     reader = c.WorkspaceReader(config=config)
     snapshot = reader.outputs["snapshot"]
     example_gen = c.CsvExampleGen(snapshot=snapshot, config=config)
@@ -43,7 +43,7 @@ def components(config: Config) -> list[BaseNode]:
 
     data_steps = [reader, example_gen, statistics_gen, schema_gen, validator, transform]
     with allow_imports_from(config.code_paths):
-        return extended(
+        return apply_extension(
             [*data_steps, *filter(None, [tuner, trainer, cut]), evaluator, infra, pusher], config
         )
 
@@ -52,8 +52,8 @@ def build_pipeline(config: Config, name: str) -> Pipeline:
     return Pipeline(
         pipeline_name=name,
         pipeline_root=str(Workspace(config).artifacts),
-        components=components(config),
+        components=build_components(config),
         enable_cache=True,
-        metadata_connection_config=connection_config(config),
-        beam_pipeline_args=beam_arguments(config.beam.args),
+        metadata_connection_config=build_connection_config(config),
+        beam_pipeline_args=complete_beam_arguments(config.beam.args),
     )

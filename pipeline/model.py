@@ -8,11 +8,11 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ..modules.dataset.labels import typed_classes
+from ..modules.dataset.labels import cast_classes
 from ..modules.dataset.sources import Sources
 from ..modules.errors import InputError, SkewError, SkewWarning
 from ..modules.model.answers import Extras, compute_answers
-from ..modules.registry.finding import Found, find_model
+from ..modules.registry.model_lookup import Found, find_model
 from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
 from ..modules.support import files
@@ -25,7 +25,7 @@ from .arguments import as_records, as_table, is_path
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..modules.registry.monitoring import Monitoring
+    from ..modules.registry.late_labels import Monitoring
 
 
 def load(path: str | os.PathLike, version: int | None = None) -> "Model":
@@ -190,7 +190,7 @@ class Model:
         from ..modules.serving.batch import predict_files
 
         chunks = self.found.card.chunks(data, self._config.input)
-        with scratch_beam(self._config) as beam:
+        with open_scratch_beam(self._config) as beam:
             output = f"{beam.scratch}/all.parquet"
             _, skew = predict_files(chunks, self.found, output, self._config, beam, extras)
             frame = pd.read_parquet(output).iloc[:, len(chunks[0].names) :]
@@ -202,7 +202,7 @@ class Model:
         import pandas as pd
 
         label = self.found.card.label
-        return pd.Index(label.class_names), pd.Series(typed_classes(label).to_pylist()).to_numpy()
+        return pd.Index(label.class_names), pd.Series(cast_classes(label).to_pylist()).to_numpy()
 
     def __repr__(self) -> str:
         label = self.found.card.label
@@ -216,14 +216,14 @@ def evaluate(data: Any, found: Found, config: Config, against: Found | None = No
         chunks = found.card.chunks(given, config.input, every_row=False)
         if against:
             against.card.require_columns(chunks[0])
-        monitoring = import_quietly("..modules.registry.monitoring", __package__)
-        with scratch_beam(config) as beam:
+        monitoring = import_quietly("..modules.registry.late_labels", __package__)
+        with open_scratch_beam(config) as beam:
             hashed = sources.files if sources else []
             return monitoring.monitor(chunks, hashed, found, config, beam, against)
 
 
 @contextmanager
-def scratch_beam(config: Config) -> Iterator[Beam]:
+def open_scratch_beam(config: Config) -> Iterator[Beam]:
     """Gives a runner for work outside a pipeline, with a scratch folder.
 
     For work outside a pipeline. Other machines' workers reach only the workspace.

@@ -1,14 +1,14 @@
 """Refuses a wrong path or column name before TensorFlow is imported."""
 
 from ..modules import reading
-from ..modules.errors import InputError, did_you_mean, find_column
+from ..modules.errors import InputError, find_column, suggest_name
 from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
-from ..modules.support.code import source_of
+from ..modules.support.code import find_source
 from ..modules.support.confined import allow_imports_from
 
 
-def completed(config: Config) -> Config:
+def complete_config(config: Config) -> Config:
     """The config with absolute paths, and with the workspace's own settings by default."""
     workspace = Workspace(config)
     workspace.require_fit(config)
@@ -21,15 +21,15 @@ def completed(config: Config) -> Config:
     return config.model_copy(update=kept).anchored()
 
 
-def checked(config: Config) -> Config:
+def check_config(config: Config) -> Config:
     """The completed config, with the label spelled as the data spells it."""
     settings = config.input.with_defaults(Workspace(config).state().reading)
     names = reading.plan_data(config.data, settings)[0].names
     if config.test_data:
         reading.plan_data(config.test_data, settings)
-    config = completed(config)
+    config = complete_config(config)
     if not config.label:
-        raise InputError(f"Name the column to predict with --label.{did_you_mean('', names)}")
+        raise InputError(f"Name the column to predict with --label.{suggest_name('', names)}")
     # A column that the schema has and the data has lost is for the data gate to report.
     known = [*names, *(column.name for column in Workspace(config).contract().columns)]
     dropped = Workspace(config).state().dropped
@@ -37,5 +37,5 @@ def checked(config: Config) -> Config:
         find_column(name, names if setting == "label" else [*known, *dropped], setting)
     with allow_imports_from(config.code_paths):
         for path in config.plugins():
-            source_of(path)
+            find_source(path)
     return config.model_copy(update={"label": find_column(config.label, names, "label")})

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ..modules.errors import InputError, number
-from ..modules.registry.finding import Found, find_version
+from ..modules.errors import InputError, format_number
+from ..modules.registry.model_lookup import Found, find_version
 from ..modules.registry.workspace import Workspace
 from ..modules.settings.config import Config
 from ..modules.support import files
@@ -16,7 +16,7 @@ from .report.drawing import warm_up
 
 if TYPE_CHECKING:
     from ..modules.evaluation.result import Evaluation
-    from ..modules.registry.monitoring import Monitoring
+    from ..modules.registry.late_labels import Monitoring
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,9 @@ class Watched:
             better = f"Version {self.result.version}" if found.high < 0 else other.capitalize()
             verdict = f"{better} is better"
         return (
-            f"{evaluation.label.loss_title} less that of {other} is {number(found.value)}, with a "
-            f"95% interval of {number(found.low)} to {number(found.high)}. {verdict}."
+            f"{evaluation.label.loss_title} less that of {other} is {format_number(found.value)}, "
+            f"with a 95% interval of {format_number(found.low)} to {format_number(found.high)}. "
+            f"{verdict}."
         )
 
     def as_json(self) -> dict[str, Any]:
@@ -105,11 +106,11 @@ def _evaluate_and_record(data: str, config: Config, model: Found, rival: Found |
         return Watched(evaluate(data, model, config, rival))
     warm_up()
     from .lineage.record import RunRecord
-    from .lineage.runs import new_run_id
+    from .lineage.runs import make_run_id
     from .lineage.store import open_store
     from .lineage.upkeep import record_evaluation
     from .report.overview import write_overview
-    from .report.page import watched_page
+    from .report.page import render_watched_page
 
     workspace, store = Workspace(config), open_store(config)
     release = workspace.releases.release(model.version)
@@ -121,11 +122,11 @@ def _evaluate_and_record(data: str, config: Config, model: Found, rival: Found |
         key: getattr(config, key) or getattr(as_released, key) for key in ("slices", "protected")
     }
     result = evaluate(data, model, config.model_copy(update=same), rival)
-    report = workspace.reports / f"evaluate-{new_run_id()}.html"
+    report = workspace.reports / f"evaluate-{make_run_id()}.html"
     watched = Watched(
         result, workspace.releases.evaluation(model.version) or run.evaluation, str(report)
     )
-    files.write(report, watched_page(watched))
+    files.write(report, render_watched_page(watched))
     record_evaluation(store, config, release, result, str(report))
     write_overview(config)
     return watched

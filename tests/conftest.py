@@ -44,7 +44,7 @@ def signatures_queried_here(monkeypatch):
         return subprocess.CompletedProcess([], 0, query(request))
 
     monkeypatch.setattr(infra_validator, "ask", ask)
-    monkeypatch.setattr(api, "started_early", nullcontext)
+    monkeypatch.setattr(api, "start_process_early", nullcontext)
 
 
 @pytest.fixture(scope="session")

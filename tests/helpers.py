@@ -16,7 +16,7 @@ from tabrail.pipeline import Config
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 ADULT = ROOT / "data/adult.csv.gz"
-QUICK = {"training": {"epochs": 12, "batch_size": 64}, "model": {"width": 32, "members": 2}}
+QUICK = {"training": {"epochs": 12, "batch_size": 64}, "model": {"width": 32, "heads": 2}}
 TREES = {"model": {"kind": "trees", "trees": 100}}  # Quicker still, as nothing is compiled.
 QUICK_FLAGS, TREES_FLAGS = (
     [f"--set={a}.{b}={v}" for a, section in given.items() for b, v in section.items()]

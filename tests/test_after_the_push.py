@@ -23,8 +23,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tabrail.modules.errors import InputError
 from tabrail.modules.model.card import Card
-from tabrail.modules.model.decision import decided
-from tabrail.modules.model.explain import coalitions
+from tabrail.modules.model.decision import choose_threshold
+from tabrail.modules.model.explain import list_coalitions
 from tabrail.modules.registry.pushing import promote
 from tabrail.modules.settings.gates import DecisionSettings
 from tabrail.pipeline import lineage, load, run
@@ -187,7 +187,7 @@ def test_a_decision_moves_the_cut_on_every_route_without_training(tmp_path):
 def test_each_goal_gets_its_best_cut(pushed, goal, cut, met):
     truth = np.concatenate([np.arange(200) < hits for hits in (180, 120, 20)])
     card = Card.of(pushed.model)
-    found = decided(
+    found = choose_threshold(
         card, DecisionSettings(**goal), np.repeat([0.9, 0.6, 0.3], 200), truth, np.ones(600)
     )
     assert (found.threshold, found.decision.met) == (pytest.approx(cut), met)
@@ -207,7 +207,9 @@ def test_a_goal_holds_on_new_rows_in_most_trials(pushed, metric, weight):
     for rng in map(np.random.default_rng, range(100)):
         chances, truth = draw(rng, 1500)
         kept = truth | (rng.random(1500) < 1 / weight)
-        found = decided(card, goal, chances[kept], truth[kept], np.where(truth, 1, weight)[kept])
+        found = choose_threshold(
+            card, goal, chances[kept], truth[kept], np.where(truth, 1, weight)[kept]
+        )
         chances, truth = draw(rng, 1500)
         flagged = chances >= found.threshold
         held.append((flagged & truth).sum() / (flagged if metric == "precision" else truth).sum())
@@ -276,7 +278,7 @@ def test_reasons_match_an_additive_truth_and_exact_shapley_values(regression):
 @settings(derandomize=True, deadline=None, database=None, max_examples=30)
 @given(st.integers(1, 200), st.integers(0, 2**16))
 def test_sampled_orders_are_exact_for_pairwise_interactions(columns, seed):
-    rng, (known, weights) = np.random.default_rng(seed), coalitions(columns)
+    rng, (known, weights) = np.random.default_rng(seed), list_coalitions(columns)
     pairs = rng.normal(size=(columns, columns))
     values = 7 + ((known @ pairs) * known).sum(axis=1)
     assert not known[0].any()

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tabrail.modules.errors import InputError
 from tabrail.pipeline import Config, load_config
-from tabrail.pipeline.cli.scaffold import config_schema
+from tabrail.pipeline.cli.scaffold import render_config_schema
 
 
 @pytest.fixture
@@ -140,7 +140,9 @@ def test_any_set_pair_gives_a_config_or_an_input_error(key, value):
 
 
 def test_the_json_schema_is_current():
-    assert (ROOT / "schemas/config.schema.json").read_text() == config_schema(), "run `make schema`"
+    assert (ROOT / "schemas/config.schema.json").read_text() == render_config_schema(), (
+        "run `make schema`"
+    )
 
 
 @pytest.mark.system

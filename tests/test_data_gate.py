@@ -11,11 +11,11 @@ from tabrail.modules.dataset.table import Contract
 from tabrail.modules.support.parallel import Threads
 from tabrail.modules.validation import learnable
 from tabrail.modules.validation.described import Described
-from tabrail.modules.validation.findings import graded
+from tabrail.modules.validation.findings import grade_findings
 from tabrail.modules.validation.gate import compare
-from tabrail.modules.validation.schema_file import column_of, read_schema
-from tabrail.modules.validation.schemas import amended, infer_schema
-from tabrail.modules.validation.statistics import compute_statistics, statistics_of
+from tabrail.modules.validation.schema_file import as_column, read_schema
+from tabrail.modules.validation.schema_inference import amend_schema, infer_schema
+from tabrail.modules.validation.statistics import compute_sample_statistics, compute_statistics
 from tabrail.pipeline import Config
 
 
@@ -41,9 +41,9 @@ class Gate:
         schema = schema or self.schema
         config = Config(label="income" if "income" in frame else None, **settings)
         self.last = self.describe(
-            frame, Contract(columns=list(map(column_of, schema.feature)), task="binary"), config
+            frame, Contract(columns=list(map(as_column, schema.feature)), task="binary"), config
         )
-        return graded(
+        return grade_findings(
             compare(self.last, schema, known or self.known, config.validation), config.validation
         )
 
@@ -111,7 +111,7 @@ def test_a_fault_is_stopped_by_name_and_passes_once_accepted(gate, fault):
     plant, check, columns = FAULTS[fault]
     broken = plant(gate.later)
     assert stops(gate(broken)) == {(check, column) for column in columns}
-    assert not gate(broken, amended(gate.schema, gate.last), gate.last.as_normal()).blocking
+    assert not gate(broken, amend_schema(gate.schema, gate.last), gate.last.as_normal()).blocking
 
 
 @pytest.mark.parametrize("rows", [1, 5, 30, 200, 3000])
@@ -224,7 +224,7 @@ def test_a_domain_matches_whatever_its_case_and_accepting_keeps_other_edits(gate
     )
     assert not gate(gate.later.drop(columns="id").assign(id=1), schema).blocking
     gate(gate.later.drop(columns="age"), schema)
-    features = {feature.name: feature for feature in amended(schema, gate.last).feature}
+    features = {feature.name: feature for feature in amend_schema(schema, gate.last).feature}
     assert (
         "age" not in features and features["race"].distribution_constraints.min_domain_mass == 0.9
     )
@@ -257,17 +257,19 @@ def test_the_examples_curated_schema_passes_its_data_and_stops_an_impossible_age
 )
 def test_a_table_that_cannot_be_learned_from_is_refused(tmp_path, frame, words):
     table, _ = examples(frame, tmp_path, label="y")
-    (finding,) = learnable.obstacles(table, Config().validation)
+    (finding,) = learnable.find_obstacles(table, Config().validation)
     assert words in finding.message and finding.severity == "stop"
 
 
 @pytest.mark.parametrize(("rows", "sign"), [(60, 1), (2000, -1), (200_000, 1)])
 def test_a_row_of_totals_under_a_numeric_label_stops(tmp_path, rows, sign):
     frame = plain(rows).assign(y=sign * np.random.default_rng(0).lognormal(5, 2, rows))
-    assert not list(learnable.odd_labels(examples(frame, tmp_path / "without", label="y")[0], None))
+    assert not list(
+        learnable.report_odd_labels(examples(frame, tmp_path / "without", label="y")[0], None)
+    )
     total = round(frame.y.sum())
     frame.loc[rows, ["c", "y"]] = "Gesamtbetrag", total
-    (finding,) = learnable.odd_labels(examples(frame, tmp_path / "with", label="y")[0], None)
+    (finding,) = learnable.report_odd_labels(examples(frame, tmp_path / "with", label="y")[0], None)
     assert (
         f"{total} is the sum of its file's other rows" in finding.message
         and finding.severity == "stop"
@@ -278,7 +280,7 @@ def test_an_empty_split_is_refused(tmp_path):
     table, _ = examples(
         plain().assign(c="one"), tmp_path, label="y", split={"by": "group", "column": "c"}
     )
-    assert "every split" in next(learnable.obstacles(table, Config().validation)).message
+    assert "every split" in next(learnable.find_obstacles(table, Config().validation)).message
 
 
 def test_likely_typos_are_reported_and_not_merged(tmp_path):
@@ -293,7 +295,7 @@ def test_likely_typos_are_reported_and_not_merged(tmp_path):
         + ["island"] * 5
     )
     table, _ = examples(plain(375).assign(c=jobs), tmp_path, label="y")
-    (finding,) = learnable.typos(table)
+    (finding,) = learnable.find_typos(table)
     assert finding.examples == ["supervisr beside supervisor"]
     assert table.summaries["c"].values["supervisr"] == 2
 
@@ -301,7 +303,7 @@ def test_likely_typos_are_reported_and_not_merged(tmp_path):
 def test_a_wide_schema_is_checked_in_every_part_and_its_size_once(tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).integers(0, 9, (60, 450))).add_prefix("c")
     table, splits = examples(frame, tmp_path, label="c0", split={"by": "hash"})
-    data = Described(table, statistics_of(pa.record_batch(splits["train"]), table))
+    data = Described(table, compute_sample_statistics(pa.record_batch(splits["train"]), table))
     schema = infer_schema(data)
     schema.dataset_constraints.min_examples_count = 1000
     for place in 1, 200, 449:

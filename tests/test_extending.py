@@ -11,7 +11,7 @@ from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 from tabrail import components
 from tabrail.modules.errors import InputError
 from tabrail.pipeline import Config, create_pipeline, lineage, run
-from tabrail.pipeline.graph import components as graph
+from tabrail.pipeline.graph import build_components as graph
 from tabrail.pipeline.lineage.runs import find_run
 
 OWN_COMPONENT, EVAL_CONFIG = re.findall(

@@ -19,7 +19,7 @@ from tfx.orchestration.portable.launcher import Launcher
 from tabrail.modules.settings.config import PASSWORD_VARIABLE
 from tabrail.modules.support import internals
 from tabrail.pipeline import Config
-from tabrail.pipeline.lineage.store import connection_config
+from tabrail.pipeline.lineage.store import build_connection_config
 
 
 @pytest.mark.parametrize(
@@ -62,8 +62,8 @@ def test_a_library_still_does_these_in_order(owner, uses):
 
 def test_a_frame_is_taken_apart_and_put_together():
     frame = pd.DataFrame({"a": [1, 2], "b": pd.Categorical(["x", "y"])}, index=[7, 3])
-    arrays = list(internals.column_arrays(frame))
-    pd.testing.assert_frame_equal(internals.frame_like(frame, arrays), frame)
+    arrays = list(internals.get_column_arrays(frame))
+    pd.testing.assert_frame_equal(internals.build_frame_like(frame, arrays), frame)
 
 
 def test_a_transform_graph_loads_with_its_specs_and_assets(pushed):
@@ -77,6 +77,6 @@ def test_a_transform_graph_loads_with_its_specs_and_assets(pushed):
 @pytest.mark.parametrize("password", ["hunter2", 'q"uo\\te', "päß"])
 def test_the_password_is_hidden_in_any_line_of_the_log(password, monkeypatch, caplog):
     monkeypatch.setenv(PASSWORD_VARIABLE, password)
-    connection = connection_config(Config(metadata="mysql://me@db/x"))
+    connection = build_connection_config(Config(metadata="mysql://me@db/x"))
     logging.getLogger("absl").warning("Anything at all: %s, or %s", connection, password)
     assert 'password: "***"' in caplog.text and "or ***" in caplog.text

@@ -15,7 +15,7 @@ from kfp import components, local
 from tabrail.modules.errors import InputError
 from tabrail.modules.settings.config import PASSWORD_VARIABLE
 from tabrail.pipeline import Config, lineage
-from tabrail.pipeline.config import amended
+from tabrail.pipeline.config import build_config
 from tabrail.pipeline.lineage.runs import find_run
 from tabrail.pipeline.runners.kubeflow.compiling import compile_pipeline
 from tabrail.pipeline.runners.kubeflow.submitting import submit
@@ -30,7 +30,7 @@ CLUSTER = [
 
 
 def compiled(tmp_path, *settings):
-    compile_pipeline(amended({}, [*CLUSTER, *settings]), str(tmp_path / "pipeline.yaml"))
+    compile_pipeline(build_config({}, [*CLUSTER, *settings]), str(tmp_path / "pipeline.yaml"))
     spec, platform = yaml.safe_load_all((tmp_path / "pipeline.yaml").read_text())
     containers = {
         name[5:]: item["container"] for name, item in spec["deploymentSpec"]["executors"].items()
@@ -239,7 +239,7 @@ def test_submit_uploads_a_version_and_starts_or_schedules_it():
     with HTTPServer(("127.0.0.1", 0), StandIn) as server:
         server.seen = seen = {}
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        config = amended(
+        config = build_config(
             {},
             [
                 *CLUSTER,
@@ -269,7 +269,8 @@ def test_submit_sends_the_token_that_kubeflow_mounts_in_a_pod(tmp_path, monkeypa
         server.seen = {}
         threading.Thread(target=server.serve_forever, daemon=True).start()
         submit(
-            amended({}, [*CLUSTER, f"kubeflow.host=http://127.0.0.1:{server.server_port}"]), None
+            build_config({}, [*CLUSTER, f"kubeflow.host=http://127.0.0.1:{server.server_port}"]),
+            None,
         )
         server.shutdown()
     assert server.seen["authorization"] == "Bearer of-the-pod"

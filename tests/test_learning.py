@@ -12,13 +12,13 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from tabrail.modules.errors import InputError
 from tabrail.modules.features import Feature
-from tabrail.modules.learning import devices, fitting
-from tabrail.modules.learning.calibration import mean_loss
-from tabrail.modules.learning.detector import watched
+from tabrail.modules.learning import devices, training_loop
+from tabrail.modules.learning.calibration import compute_mean_loss
+from tabrail.modules.learning.detector import list_watched_features
 from tabrail.modules.learning.mixture import Mixture
 from tabrail.modules.learning.rows import Block, Rows
 from tabrail.modules.learning.training import Job, train
-from tabrail.modules.learning.tuning import tune, tuned
+from tabrail.modules.learning.tuning import apply_hyperparameters, tune
 from tabrail.modules.settings.learning import ModelSettings, TrainingSettings
 
 FEATURES = [
@@ -227,8 +227,10 @@ def test_several_devices_match_one(default, backend, count):
 
 def test_float16_scales_the_loss_and_learns(tmp_path, monkeypatch):
     monkeypatch.setitem(devices.HALF_PRECISION, "cpu", "mixed_float16")
-    made, optimizer = [], fitting._optimizer
-    monkeypatch.setattr(fitting, "_optimizer", lambda *a: made.append(optimizer(*a)) or made[-1])
+    made, optimizer = [], training_loop._build_optimizer
+    monkeypatch.setattr(
+        training_loop, "_build_optimizer", lambda *a: made.append(optimizer(*a)) or made[-1]
+    )
     assert accuracy(train(make_job(tmp_path, mixed_precision=True))) > 0.93
     assert isinstance(made[0], keras.optimizers.LossScaleOptimizer)
 
@@ -253,10 +255,10 @@ def test_the_tuner_tries_the_defaults_first_and_keeps_the_best(tmp_path):
     job, seen = replace(job, model=model, noise=emptying), []
     best, trials = tune(job, 3, tmp_path / "tuner", seen.append)
     assert seen == trials and len({str(trial["values"]) for trial in trials}) == 3
-    first = tuned(job, trials[0])
+    first = apply_hyperparameters(job, trials[0])
     assert (first.training, first.rates) == (job.training, job.rates)
     assert best["values"] == min(trials, key=lambda trial: trial["eval_loss"])["values"]
-    assert tuned(job, best).rates.swap == best["values"]["rates.swap"]
+    assert apply_hyperparameters(job, best).rates.swap == best["values"]["rates.swap"]
 
 
 @pytest.mark.parametrize("kind", ["network", "trees"])
@@ -292,7 +294,7 @@ def test_the_model_hedges_only_on_rows_whose_cells_disagree(tmp_path, kind):
     )
     assert 1 - np.asarray(unhedged(x))[1, 1] < wary / 2
     dated = [replace(features[0], kind="position", cyclic=True), *features[1:]]
-    assert watched(replace(job, features=dated)) == features[1:]
+    assert list_watched_features(replace(job, features=dated)) == features[1:]
 
 
 def test_trees_alone_learn_each_task_with_gaps_and_can_be_tuned(tmp_path):
@@ -323,7 +325,7 @@ def test_members_answer_eval_before_they_are_trained_on_it(tmp_path):
     for refit in True, False:
         for member in train(replace(job, refit=refit)).model.members:
             before, after = (
-                mean_loss(np.mean(own.answers, axis=1), rows)
+                compute_mean_loss(np.mean(own.answers, axis=1), rows)
                 for own in (member.held_out, member.function(rows.x))
             )
             assert after < before if refit else after == pytest.approx(before, rel=1e-4)

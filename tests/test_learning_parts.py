@@ -9,20 +9,25 @@ from scipy.special import expit, softmax
 
 from tabrail.modules.errors import InputError
 from tabrail.modules.features import Feature
-from tabrail.modules.learning.batches import batches
-from tabrail.modules.learning.calibration import Blend, decision_threshold
+from tabrail.modules.learning.batches import stream_batches
+from tabrail.modules.learning.calibration import Blend, choose_decision_threshold
 from tabrail.modules.learning.embedding import FeatureEmbedding
 from tabrail.modules.learning.job import CLEAN, EMPTIED, SWAPPED, Job
 from tabrail.modules.learning.member import Outputs
 from tabrail.modules.learning.network_member import _Checkpoint, _choose
-from tabrail.modules.learning.plan import BUDGET, batch_size, multiply_adds, networks
 from tabrail.modules.learning.rows import Block, Rows
-from tabrail.modules.learning.weighting import class_weights
+from tabrail.modules.learning.sizing import (
+    BUDGET,
+    choose_batch_size,
+    count_multiply_adds,
+    plan_networks,
+)
+from tabrail.modules.learning.weighting import resolve_class_weights
 from tabrail.modules.settings.learning import TrainingSettings
 
 
 def planned(job):
-    return networks(job)["network"]
+    return plan_networks(job)["network"]
 
 
 def numbered(order):
@@ -58,7 +63,7 @@ def test_no_rows_are_refused(tmp_path):
 
 
 def test_batches_have_one_shape_and_leave_no_row_out(job):
-    seen = np.stack([x[:, 0] for x, _, _ in islice(batches(job, 300), 10)])
+    seen = np.stack([x[:, 0] for x, _, _ in islice(stream_batches(job, 300), 10)])
     assert np.bincount(seen.astype(int).ravel()).tolist() == [3] * 1000
 
 
@@ -73,7 +78,7 @@ def noise(x, rates, rng):
     [(SWAPPED, [200, 500, 300]), (EMPTIED, [500, 500, 0]), (CLEAN, [1000, 0, 0])],
 )
 def test_rows_are_marked_by_their_damage_and_spared_worse_than_the_job_takes(job, worst, counts):
-    x, targets, _ = next(batches(replace(job, noise=noise, worst=worst), 1000))
+    x, targets, _ = next(stream_batches(replace(job, noise=noise, worst=worst), 1000))
     damage, number = np.divmod(x[:, 0].astype(int), 1000)
     assert np.bincount(damage, minlength=3).tolist() == counts
     assert np.array_equal(targets, np.column_stack([number >= 900, damage, damage > 0]))
@@ -85,7 +90,7 @@ def test_copies_are_marked_as_fresh_noise_is_and_eval_joins_undamaged(job, tmp_p
         [Block(np.column_stack([x, *noise(x, None, None)]), *others)], 1000, tmp_path
     )
     x, targets, _ = next(
-        batches(replace(job, copies=copies), 1100, [(numbered(range(-100, 0)), 0.1)])
+        stream_batches(replace(job, copies=copies), 1100, [(numbered(range(-100, 0)), 0.1)])
     )
     assert sorted(x[:, 0] % 1000 - 1000 * (x[:, 0] < 0)) == list(range(-100, 1000))
     assert np.array_equal(targets[:, 1], np.maximum(x[:, 0] // 1000, 0))
@@ -94,15 +99,15 @@ def test_copies_are_marked_as_fresh_noise_is_and_eval_joins_undamaged(job, tmp_p
 
 def test_balanced_classes_weigh_the_same_in_total(job):
     job = replace(job, training=TrainingSettings(class_weights="balanced"))
-    assert class_weights(job) * [900, 100] == pytest.approx([500, 500])
+    assert resolve_class_weights(job) * [900, 100] == pytest.approx([500, 500])
 
 
 def test_class_weights_need_known_classes(job):
     job = replace(job, training=TrainingSettings(class_weights={"yess": 2}))
     with pytest.raises(InputError, match='Did you mean "yes"'):
-        class_weights(job)
+        resolve_class_weights(job)
     with pytest.raises(InputError, match="regression"):
-        class_weights(replace(job, task="regression"))
+        resolve_class_weights(replace(job, task="regression"))
 
 
 @pytest.mark.parametrize("columns", [1, 18, 130])
@@ -110,7 +115,7 @@ def test_class_weights_need_known_classes(job):
 def test_the_plan_keeps_to_its_budget(job, count, columns):
     job = planned(replace(job, features=job.features * columns, train=Rows((), count, columns)))
     assert job.training.epochs >= 1
-    assert (job.training.epochs - 1) * count * multiply_adds(job) < BUDGET
+    assert (job.training.epochs - 1) * count * count_multiply_adds(job) < BUDGET
 
 
 @pytest.mark.parametrize(("classes", "width"), [(2, 96), (3, 96), (6, 128), (26, 224), (1000, 256)])
@@ -134,7 +139,7 @@ def test_an_earlier_epoch_is_kept_only_if_luck_cannot_explain_its_lead():
 
 def test_more_devices_take_larger_batches_if_there_are_rows_enough(job):
     def sizes(count):
-        return [batch_size(replace(job, train=Rows((), count, 1)), n) for n in (1, 3, 8)]
+        return [choose_batch_size(replace(job, train=Rows((), count, 1)), n) for n in (1, 3, 8)]
 
     assert (sizes(10**6), sizes(5000)) == ([1024, 3072, 8192], [256, 258, 256])
 
@@ -191,6 +196,6 @@ def test_the_blend_drops_a_useless_member_and_cools_an_overconfident_one():
 def test_the_threshold_suits_whichever_class_is_rare():
     # Flagging the hundred likely rows finds 40 of 49, for an F1 of 80 / 149.
     chances, weights = np.repeat([0.4, 0.01], [100, 900]), np.ones(1000)
-    assert decision_threshold(chances, weights) == pytest.approx(40 / 149)
-    assert decision_threshold(1 - chances, weights) == pytest.approx(1 - 40 / 149)
-    assert decision_threshold(np.linspace(0, 0.9, 1000), weights) == 0.5
+    assert choose_decision_threshold(chances, weights) == pytest.approx(40 / 149)
+    assert choose_decision_threshold(1 - chances, weights) == pytest.approx(1 - 40 / 149)
+    assert choose_decision_threshold(np.linspace(0, 0.9, 1000), weights) == 0.5

@@ -7,9 +7,9 @@ from sklearn import metrics as sk
 
 from tabrail.modules.dataset.table import Class, Label, Table
 from tabrail.modules.evaluation import rules
-from tabrail.modules.evaluation.metrics import curves, metrics
+from tabrail.modules.evaluation.metrics import compute_curves, compute_metrics
 from tabrail.modules.evaluation.paired import Paired
-from tabrail.modules.evaluation.sums import Answers, sums
+from tabrail.modules.evaluation.sums import Answers, sum_answers
 from tabrail.modules.support.merging import add
 
 
@@ -29,7 +29,7 @@ def summed(truth, scores, label, pieces=1, whole=True, weights=None):
     weights = np.ones(len(truth)) if weights is None else weights
     answers = Answers(truth, scores, scores.argmax(1), weights)
     parts = np.array_split(np.arange(len(truth)), pieces)
-    return add([sums(answers.take(part), label, whole) for part in parts])
+    return add([sum_answers(answers.take(part), label, whole) for part in parts])
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=15)
@@ -37,8 +37,10 @@ def summed(truth, scores, label, pieces=1, whole=True, weights=None):
 def test_a_weight_counts_as_that_many_copies_of_its_row(classes, rows, scale):
     truth, scores, label = scored(classes, rows, rows)
     counts = np.random.default_rng(rows).integers(0, 5, rows)
-    weighted = metrics(summed(truth, scores, label, 2, weights=counts * scale), label)
-    copied = metrics(summed(truth.repeat(counts), scores.repeat(counts, axis=0), label), label)
+    weighted = compute_metrics(summed(truth, scores, label, 2, weights=counts * scale), label)
+    copied = compute_metrics(
+        summed(truth.repeat(counts), scores.repeat(counts, axis=0), label), label
+    )
     assert {name: item.value for name, item in weighted.items()} == pytest.approx(
         {name: copied[name].value for name in weighted}
     )
@@ -50,7 +52,7 @@ def test_a_weight_counts_as_that_many_copies_of_its_row(classes, rows, scale):
 def test_classification_agrees_with_scikit_learn(classes, rows, pieces, whole):
     truth, scores, label = scored(classes, rows, rows)
     total, chosen = summed(truth, scores, label, pieces, whole), scores.argmax(1)
-    found = {name: item.value for name, item in metrics(total, label).items()}
+    found = {name: item.value for name, item in compute_metrics(total, label).items()}
     average = "binary" if classes == 2 else "macro"
     exact = dict(
         zip(
@@ -67,14 +69,16 @@ def test_classification_agrees_with_scikit_learn(classes, rows, pieces, whole):
         sk.average_precision_score(hot, ranked), abs=5e-4 if whole else 1e-2
     )
     if whole:
-        assert curves(total, label)["confusion"] == sk.confusion_matrix(truth, chosen).tolist()
+        assert (
+            compute_curves(total, label)["confusion"] == sk.confusion_matrix(truth, chosen).tolist()
+        )
 
 
 def test_calibration_agrees_with_scikit_learn():
     from sklearn.calibration import calibration_curve
 
     truth, scores, label = scored(2, 2000, 0)
-    found = curves(summed(truth, scores, label), label)["calibration"]
+    found = compute_curves(summed(truth, scores, label), label)["calibration"]
     np.testing.assert_allclose(
         [found["observed"], found["predicted"]], calibration_curve(truth, scores[:, 1], n_bins=10)
     )
@@ -87,7 +91,7 @@ def test_regression_agrees_with_scikit_learn_far_from_zero():
     label = Label(name="y", task="regression", mean=1.7e9, deviation=10)
     found = {
         name: item.value
-        for name, item in metrics(summed(truth, guess[:, None], label, 3), label).items()
+        for name, item in compute_metrics(summed(truth, guess[:, None], label, 3), label).items()
     }
     mse = sk.mean_squared_error(truth, guess)
     assert found == pytest.approx(
@@ -106,15 +110,15 @@ def test_residuals_are_binned_to_their_own_scale(spread):
         Label(name="y", task="regression"),
         np.random.default_rng(0).normal(0, spread, 900),
     )
-    found = curves(summed(np.zeros(900), errors[:, None], label), label)["residuals"]
+    found = compute_curves(summed(np.zeros(900), errors[:, None], label), label)["residuals"]
     assert sum(found["rows"]) >= 890 and len(found["edges"]) == len(found["rows"]) + 1 <= 32
     assert len(found["rows"]) >= 15 or not spread
 
 
 def test_intervals_cover_the_true_value():
-    true = metrics(summed(*scored(2, 300_000, 0)), scored(2, 1, 0)[2])
+    true = compute_metrics(summed(*scored(2, 300_000, 0)), scored(2, 1, 0)[2])
     trials = [
-        metrics(summed(*scored(2, 300, seed), whole=False), scored(2, 1, 0)[2])
+        compute_metrics(summed(*scored(2, 300, seed), whole=False), scored(2, 1, 0)[2])
         for seed in range(1, 201)
     ]
     for name in "accuracy", "precision", "recall", "f1", "auc", "pr_auc", "log_loss":
@@ -125,13 +129,13 @@ def test_intervals_cover_the_true_value():
 
 def test_a_slice_with_one_class_has_no_auc():
     truth, scores, label = scored(2, 20, 0)
-    assert "auc" not in metrics(summed(np.zeros_like(truth), scores, label), label)
+    assert "auc" not in compute_metrics(summed(np.zeros_like(truth), scores, label), label)
 
 
 def compared(rises, **clusters):
     old = np.full(len(rises), 0.5)
     table = Table(columns=[], summaries={}, input={}, label=scored(2, 1, 0)[2])
-    return rules.not_worse(
+    return rules.check_not_worse(
         Paired.of(old + rises, old, np.ones(len(old)), clusters), table, 1, 0.005
     )
 
@@ -172,7 +176,7 @@ def test_fairness_gaps_have_a_worked_answer_and_skip_tiny_groups():
         "b": group([0, 0, 1, 1], [0, 0, 0, 1], 10),
         "c": group([0], [1], 3),
     }
-    found = rules.gaps(
+    found = rules.measure_gaps(
         {(("sex", name),): total for name, total in groups.items()}, ["sex"], label, 30
     )
     expected = {

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tabrail.modules.dataset.file_sample import NEW_IN_FILE, OF_FILE, OF_NEW, FileSample, Sizes
-from tabrail.modules.dataset.odd_values import wild_in
+from tabrail.modules.dataset.odd_values import find_wild_labels
 from tabrail.modules.dataset.sketches import QuantileSketch
 from tabrail.modules.registry import accepting
 from tabrail.modules.validation import learnable
@@ -164,7 +164,7 @@ def test_on_a_first_run_a_file_unlike_the_others_is_reported(tmp_path):
 
 def test_a_wild_label_is_named_with_its_place(tmp_path):
     frame = plain(3000).assign(y=lambda f: f.a.mask(f.index.isin([4, 9]), -9999))
-    (finding,) = learnable.odd_labels(examples(frame, tmp_path, label="y")[0], None)
+    (finding,) = learnable.report_odd_labels(examples(frame, tmp_path, label="y")[0], None)
     assert "-9999 is far beyond all other labels, at the table, row 5" in finding.message
 
 
@@ -178,7 +178,7 @@ def test_honest_long_tails_are_not_wild(rows):
             rng.poisson(0.1, rows),
         ]
         tails.append(rng.lognormal(5, 1, rows) * (rng.random(rows) < 0.05))
-        assert not any(wild_in(QuantileSketch.of(tail * 1.0)) for tail in tails)
+        assert not any(find_wild_labels(QuantileSketch.of(tail * 1.0)) for tail in tails)
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=25)

@@ -225,11 +225,11 @@ def test_a_killed_pusher_leaves_only_versions_that_load_and_a_lock_that_expires(
 
 
 def test_a_holder_that_stalls_past_its_lease_is_told(folder, monkeypatch):
-    with locks.locked(folder / "lock", lambda: None) as confirm:
+    with locks.hold_lock(folder / "lock", lambda: None) as confirm:
         confirm()
         monkeypatch.setattr(locks, "LEASE_SECONDS", 0.5)  # The holder renews after five seconds.
         with (
-            locks.locked(folder / "lock", lambda: None),
+            locks.hold_lock(folder / "lock", lambda: None),
             pytest.raises(RuntimeError, match="expired"),
         ):
             confirm()

@@ -184,7 +184,8 @@ def test_the_effort_sets_how_many_members_there_are(tmp_path, effort, sets):
     model = TREES["model"] | {"effort": effort}
     result = run(demand(1500).drop(columns="mean"), label="units", workspace=tmp_path, model=model)
     names = [
-        member["name"] for member in artifacts.training(result.uri("Trainer", "model_run")).members
+        member["name"]
+        for member in artifacts.load_training(result.uri("Trainer", "model_run")).members
     ]
     assert (result.status, names.count("trees")) == ("pushed", sets)
 

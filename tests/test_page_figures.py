@@ -12,13 +12,13 @@ from tabrail.modules.dataset import storage
 from tabrail.modules.dataset.slices import rank_slice
 from tabrail.modules.dataset.table import Class, Label
 from tabrail.modules.evaluation import rules
-from tabrail.modules.evaluation.metrics import Value, metrics
+from tabrail.modules.evaluation.metrics import Value, compute_metrics
 from tabrail.modules.evaluation.result import Evaluation, Scored
-from tabrail.modules.evaluation.sums import Answers, sums
+from tabrail.modules.evaluation.sums import Answers, sum_answers
 from tabrail.modules.model.card import Decision
 from tabrail.modules.support.parallel import Threads
 from tabrail.modules.validation.statistics import compute_statistics
-from tabrail.pipeline.report.distributions import distributions
+from tabrail.pipeline.report.distributions import bin_columns
 from tabrail.pipeline.report.evaluation_view import mark_slices
 from tabrail.pipeline.report.templating import mark_code
 
@@ -53,7 +53,7 @@ def test_the_drawn_shares_are_those_of_the_rows(tmp_path_factory, kind, seed, co
     statistics = compute_statistics(
         {n: [f"{folder}/{n}"] for n in splits}, table, [], Threads([], "")
     )
-    drawn = distributions(statistics, table.kinds)["x"]
+    drawn = bin_columns(statistics, table.kinds)["x"]
     for name, values in splits.items():
         own = np.bincount(np.searchsorted(drawn.cuts, values), minlength=len(drawn.bins))
         assert drawn.shares[name] == pytest.approx(own / len(values), abs=slack + 1e-9)
@@ -63,7 +63,9 @@ def test_the_drawn_shares_are_those_of_the_rows(tmp_path_factory, kind, seed, co
 @given(st.integers(0, 2**16), st.integers(2, 60))
 def test_the_interval_of_the_rmse_is_never_under_that_of_the_mae(seed, count):
     errors, zeros = np.random.default_rng(seed).standard_cauchy(count), np.zeros(count)
-    found = metrics(sums(Answers(zeros, errors[:, None], zeros, zeros + 1), NUMBER, False), NUMBER)
+    found = compute_metrics(
+        sum_answers(Answers(zeros, errors[:, None], zeros, zeros + 1), NUMBER, False), NUMBER
+    )
     assert found["rmse"].low >= found["mae"].low - 1e-9
     assert found["rmse"].high >= found["mae"].high - 1e-9
 
@@ -72,7 +74,7 @@ def test_rows_without_a_positive_one_have_no_recall_and_no_precision():
     label = Label(name="y", task="binary", classes=[Class(value=n, name=n, rows=1) for n in "01"])
     negative = np.zeros(5, int)
     answers = Answers(negative, np.tile([0.9, 0.1], (5, 1)), negative, np.ones(5))
-    assert set(metrics(sums(answers, label, False), label)) == {
+    assert set(compute_metrics(sum_answers(answers, label, False), label)) == {
         "accuracy",
         "log_loss",
         "calibration_error",
@@ -82,7 +84,7 @@ def test_rows_without_a_positive_one_have_no_recall_and_no_precision():
 @pytest.mark.parametrize(("precision", "outcome"), [(0.86, "passed"), (0.81, "note")])
 def test_a_precision_under_its_goal_is_not_shown_as_passed(precision, outcome):
     goal = Decision(goal="a precision of at least 0.85", met=True, least={"precision": 0.85})
-    (rule,) = rules.decision(
+    (rule,) = rules.check_decision(
         SimpleNamespace(decision=goal, threshold=0.7), {"precision": precision}
     )
     assert rule.outcome == outcome

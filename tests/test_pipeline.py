@@ -36,7 +36,7 @@ def test_a_run_reports_what_it_did(pushed):
 
 def test_the_stock_libraries_open_the_artifacts(pushed):
     statistics = tfdv.load_stats_binary(
-        str(artifacts.statistics_file(pushed.uri("StatisticsGen", "statistics"), "train"))
+        str(artifacts.locate_statistics(pushed.uri("StatisticsGen", "statistics"), "train"))
     )
     assert (
         tfdv.get_slice_stats(statistics, "All Examples").datasets[0].num_examples
@@ -216,7 +216,7 @@ def test_multi_processing_gives_the_same_splits_statistics_and_metrics(pushed, t
     assert (other.rows, other.metrics) == (pushed.rows, pushed.metrics)
     for split in pushed.rows:
         ours, theirs = (
-            artifacts.statistics(r.uri("StatisticsGen", "statistics"), split)
+            artifacts.load_statistics(r.uri("StatisticsGen", "statistics"), split)
             for r in (pushed, other)
         )
         assert ours == theirs
@@ -298,7 +298,7 @@ def test_own_code_is_used_and_an_edit_reruns_just_its_steps(tmp_path, monkeypatc
     first = again()
     assert (
         first.metrics["auc"] > 0.9
-        and artifacts.preview(first.uri("Transform", "transform_graph")).mode == "copies"
+        and artifacts.load_preview(first.uri("Transform", "transform_graph")).mode == "copies"
     )
     model = tmp_path / "own_model.py"
     model.write_text(model.read_text().replace("16", "24"))
@@ -313,7 +313,7 @@ def test_own_code_is_used_and_an_edit_reruns_just_its_steps(tmp_path, monkeypatc
 
 def test_crosses_keep_the_swap_detector_and_the_report_shows_each_member(tmp_path):
     result = run(plain(), label="y", workspace=tmp_path, crosses=[{"columns": ["b", "c"]}], **QUICK)
-    members = artifacts.training(result.uri("Trainer", "model_run")).members
+    members = artifacts.load_training(result.uri("Trainer", "model_run")).members
     shares = {member["name"]: member["shares"] for member in members}
     assert shares["network"][2] == 0 < shares["robust trees"][2]
     assert np.sum(list(shares.values()), axis=0) == pytest.approx([1, 1, 1])

@@ -14,7 +14,7 @@ from tabrail.modules.errors import InputError
 from tabrail.modules.preprocessing import numbers
 from tabrail.modules.preprocessing.applying import transform
 from tabrail.modules.preprocessing.encoded import as_matrix
-from tabrail.modules.preprocessing.fitting import encoded as apply
+from tabrail.modules.preprocessing.fitting import encode_batch as apply
 from tabrail.modules.preprocessing.fitting import fit, load_graph
 from tabrail.modules.preprocessing.noise import augment_cells
 from tabrail.modules.preprocessing.own_graph import LoadedGraph
@@ -153,7 +153,7 @@ def test_hashes_words_and_crosses(fitted):
 @given(st.integers(-5 * 10**9, 9 * 10**9))
 def test_dates_are_split_into_their_parts(seconds):
     time = pd.Timestamp(seconds, unit="s")
-    parts = [float(part[0]) for part in numbers.time_parts(tf.constant([seconds], tf.float64))]
+    parts = [float(part[0]) for part in numbers.split_times(tf.constant([seconds], tf.float64))]
     assert parts[:4] == [time.hour, time.weekday(), time.day - 1, time.month - 1]
     assert parts[4] * 365 / 121 == pytest.approx(time.dayofyear - 1, abs=1.01)
 

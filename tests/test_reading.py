@@ -18,14 +18,14 @@ from tabrail.modules.errors import InputError
 from tabrail.modules.reading import (
     Column,
     InputSettings,
-    cells,
     convert,
     convert_values,
     describe,
     inspect,
     plan,
+    read_cells,
 )
-from tabrail.modules.reading.dates import last_year_for, read_date
+from tabrail.modules.reading.dates import infer_last_year, read_date
 from tabrail.modules.reading.limits import MAX_CELL_BYTES, MAX_COLUMNS
 
 INPUTS = Path(__file__).parent / "inputs"
@@ -42,7 +42,7 @@ def read(tmp_path):
         settings = InputSettings(**options)
         chunks = plan([str(path)], settings)
         reading = describe(chunks, settings, known)
-        batches = [convert(b, reading.columns, settings) for c in chunks for b in cells(c)]
+        batches = [convert(b, reading.columns, settings) for c in chunks for b in read_cells(c)]
         table = pa.Table.from_batches(batches)
         assert reading.rows == len(table)
         assert reading.missing == {name: table[name].null_count for name in table.schema.names}
@@ -244,7 +244,7 @@ def test_known_columns_decide_how_a_small_file_is_read(read):
     ],
 )
 def test_two_digit_years_lie_together_and_start_by_about_now(years, first, last):
-    limit = last_year_for(years, now=2027)
+    limit = infer_last_year(years, now=2027)
     read = [read_date(f"1/13/{year:02}", "month_first", None, limit).year for year in years]
     assert (min(read), max(read)) == (first, last)
 

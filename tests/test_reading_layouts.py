@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tabrail.modules.errors import InputError
-from tabrail.modules.reading import Column, InputSettings, cells, convert, inspect, plan
+from tabrail.modules.reading import Column, InputSettings, convert, inspect, plan, read_cells
 from tabrail.modules.reading.partitions import find_root
 from tabrail.modules.validation.findings import Finding
 
@@ -120,14 +120,14 @@ def test_a_table_with_a_log_is_refused_by_name(tmp_path, data, log, name):
 def test_a_json_number_keeps_its_value_under_decimal_commas(tmp_path_factory, values):
     path = tmp_path_factory.mktemp("json") / "rows.jsonl"
     path.write_text("".join(json.dumps({"x": value}) + "\n" for value in values))
-    (batch,) = cells(plan([str(path)], DEFAULTS)[0])
+    (batch,) = read_cells(plan([str(path)], DEFAULTS)[0])
     assert convert(batch, [Column("x", "number", decimal=",")], DEFAULTS)[0].to_pylist() == values
 
 
 def test_an_empty_json_object_is_a_row_to_answer(tmp_path):
     (tmp_path / "rows.jsonl").write_text('{}\n{"a": 1}\n\n{}\n{"a": null}\n')
     (chunk,) = plan([str(tmp_path / "rows.jsonl")], DEFAULTS)
-    assert sum(map(len, cells(replace(chunk, keep_empty_rows=True)))) == 4
+    assert sum(map(len, read_cells(replace(chunk, keep_empty_rows=True)))) == 4
 
 
 @pytest.mark.parametrize("name", ["rows.jsonl", "rows.parquet"])

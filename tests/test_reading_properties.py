@@ -12,11 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tabrail.modules.errors import InputError
-from tabrail.modules.reading import Column, InputSettings, cells, convert, describe, plan
-from tabrail.modules.reading.columns import rules_for
-from tabrail.modules.reading.cutting import _row_end
+from tabrail.modules.reading import Column, InputSettings, convert, describe, plan, read_cells
+from tabrail.modules.reading.columns import build_rules
+from tabrail.modules.reading.cutting import _find_row_end
 from tabrail.modules.reading.dialect import Dialect
-from tabrail.modules.reading.shapes import FEW, group_by_shape, shape_of
+from tabrail.modules.reading.shapes import FEW, find_shape, group_by_shape
 from tabrail.modules.reading.text import tidy
 
 quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
@@ -52,7 +52,7 @@ def load(folder, content):
     (folder / "data.csv").write_bytes(content)
     chunks = plan([str(folder / "data.csv")], InputSettings())
     columns = describe(chunks, InputSettings(), [Column("a", "text"), Column("b", "text")]).columns
-    batches = [convert(batch, columns, InputSettings()) for c in chunks for batch in cells(c)]
+    batches = [convert(batch, columns, InputSettings()) for c in chunks for batch in read_cells(c)]
     return [tuple(row.values()) for batch in batches for row in batch.to_pylist()]
 
 
@@ -116,7 +116,7 @@ def test_a_cut_never_falls_inside_a_cell(rows):
     lines = [as_csv([row]).encode() + b'5" pipe,a,b\n' for row in rows]
     ends = set(accumulate(size for line in lines for size in (len(line) - 12, 12)))
     data, dialect = b"".join(lines), Dialect("utf_8", ",", '"', 0, (), ())
-    cuts = {i + end for i in range(len(data)) if (end := _row_end(data[i:], dialect))}
+    cuts = {i + end for i in range(len(data)) if (end := _find_row_end(data[i:], dialect))}
     assert cuts and cuts <= ends
 
 
@@ -124,10 +124,10 @@ def test_a_cut_never_falls_inside_a_cell(rows):
 @given(st.lists(spellings, min_size=10, max_size=30), options)
 def test_bulk_shapes_agree_with_single_cells(texts, options):
     texts = texts + ["word"] * (FEW + 1)
-    rules = rules_for("x", InputSettings(**options))
+    rules = build_rules("x", InputSettings(**options))
     groups = group_by_shape(pa.array(texts), rules)
     found = sorted((i, shape) for shape, members in groups.items() for i in members)
-    assert found == [(i, shape_of(text, rules)) for i, text in enumerate(texts)]
+    assert found == [(i, find_shape(text, rules)) for i, text in enumerate(texts)]
 
 
 @quick
@@ -137,7 +137,9 @@ def test_bulk_conversion_agrees_with_single_cells(texts, options, decimal):
     fillers = {"number": "{}", "datetime": "{}-01-01"}
     for kind, filler in fillers.items():
         columns = [Column("x", kind, decimal=decimal)]
-        fitting = [text for text in texts if shape_of(text, rules_for("x", chosen)).kind == kind]
+        fitting = [
+            text for text in texts if find_shape(text, build_rules("x", chosen)).kind == kind
+        ]
         batch = pa.record_batch({"x": fitting + [filler.format(2000 + i) for i in range(FEW + 1)]})
         single = [convert(batch[i : i + 1], columns, chosen)[0][0] for i in range(len(fitting))]
         assert list(convert(batch, columns, chosen)[0])[: len(fitting)] == single

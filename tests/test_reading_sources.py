@@ -17,8 +17,6 @@ from pyarrow import feather, parquet
 from tabrail.modules.errors import InputError
 from tabrail.modules.reading import (
     InputSettings,
-    cells,
-    cells_and_pieces,
     convert,
     describe,
     find_files,
@@ -26,6 +24,8 @@ from tabrail.modules.reading import (
     merge,
     plan,
     plan_table,
+    read_cells,
+    read_cells_and_pieces,
     survey,
 )
 
@@ -47,7 +47,9 @@ def touch(tmp_path, monkeypatch):
 def load(chunks, settings=DEFAULTS):
     chunks = pickle.loads(pickle.dumps(chunks))
     columns = describe(chunks, settings).columns
-    return pa.Table.from_batches([convert(b, columns, settings) for c in chunks for b in cells(c)])
+    return pa.Table.from_batches(
+        [convert(b, columns, settings) for c in chunks for b in read_cells(c)]
+    )
 
 
 def test_folders_and_globs_skip_strays(touch, tmp_path):
@@ -116,7 +118,7 @@ def test_small_files_are_read_together_and_told_apart(tmp_path):
     write(9, "Export\nx,y\n9,Total\n")
     write(20, "y,x\na,20\n")
     write(30, "x;y\n30;a\n")
-    assert [len(batch) for chunk in chunks() for batch in cells(chunk)] == [19, 1, 9, 1, 9]
+    assert [len(batch) for chunk in chunks() for batch in read_cells(chunk)] == [19, 1, 9, 1, 9]
     assert load(chunks())["x"].to_pylist() == [n for n in range(40) if n != 7]
     empty, *others = describe(chunks(), DEFAULTS).notes
     assert empty.endswith("07.csv: no rows.")
@@ -216,7 +218,7 @@ def test_spooled_cells_are_those_of_the_files(tmp_path):
     once = replace(chunk, spool=str(tmp_path / "spool"))
     assert survey(once, DEFAULTS) == survey(chunk, DEFAULTS)
     direct, spooled = (
-        [(batch.to_pylist(), list(pieces)) for batch, pieces in cells_and_pieces(own)]
+        [(batch.to_pylist(), list(pieces)) for batch, pieces in read_cells_and_pieces(own)]
         for own in (chunk, once)
     )
     assert direct == spooled and [pieces for _, pieces in direct] == [[0, 0], [2, 2]]

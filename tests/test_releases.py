@@ -23,7 +23,7 @@ from tabrail.modules.registry.workspace import Workspace
 from tabrail.pipeline import Config, lineage, run
 from tabrail.pipeline.lineage import upkeep
 from tabrail.pipeline.lineage.runs import find_run
-from tabrail.pipeline.lineage.store import linked, open_store
+from tabrail.pipeline.lineage.store import find_linked_artifacts, open_store
 
 TRAINING = {"Transform", "Trainer", "Evaluator", "InfraValidator"}
 
@@ -186,9 +186,9 @@ def test_a_rollback_holds_through_reruns_and_pruning(config):
     assert (rerun.status, rerun.outcome, served(config)) == ("up_to_date", "withdrawn", ["1"])
     store = open_store(config)
     (record,) = store.get_executions_by_type("tabrail.Rollback")
-    assert linked(store, [record.id], Event.INPUT)[record.id]["withdrawn"].uri == second.uri(
-        "Trainer", "model"
-    )
+    assert find_linked_artifacts(store, [record.id], Event.INPUT)[record.id][
+        "withdrawn"
+    ].uri == second.uri("Trainer", "model")
     assert lineage(config, 2)["state"] == "withdrawn"
 
     third = run(config, seed=2)
@@ -202,7 +202,7 @@ def test_a_rollback_holds_through_reruns_and_pruning(config):
         and len(os.listdir(f"{config.workspace}/artifacts/Trainer/model")) == 2
     )
     assert np.isfinite(second.predict(plain(5)).probability_1).all()
-    assert artifacts.training(second.uri("Trainer", "model_run")).members
+    assert artifacts.load_training(second.uri("Trainer", "model_run")).members
     listed = json.loads(tabrail("runs", "--json", "--workspace", config.workspace).stdout)["runs"]
     assert [item["status"] for item in listed] == ["pushed", "pushed", "up_to_date", "pushed"]
     assert (

@@ -15,7 +15,7 @@ from tabrail import components
 from tabrail.modules.errors import DataRefused
 from tabrail.modules.support.files import Path
 from tabrail.pipeline import Config, InputError, interactive_context, run
-from tabrail.pipeline.report.views import fit_hint
+from tabrail.pipeline.report.views import describe_fit
 
 
 def in_browser(path):
@@ -67,7 +67,7 @@ def test_a_stopped_run_has_a_report_that_can_be_rebuilt(tmp_path):
     ],
 )
 def test_the_training_hint(losses, word):
-    assert word in fit_hint(losses)
+    assert word in describe_fit(losses)
 
 
 def test_both_gates_hold_in_a_plain_interactive_context(pushed, tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 from helpers import TREES, examples, plain
 from sklearn.metrics import log_loss
 
-from tabrail.modules.dataset.canonical import canonical
+from tabrail.modules.dataset.canonical import make_canonical
 from tabrail.modules.dataset.fingerprints import RowRecord
 from tabrail.modules.errors import InputError
 from tabrail.pipeline import load, run
@@ -21,7 +21,7 @@ def customers(ids, seed=0):
 def recognise(frame, later, folder, **settings):
     """Returns the table of `frame`, and what its record knows of the `later` rows."""
     table, _ = examples(frame, folder, label="y", **settings)
-    rows = canonical(pa.record_batch(later), table.spellings)
+    rows = make_canonical(pa.record_batch(later), table.spellings)
     return table, RowRecord(table, f"{folder}/fingerprints").recognise(rows)
 
 

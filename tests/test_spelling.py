@@ -13,14 +13,14 @@ from hypothesis import strategies as st
 from starlette.testclient import TestClient
 from typer.testing import CliRunner
 
-from tabrail.modules.dataset.spelling import Spelling, knowing, spelling_of
+from tabrail.modules.dataset.spelling import Spelling, build_spelling, with_known_values
 from tabrail.modules.dataset.table import Contract
 from tabrail.modules.errors import SkewError
-from tabrail.modules.model.spelling_graph import canonical_numbers, canonical_texts
+from tabrail.modules.model.spelling_graph import settle_numbers, settle_texts
 from tabrail.modules.reading import Column, InputSettings
-from tabrail.modules.serving.monitor import Monitor
-from tabrail.modules.serving.server import create_app
-from tabrail.modules.serving.service import Service
+from tabrail.modules.serving.http_api import create_app
+from tabrail.modules.serving.model_manager import Service
+from tabrail.modules.serving.prometheus import Monitor
 from tabrail.pipeline import run
 from tabrail.pipeline.cli import app
 
@@ -34,8 +34,8 @@ TEXTS = st.one_of(
 
 def rules(known=(), pairs=None, missing=()):
     given = InputSettings(missing_values=list(missing))
-    first = spelling_of(Column("x", "text"), given, pairs or {}, Spelling())
-    return knowing(first, first(pa.array(known, pa.string())).drop_null().unique())
+    first = build_spelling(Column("x", "text"), given, pairs or {}, Spelling())
+    return with_known_values(first, first(pa.array(known, pa.string())).drop_null().unique())
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_worked_answers(spelling, cells, values):
 def test_arrow_and_the_graph_agree_and_a_second_pass_changes_nothing(columns, cells):
     spellings = [rules(known, {old: new}, [marker]) for known, old, new, marker in columns]
     cells += [text for known, *others in columns for text in [*known, *others] if text]
-    graph = canonical_texts(tf.constant([cells] * 2), spellings).numpy()
+    graph = settle_texts(tf.constant([cells] * 2), spellings).numpy()
     for spelling, found in zip(spellings, graph, strict=True):
         once = spelling(pa.array(cells))
         assert [text.decode() or None for text in found] == once.to_pylist()
@@ -79,11 +79,11 @@ def test_arrow_and_the_graph_agree_and_a_second_pass_changes_nothing(columns, ce
 def test_a_missing_marker_is_a_value_however_it_is_spelled():
     given = InputSettings(missing_values=["-9.99e2", "1970-01-02", "n.a."])
     number, day = (
-        spelling_of(Column("x", k), given, {}, Spelling()) for k in ("number", "datetime")
+        build_spelling(Column("x", k), given, {}, Spelling()) for k in ("number", "datetime")
     )
     assert (number.missing, day.missing) == ([-999], [86400])
     assert number(pa.array([-999, 86400])).to_pylist() == [None, 86400]
-    found = canonical_numbers(tf.constant([[-999, 86400, np.inf]] * 2, tf.float64), [number, day])
+    found = settle_numbers(tf.constant([[-999, 86400, np.inf]] * 2, tf.float64), [number, day])
     assert np.isnan(found).tolist() == [[True, False, True], [False, True, True]]
 
 

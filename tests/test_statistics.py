@@ -13,7 +13,7 @@ from tabrail.modules.dataset import storage
 from tabrail.modules.dataset.slices import Axis
 from tabrail.modules.support.parallel import Threads
 from tabrail.modules.validation.feature_statistics import FeatureStatistics
-from tabrail.modules.validation.statistics import compute_statistics, statistics_of
+from tabrail.modules.validation.statistics import compute_sample_statistics, compute_statistics
 
 CELLS = {
     pa.int64(): st.integers(-3, 7),
@@ -70,7 +70,7 @@ def test_a_slice_has_the_statistics_of_its_rows(tmp_path):
     )
     assert [d.name for d in found["s"].datasets] == ["All Examples", "g_a", "g_b"]
     assert [d.num_examples for d in found["none"].datasets] == [0]
-    (alone,) = statistics_of(rows.filter(np.array(rows["g"]) == "b"), table).datasets
+    (alone,) = compute_sample_statistics(rows.filter(np.array(rows["g"]) == "b"), table).datasets
     sliced = found["s"].datasets[2]
     assert (sliced.num_examples, sliced.features[0]) == (alone.num_examples, alone.features[0])
     assert sliced.features[1].num_stats.histograms == alone.features[1].num_stats.histograms

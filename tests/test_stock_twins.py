@@ -16,10 +16,10 @@ from tfx.types import artifact_utils, standard_artifacts
 
 from tabrail import components as ours
 from tabrail.components import artifacts, tfrecords
-from tabrail.components.executor import beam_arguments
+from tabrail.components.executor import complete_beam_arguments
 from tabrail.modules.support.parallel import Beam
 from tabrail.pipeline import Config, create_pipeline
-from tabrail.pipeline.lineage.store import connection_config, open_store
+from tabrail.pipeline.lineage.store import build_connection_config, open_store
 
 
 def launch(config, nodes):
@@ -27,9 +27,9 @@ def launch(config, nodes):
     pipeline = Pipeline(
         "twins",
         f"{config.workspace}/artifacts",
-        connection_config(config),
+        build_connection_config(config),
         nodes,
-        beam_pipeline_args=beam_arguments([]),
+        beam_pipeline_args=complete_beam_arguments([]),
     )
     LocalDagRunner().run(pipeline)
     return lambda node, key: next(
@@ -93,7 +93,7 @@ def output(tmp_path_factory):
 @pytest.mark.parametrize("split", ["train", "test"])
 def test_statistics_agree(output, split):
     found = [
-        artifacts.statistics(output(node, "statistics").uri, split).datasets[0]
+        artifacts.load_statistics(output(node, "statistics").uri, split).datasets[0]
         for node in ("StatisticsGen", "StockStatistics")
     ]
     assert found[0].num_examples == found[1].num_examples
@@ -123,7 +123,7 @@ def test_features_agree(output, tmp_path):
 
 
 def test_metrics_agree(output):
-    mine = artifacts.evaluation(output("Evaluator", "evaluation").uri)
+    mine = artifacts.load_evaluation(output("Evaluator", "evaluation").uri)
     (found,) = tfma.load_metrics(output("StockEvaluator", "evaluation").uri)
     theirs = {pair.key.name: pair.value.double_value.value for pair in found.metric_keys_and_values}
     assert theirs["example_count"] == mine.slices[0].rows
@@ -133,7 +133,8 @@ def test_metrics_agree(output):
 
 def test_our_trainer_follows_the_stock_transform(output):
     assert (
-        artifacts.evaluation(output("AfterStockEvaluator", "evaluation").uri).overall["auc"] > 0.7
+        artifacts.load_evaluation(output("AfterStockEvaluator", "evaluation").uri).overall["auc"]
+        > 0.7
     )
 
 
@@ -151,7 +152,7 @@ def test_stock_arguments_keep_working_and_bulk_inferrer_scores_files(pushed, tmp
     output = launch(config, [rows, statistics, ours.BulkInferrer(config=pushed.config)])
     found = output("StatisticsGen", "statistics")
     assert json.loads(found.properties["split_names"].string_value) == ["train"]
-    assert artifacts.statistics(found.uri, "train").datasets[0].num_examples == pytest.approx(
+    assert artifacts.load_statistics(found.uri, "train").datasets[0].num_examples == pytest.approx(
         500, abs=50
     )
     scored = pd.read_csv(f"{output('BulkInferrer', 'inference_result').uri}/predictions.csv")

@@ -30,7 +30,7 @@ def test_a_lock_is_renewed_again_after_an_error_of_the_client(folder, monkeypatc
     attempts, deadline = [], time.monotonic() + 30
     monkeypatch.setattr(locks, "LEASE_SECONDS", 0.06)
     monkeypatch.setattr(files, "write", write)
-    with locks.locked(folder, lambda: None):
+    with locks.hold_lock(folder, lambda: None):
         while len(attempts) < 2 and time.monotonic() < deadline:
             time.sleep(0.01)
         assert len(attempts) >= 2
@@ -42,5 +42,5 @@ def test_a_conflict_between_two_conditional_writes_is_tried_again(folder, monkey
         raise OSError("ConditionalRequestConflict")
 
     monkeypatch.setattr(MemoryFileSystem, "pipe_file", pipe_file)
-    with locks.locked(folder, lambda: None):
+    with locks.hold_lock(folder, lambda: None):
         assert locks.is_locked(folder)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from tabrail.modules import reading
 from tabrail.modules.dataset import cleaning, slices, storage
 from tabrail.modules.dataset import examples as writing
-from tabrail.modules.dataset.canonical import row_hashes
+from tabrail.modules.dataset.canonical import hash_rows
 from tabrail.modules.dataset.fingerprints import RowRecord
 from tabrail.modules.dataset.ingest import ingest
 from tabrail.modules.dataset.sketches import DistinctSketch, QuantileSketch
@@ -91,7 +91,7 @@ def test_row_order_changes_nothing_and_files_come_out_shuffled(tmp_path):
 
 def test_stored_splits_keep_their_meaning():
     rows = pa.record_batch({"n": [3, None], "t": ["köln", None]})
-    assert row_hashes(rows, ["n", "t"]).tolist() == [11760474551018991554, 12688956112216920528]
+    assert hash_rows(rows, ["n", "t"]).tolist() == [11760474551018991554, 12688956112216920528]
 
 
 def test_copies_stay_on_one_side(tmp_path):
@@ -163,8 +163,8 @@ def test_gaps_are_interpolated_along_a_column():
     rows = pa.record_batch(
         {"year": [1, 2, 3, 4, 6, 7, 9], "salary": [8.0, 11, None, 17, None, 26, None]}
     )
-    line = cleaning.line_through(cleaning.known_points(rows, "salary", "year"))
-    filled = cleaning.interpolated(rows["salary"], rows["year"], line)
+    line = cleaning.connect_points(cleaning.collect_known_points(rows, "salary", "year"))
+    filled = cleaning.interpolate_gaps(rows["salary"], rows["year"], line)
     assert filled.to_pylist() == [8, 11, 14, 17, 23, 26, None]
 
 
@@ -178,7 +178,9 @@ def test_only_train_is_interpolated(tmp_path):
 def test_slices_by_column_cross_value_and_range(tmp_path):
     table, splits = examples(plain(), tmp_path, label="y")
     rows = splits["train"]
-    specs = [slices.axes(spec, table) for spec in ("C", ["c", "y"], {"c": "X", "b": ["7"]}, "a")]
+    specs = [
+        slices.resolve_axes(spec, table) for spec in ("C", ["c", "y"], {"c": "X", "b": ["7"]}, "a")
+    ]
     found = {key: len(picked) for key, picked in slices.slice_rows(pa.record_batch(rows), specs)}
     assert found[("c", "x"),] == (rows.c == "x").sum()
     assert found[("c", "z"), ("y", "1")] == ((rows.c == "z") & (rows.y == 1)).sum()
@@ -203,7 +205,7 @@ def test_tallies_do_not_depend_on_batching(rows, pieces, offset):
     )
     assert list(merged.quantiles([0, 1])) == [values.min(), values.max()]
     assert (values <= merged.quantiles(0.5)).mean() == pytest.approx(0.5, abs=0.01 + 1 / rows)
-    hashes = row_hashes(pa.record_batch({"v": values}), ["v"])
+    hashes = hash_rows(pa.record_batch({"v": values}), ["v"])
     distinct = functools.reduce(
         operator.add, map(DistinctSketch.of, np.array_split(hashes, pieces))
     )

@@ -10,10 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tabrail.components import trainer
-from tabrail.modules.dataset.odd_values import wild_dates_in
+from tabrail.modules.dataset.odd_values import find_wild_dates
 from tabrail.modules.dataset.sketches import QuantileSketch
 from tabrail.modules.dataset.table import Contract
-from tabrail.modules.learning.levels import STEPS, running_means
+from tabrail.modules.learning.levels import compute_running_means
+from tabrail.modules.learning.recipe import LEVEL_STEPS as STEPS
 from tabrail.modules.model.card import Card
 from tabrail.pipeline import Config, load, run
 from tabrail.pipeline.lineage import upkeep
@@ -177,7 +178,7 @@ def test_a_wild_date_is_named_with_its_line(config, typo):
 @given(st.integers(20, 5000), st.integers(6, 2000), st.sampled_from([1, 2, 4]))
 def test_honest_dates_are_not_wild(rows, days, growth):
     times = (np.random.default_rng(rows).random(rows) ** (1 / growth) * days).round()
-    assert wild_dates_in(QuantileSketch.of(times)) == []
+    assert find_wild_dates(QuantileSketch.of(times)) == []
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=20)
@@ -187,7 +188,7 @@ def test_a_level_never_rests_on_a_rows_own_label_or_a_later_one(seed, cut):
     groups, steps = rng.integers(3, size=300), rng.integers(STEPS, size=300)
     known, residuals = np.maximum(steps - rng.integers(9, size=300), 0), rng.normal(size=300)
     before, after = (
-        running_means(groups, 3, steps, known, own, np.ones(300), 1.0)[0]
+        compute_running_means(groups, 3, steps, known, own, np.ones(300), 1.0)[0]
         for own in (residuals, residuals + 9 * (steps >= cut))
     )
     assert np.array_equal(before[steps <= cut], after[steps <= cut])

@@ -35,17 +35,17 @@ class Arrays:
     def write(self, column: Any, hit: Any, replacement: Any) -> Any:
         """A copy of `column` with `replacement` (a column, one value or None) in the hit rows."""
         if replacement is None:
-            return _blank(column, hit)
+            return _blank_cells(column, hit)
         whole = np.ndim(replacement) == np.ndim(column)
         if not (whole and getattr(replacement, "dtype", None) == column.dtype):
-            column = _widened(column, replacement)
+            column = _widen_dtype(column, replacement)
         result = column.copy()
         rows = hit.nonzero()[0]
         result[rows] = np.asarray(replacement)[rows] if whole else replacement
         return result
 
 
-def _blank(column: Any, hit: np.ndarray) -> Any:
+def _blank_cells(column: Any, hit: np.ndarray) -> Any:
     if isinstance(column, np.ndarray) and column.dtype.kind in "iub" and column.ndim == 1:
         nullable = pd.arrays.BooleanArray if column.dtype.kind == "b" else pd.arrays.IntegerArray
         return nullable(column, hit, copy=True)
@@ -55,7 +55,7 @@ def _blank(column: Any, hit: np.ndarray) -> Any:
     return result
 
 
-def _widened(column: Any, values: Any) -> Any:
+def _widen_dtype(column: Any, values: Any) -> Any:
     """Returns the column in its own dtype if that holds the values, else in one that does."""
     values = np.ravel(values)
     if isinstance(column, pd.Categorical):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..support.internals import column_arrays, frame_like
+from ..support.internals import build_frame_like, get_column_arrays
 from .backends import Arrays, Tensors, is_tensor
 from .mask import CellSampler
 
@@ -87,10 +87,10 @@ class BaseRandomCellTransform(BatchTransformer):
         if not frame.columns.is_unique:
             raise ValueError("The batch has two columns of one name.")
         keys = self.cols if self.data_fork is None else [(self.data_fork, c) for c in self.cols]
-        before = dict(zip(frame.columns, column_arrays(frame), strict=True))
+        before = dict(zip(frame.columns, get_column_arrays(frame), strict=True))
         after = self._overwrite(before, keys)
         arrays = [new.copy() if new is before[key] else new for key, new in after.items()]
-        return frame_like(frame, arrays)
+        return build_frame_like(frame, arrays)
 
     def _overwrite(self, columns: Mapping[Any, Any], keys: Sequence[Hashable]) -> dict[Any, Any]:
         if absent := [key for key in keys if key not in columns]:

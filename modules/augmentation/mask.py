@@ -15,14 +15,14 @@ class CellSampler:
     def __init__(
         self, n_probs: Sequence[float], columns: int, col_probs: Sequence[float] | None
     ) -> None:
-        counts = _weights("n_probs", n_probs)
+        counts = _check_weights("n_probs", n_probs)
         if not 2 <= len(counts) <= columns + 1:
             raise ValueError(
                 f"n_probs must have 2 to len(cols) + 1 = {columns + 1} entries. Received: {n_probs}"
             )
         if abs(counts.sum() - 1) > 0.001 + 1e-12:
             raise ValueError(f"n_probs must sum to 1. Received: {n_probs}")
-        weights = np.ones(columns) if col_probs is None else _weights("col_probs", col_probs)
+        weights = np.ones(columns) if col_probs is None else _check_weights("col_probs", col_probs)
         if len(weights) != columns:
             raise ValueError(f"col_probs must have one weight per column. Received: {col_probs}")
         most = max(counts.nonzero()[0][-1], 1)
@@ -35,7 +35,9 @@ class CellSampler:
         self._steps = np.cumsum(self.n_probs)[:most]
         # With equal weights and a binomial count, each cell is hit on its own.
         rate = self.n_probs @ np.arange(len(counts)) / columns
-        independent = len(counts) > columns and np.allclose(self.n_probs, binomial(columns, rate))
+        independent = len(counts) > columns and np.allclose(
+            self.n_probs, compute_binomial(columns, rate)
+        )
         self._rate = rate if independent and np.ptp(weights) == 0 else None
 
     def sample(self, rows: Any, backend: Arrays) -> Any:
@@ -52,7 +54,7 @@ class CellSampler:
         return keys < xp.take_along_axis(ranked, hits, axis=1)
 
 
-def binomial(size: int, rate: float) -> np.ndarray:
+def compute_binomial(size: int, rate: float) -> np.ndarray:
     """The chance of each count of hits among `size` cells."""
     if not 0 < rate < 1:
         return 1.0 * (np.arange(size + 1) == size * round(rate))
@@ -62,7 +64,7 @@ def binomial(size: int, rate: float) -> np.ndarray:
     return chances / chances.sum()
 
 
-def _weights(name: str, values: Sequence[float]) -> np.ndarray:
+def _check_weights(name: str, values: Sequence[float]) -> np.ndarray:
     try:
         weights = np.asarray(values, dtype=float)
         if weights.ndim == 1 and np.isfinite(weights).all() and (weights >= 0).all():

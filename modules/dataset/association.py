@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def explained_share(groups: np.ndarray, truth: np.ndarray, numeric: bool) -> float:
+def measure_explained_share(groups: np.ndarray, truth: np.ndarray, numeric: bool) -> float:
     """Returns the leave-one-out R² of the group means: for classes, of their one-hot vectors."""
 
     def measure_errors(groups: np.ndarray) -> np.ndarray:

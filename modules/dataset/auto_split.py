@@ -14,10 +14,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import paired
-from .canonical import floats, hashes, row_hashes
+from ..errors import match_names
+from .canonical import as_floats, hash_cells, hash_rows
 from .file_sample import OF_FILE, OF_NEW, FileSample
-from .labels import targets
+from .labels import encode_targets
 from .roles import DROPPED, could_be_times, is_prose
 from .table import Table
 
@@ -66,11 +66,11 @@ def choose_split(table: Table, samples: FileSample, weight: str | None) -> Choic
     ids = [name for name in table.kinds if name not in dates and _may_be_an_id(name, table)]
     if not (times or ids):
         return None
-    unused = set(paired(filter(None, [weight]), table.kinds).values())
+    unused = set(match_names(filter(None, [weight]), table.kinds).values())
     # A hash split keeps copies of a row together. This also puts the rows in hash order.
-    rows = sample.take(np.unique(row_hashes(sample, table.usable), return_index=True)[1])
+    rows = sample.take(np.unique(hash_rows(sample, table.usable), return_index=True)[1])
     rows = rows[: max(CELLS // len(table.kinds), 2000)]
-    y = targets(rows[table.label.name], table.label)
+    y = encode_targets(rows[table.label.name], table.label)
     if table.label.classes:  # The commonest class against the others.
         y = (y == np.bincount(y + 1).argmax() - 1).astype(float)
     if len(rows) < LEAST_ROWS or not y.std():
@@ -83,12 +83,21 @@ def choose_split(table: Table, samples: FileSample, weight: str | None) -> Choic
     if not names or not (times or ids):
         return None
     x = np.column_stack(
-        [part for name in names for part in _features(rows[name], name in times, y)]
+        [part for name in names for part in _make_features(rows[name], name in times, y)]
     )
-    found = [Choice(_by_time(floats(rows[name]), x, y), "time", name) for name in times]
+    found = [
+        Choice(_measure_time_optimism(as_floats(rows[name]), x, y), "time", name) for name in times
+    ]
     if ids:
         residuals = y - _fit(x, y, min_data_in_leaf=max(30, len(y) // 25)).predict(x)
-        found += [Choice(_by_group(rows[n], residuals, _size(n, table)), "group", n) for n in ids]
+        found += [
+            Choice(
+                _measure_group_optimism(rows[n], residuals, _measure_group_size(n, table)),
+                "group",
+                n,
+            )
+            for n in ids
+        ]
     return max(found) if max(found).optimism >= CLEAR else None
 
 
@@ -102,7 +111,7 @@ def holds_dates(name: str, table: Table) -> bool:
 
 def _orders_files(name: str, files: list[pa.RecordBatch]) -> bool:
     """Whether the files cover one period after another. Several may share a period."""
-    known = (floats(rows[name].drop_null()) for rows in files)
+    known = (as_floats(rows[name].drop_null()) for rows in files)
     spans = sorted(tuple(np.quantile(t, [0.05, 0.95], method="nearest")) for t in known if len(t))
     ends = np.maximum.accumulate([end for _, end in spans])
     starts = [place for place in range(1, len(spans)) if spans[place][0] > ends[place - 1]]
@@ -116,14 +125,14 @@ def _dates_the_rows(name: str, dates: list[str], table: Table, sample: pa.Record
     New rows would repeat a date of the second kind, not come after it. Such a date lies years
     before another in its row, or is scattered over decades and keeps to no schedule.
     """
-    summary, times = table.summaries[name], floats(sample[name])
+    summary, times = table.summaries[name], as_floats(sample[name])
     if summary.distinct < 10 or summary.top_share >= 0.15:
         return False
     values, counts = np.unique(times[np.isfinite(times)], return_counts=True)
     if table.kinds[name] != "datetime" or len(values) < 10:
         return not NAMES_A_BIRTH.search(name)
     for other in (other for other in dates if table.kinds[other] == "datetime"):
-        if np.mean(floats(sample[other]) - times > 2 * YEAR) > 0.75:
+        if np.mean(as_floats(sample[other]) - times > 2 * YEAR) > 0.75:
             return False
     gaps = np.diff(values)
     evenly_spaced = np.mean(gaps < 1.2 * np.median(gaps)) > 0.75
@@ -134,14 +143,18 @@ def _dates_the_rows(name: str, dates: list[str], table: Table, sample: pa.Record
     return span < LIFETIME and not NAMES_A_BIRTH.search(name)
 
 
-def _size(name: str, table: Table) -> float:
+def _measure_group_size(name: str, table: Table) -> float:
     return table.summaries[name].present / max(table.summaries[name].distinct, 1)
 
 
 def _may_be_an_id(name: str, table: Table) -> bool:
     column, summary = next(c for c in table.columns if c.name == name), table.summaries[name]
     whole = column.kind == "text" and not is_prose(summary) or column.integer
-    repeating = summary.distinct >= 30 and _size(name, table) > 1.2 and summary.missing_share < 0.05
+    repeating = (
+        summary.distinct >= 30
+        and _measure_group_size(name, table) > 1.2
+        and summary.missing_share < 0.05
+    )
     is_label = table.label and name == table.label.name
     return whole and repeating and not is_label and not NAMES_A_PLACE.search(name)
 
@@ -152,32 +165,32 @@ def _acts_as_an_id(name: str, table: Table, cells: pa.Array, y: np.ndarray) -> b
         with suppress(pa.ArrowInvalid):
             cells = cells.cast(pa.float64())
     groups, distinct, is_text = (
-        _groups(cells),
+        _number_groups(cells),
         table.summaries[name].distinct,
         cells.type == pa.string(),
     )
-    alike, named = _correlation(groups, y), bool(NAMES_AN_ID.search(name))
+    alike, named = _measure_correlation(groups, y), bool(NAMES_AN_ID.search(name))
     if not is_text:
         means = np.bincount(groups, y) / np.bincount(groups)
         neighbours_alike = np.mean(means[1:] * means[:-1]) / max(alike, 1e-9)
-        if neighbours_alike > (0.6 if named else 0.3) or (floats(cells) % 1 > 0).any():
+        if neighbours_alike > (0.6 if named else 0.3) or (as_floats(cells) % 1 > 0).any():
             return False
     coded = (
         not is_text or pc.mean(pc.match_substring_regex(cells, r"\d").cast(pa.int8())).as_py() > 0.9
     )
     fixes_label = alike > 0.95 and (coded or distinct >= 100)
-    signs = [coded, distinct >= 100, _size(name, table) <= 50]
+    signs = [coded, distinct >= 100, _measure_group_size(name, table) <= 50]
     return alike > 0.05 and bool(fixes_label or sum(signs) + named >= len(signs))
 
 
-def _groups(cells: pa.Array) -> np.ndarray:
+def _number_groups(cells: pa.Array) -> np.ndarray:
     """Numbers the distinct cells from 0. Numbers keep their order."""
     return np.unique(
-        hashes(cells) if cells.type == pa.string() else floats(cells), return_inverse=True
+        hash_cells(cells) if cells.type == pa.string() else as_floats(cells), return_inverse=True
     )[1]
 
 
-def _correlation(groups: np.ndarray, values: np.ndarray) -> float:
+def _measure_correlation(groups: np.ndarray, values: np.ndarray) -> float:
     """Returns the correlation between two rows of one group, less three standard errors."""
     others = np.bincount(groups)[groups] - 1
     mean_of_others = (np.bincount(groups, values)[groups] - values) / np.maximum(others, 1)
@@ -188,13 +201,13 @@ def _correlation(groups: np.ndarray, values: np.ndarray) -> float:
     return found - 3 * max(1 - found**2, 0) * np.sqrt(2 / paired.sum())
 
 
-def _features(cells: pa.Array, is_time: bool, y: np.ndarray) -> Iterator[np.ndarray]:
+def _make_features(cells: pa.Array, is_time: bool, y: np.ndarray) -> Iterator[np.ndarray]:
     if cells.type == pa.string():  # A category counts as its mean label, shrunk if it is rare.
-        groups = _groups(cells)
+        groups = _number_groups(cells)
         counts = np.bincount(groups)
         yield np.where(counts >= 30, np.bincount(groups, y) / counts, 0)[groups]
         return
-    yield (values := floats(cells))
+    yield (values := as_floats(cells))
     if is_time:
         yield from (values % 86_400, (values // 86_400 + 3) % 7, values // 86_400 % 365.25)
 
@@ -205,14 +218,16 @@ def _fit(x: np.ndarray, y: np.ndarray, **settings: Any) -> Any:
     return lightgbm.train(TREES | QUIET | settings, lightgbm.Dataset(x, y), 60)
 
 
-def _by_time(times: np.ndarray, x: np.ndarray, y: np.ndarray) -> float:
+def _measure_time_optimism(times: np.ndarray, x: np.ndarray, y: np.ndarray) -> float:
     """Returns the larger optimism of the last two periods, as one of them may have been calm."""
     periods = pairwise(np.nanquantile(times, ORIGINS))
     known = ((start, ~(times > end)) for start, end in periods)
-    return max(_in_period(times[own], x[own], y[own], start) for start, own in known)
+    return max(_measure_period_optimism(times[own], x[own], y[own], start) for start, own in known)
 
 
-def _in_period(times: np.ndarray, x: np.ndarray, y: np.ndarray, start: float) -> float:
+def _measure_period_optimism(
+    times: np.ndarray, x: np.ndarray, y: np.ndarray, start: float
+) -> float:
     """Returns the optimism of a random split for the rows after `start`.
 
     Half of the latest rows are scored by a model of the past, and by one that has the others.
@@ -227,11 +242,13 @@ def _in_period(times: np.ndarray, x: np.ndarray, y: np.ndarray, start: float) ->
         np.mean(past[scored] ** 2) or 1
     )
     # A larger model would also learn each row's error from its two neighbours in time.
-    near = max(_correlation(np.arange(len(y)) // 2, mixed[np.argsort(times, kind="stable")]), 0)
+    near = max(
+        _measure_correlation(np.arange(len(y)) // 2, mixed[np.argsort(times, kind="stable")]), 0
+    )
     return 1 - (1 - gain) * (1 - 2 * near**2 / (1 + near**2))
 
 
-def _by_group(cells: pa.Array, residuals: np.ndarray, size: float) -> float:
+def _measure_group_optimism(cells: pa.Array, residuals: np.ndarray, size: float) -> float:
     """The share of a row's error that the other rows of its group in `train` would explain."""
-    alike, others = max(_correlation(_groups(cells), residuals), 0), 0.8 * (size - 1)
+    alike, others = max(_measure_correlation(_number_groups(cells), residuals), 0), 0.8 * (size - 1)
     return alike**2 * others / (1 + max(others - 1, 0) * alike)

@@ -12,13 +12,13 @@ from ..reading.text import tidy
 from .spelling import Spelling
 
 
-def canonical(batch: pa.RecordBatch, spellings: Mapping[str, Spelling]) -> pa.RecordBatch:
+def make_canonical(batch: pa.RecordBatch, spellings: Mapping[str, Spelling]) -> pa.RecordBatch:
     """The reader's typed batch in canonical values."""
     names, plain = batch.schema.names, Spelling()
     return pa.record_batch([spellings.get(n, plain)(batch[n]) for n in names], names=names)
 
 
-def canonical_value(
+def read_config_value(
     value: object, kind: str, setting: str, spelling: Spelling | None = None
 ) -> float | str:
     """A value from the config, for a column of the given kind."""
@@ -34,7 +34,7 @@ def canonical_value(
         raise InputError(f'{setting}: "{value}" is not {expected}.') from None
 
 
-def shown(value: float | str | None, kind: str) -> str:
+def format_value(value: float | str | None, kind: str) -> str:
     """A canonical value for people to read."""
     if value is None or isinstance(value, str):
         return "(missing)" if value is None else value
@@ -43,22 +43,22 @@ def shown(value: float | str | None, kind: str) -> str:
     return f"{value:.15g}"
 
 
-def iso_time(value: float, kind: str) -> str:
+def format_iso_time(value: float, kind: str) -> str:
     """Spells a time in ISO 8601. A number that stands for a time stays a number."""
-    return shown(value, kind).replace(" ", "T")
+    return format_value(value, kind).replace(" ", "T")
 
 
-def floats(column: pa.Array) -> np.ndarray:
+def as_floats(column: pa.Array) -> np.ndarray:
     """Returns a column as float64, with NaN for missing."""
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-def day_numbers(times: pa.Array) -> np.ndarray:
+def number_days(times: pa.Array) -> np.ndarray:
     """Counts days since 1970. A missing time counts as its first day."""
-    return (np.nan_to_num(floats(times)) // 86_400).astype(np.int64)
+    return (np.nan_to_num(as_floats(times)) // 86_400).astype(np.int64)
 
 
-def mix(bits: np.ndarray) -> np.ndarray:
+def mix_bits(bits: np.ndarray) -> np.ndarray:
     """Scrambles bits as SplitMix64 does.
 
     Stored splits rest on this function and on the cells' hashes, so neither may change.
@@ -71,26 +71,26 @@ def mix(bits: np.ndarray) -> np.ndarray:
     return bits
 
 
-def hashes(column: pa.Array) -> np.ndarray:
+def hash_cells(column: pa.Array) -> np.ndarray:
     """A uint64 for each cell, the same for 3 and 3.0."""
     if pa.types.is_string(column.type):
         coded = column.fill_null("").dictionary_encode()
-        return text_hashes(coded.dictionary)[coded.indices.to_numpy()]
-    return number_hashes(floats(column.cast(pa.float64(), safe=False).fill_null(np.inf)) + 0.0)
+        return hash_texts(coded.dictionary)[coded.indices.to_numpy()]
+    return hash_numbers(as_floats(column.cast(pa.float64(), safe=False).fill_null(np.inf)) + 0.0)
 
 
-def text_hashes(texts: pa.Array) -> np.ndarray:
+def hash_texts(texts: pa.Array) -> np.ndarray:
     found = map(farmhash.fingerprint64, texts.to_numpy(zero_copy_only=False))
     return np.fromiter(found, np.uint64, len(texts))
 
 
-def number_hashes(numbers: np.ndarray) -> np.ndarray:
-    return mix(numbers.view(np.uint64))
+def hash_numbers(numbers: np.ndarray) -> np.ndarray:
+    return mix_bits(numbers.view(np.uint64))
 
 
-def row_hashes(batch: pa.RecordBatch, names: list[str]) -> np.ndarray:
+def hash_rows(batch: pa.RecordBatch, names: list[str]) -> np.ndarray:
     """A uint64 for each row, from the named columns in the given order."""
     total = np.zeros(batch.num_rows, np.uint64)
     for name in names:
-        total = mix(total + hashes(batch[name]) + np.uint64(0x9E3779B97F4A7C15))
+        total = mix_bits(total + hash_cells(batch[name]) + np.uint64(0x9E3779B97F4A7C15))
     return total

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from ..errors import InputError
 from ..settings.rows import Condition
-from .canonical import canonical_value, floats
+from .canonical import as_floats, read_config_value
 from .sketches import QuantileSketch
 from .spelling import Spelling
 
@@ -16,9 +16,11 @@ Points = dict[float, tuple[float, int]]
 """For each place along a column: the sum of the values known there, and their count."""
 
 
-def meets(column: pa.Array, kind: str, spelling: Spelling, condition: Condition) -> np.ndarray:
+def check_condition(
+    column: pa.Array, kind: str, spelling: Spelling, condition: Condition
+) -> np.ndarray:
     def value(given: object) -> float | str:
-        return canonical_value(given, kind, "cleaning.keep_if", spelling)
+        return read_config_value(given, kind, "cleaning.keep_if", spelling)
 
     cells = column if kind == "text" else column.cast(pa.float64())
     tests = [pc.invert(pc.is_in(cells, pa.array(map(value, condition.none_of), cells.type)))]
@@ -33,7 +35,7 @@ def meets(column: pa.Array, kind: str, spelling: Spelling, condition: Condition)
     return np.all([test.fill_null(False).to_numpy(zero_copy_only=False) for test in tests], axis=0)
 
 
-def fences(name: str, sketch: QuantileSketch, reach: float) -> tuple[float, float]:
+def find_fences(name: str, sketch: QuantileSketch, reach: float) -> tuple[float, float]:
     """Returns Tukey's fences, which lie `reach` interquartile ranges past each quartile."""
     low, high = sketch.quantiles([0.25, 0.75])
     if low == high:
@@ -44,28 +46,28 @@ def fences(name: str, sketch: QuantileSketch, reach: float) -> tuple[float, floa
     return low - reach * (high - low), high + reach * (high - low)
 
 
-def outliers(batch: pa.RecordBatch, bounds: Mapping[str, tuple[float, float]]) -> np.ndarray:
+def mark_outliers(batch: pa.RecordBatch, bounds: Mapping[str, tuple[float, float]]) -> np.ndarray:
     outside = np.zeros(batch.num_rows, bool)
     for name, (low, high) in bounds.items():
-        outside |= (floats(batch[name]) < low) | (floats(batch[name]) > high)
+        outside |= (as_floats(batch[name]) < low) | (as_floats(batch[name]) > high)
     return outside
 
 
-def known_points(batch: pa.RecordBatch, name: str, along: str) -> Points:
-    pairs = pa.table({"x": floats(batch[along]), "y": batch[name]})
+def collect_known_points(batch: pa.RecordBatch, name: str, along: str) -> Points:
+    pairs = pa.table({"x": as_floats(batch[along]), "y": batch[name]})
     pairs = pairs.filter(pc.and_(batch[along].is_valid(), batch[name].is_valid()))
     sums = pairs.group_by("x", use_threads=False).aggregate([("y", "sum"), ("y", "count")])
     return {row["x"]: (row["y_sum"], row["y_count"]) for row in sums.to_pylist()}
 
 
-def line_through(points: Points) -> np.ndarray:
+def connect_points(points: Points) -> np.ndarray:
     """Returns an array [2, n] of the places in order, and of the mean value at each."""
     return np.array([(x, total / n) for x, (total, n) in sorted(points.items())]).reshape(-1, 2).T
 
 
-def interpolated(column: pa.Array, along: pa.Array, line: np.ndarray) -> pa.Array:
+def interpolate_gaps(column: pa.Array, along: pa.Array, line: np.ndarray) -> pa.Array:
     """Fills the gaps that lie between two known points, and no others."""
     if not line.size:
         return column
-    guesses = np.interp(floats(along), line[0], line[1], left=np.nan, right=np.nan)
+    guesses = np.interp(as_floats(along), line[0], line[1], left=np.nan, right=np.nan)
     return pc.coalesce(column, pa.array(guesses, from_pandas=True))

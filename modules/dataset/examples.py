@@ -14,11 +14,11 @@ from ..support import files, spool
 from ..support.merging import add
 from ..support.parallel import Beam
 from . import cleaning, split, storage
-from .canonical import floats, mix, row_hashes
+from .canonical import as_floats, hash_rows, mix_bits
 from .fingerprints import write_fingerprints
 from .identity import choose_key
 from .ingest import Ingested, Part
-from .labels import class_indices
+from .labels import index_classes
 from .rereading import without_originals
 from .roles import DROPPED
 from .sketches import DistinctSketch, QuantileSketch
@@ -71,19 +71,27 @@ def write_examples(ingested: Ingested, config: Config, folder: str, beam: Beam) 
     def write(rule: SplitRule) -> tuple:
         table.split = rule
         job = _Job(table, rule, folder, asked.drop_duplicates)
-        groups = _grouped(parts, job, beam)
+        groups = _group_parts(parts, job, beam)
         if own_test:
             job = replace(job, test_groups=[[part.path] for part in own_test])
             if rule.by != "copies":  # Where most rows have copies, equal ones are not the same row.
-                found = beam.reduce("TestRows", job.test_groups, partial(_hashes, job=job), add)
+                found = beam.reduce(
+                    "TestRows", job.test_groups, partial(_hash_test_rows, job=job), add
+                )
                 job = replace(job, test_rows=np.unique(np.concatenate(found)))
             groups += job.test_groups
         if reaches:
-            train = beam.reduce("Fences", groups, partial(_sketch, job=job, names=reaches), add)
-            job = replace(job, fences={n: cleaning.fences(n, train[n], reaches[n]) for n in train})
+            train = beam.reduce(
+                "Fences", groups, partial(_sketch_train, job=job, names=reaches), add
+            )
+            job = replace(
+                job, fences={n: cleaning.find_fences(n, train[n], reaches[n]) for n in train}
+            )
         if along:
-            points = beam.reduce("Points", groups, partial(_points, job=job, along=along), add)
-            lines = {n: (along[n], cleaning.line_through(known)) for n, known in points.items()}
+            points = beam.reduce(
+                "Points", groups, partial(_collect_points, job=job, along=along), add
+            )
+            lines = {n: (along[n], cleaning.connect_points(known)) for n, known in points.items()}
             job = replace(job, lines=lines)
         return beam.reduce("Split", list(enumerate(groups)), partial(_write, job=job), add)
 
@@ -109,7 +117,7 @@ def write_examples(ingested: Ingested, config: Config, folder: str, beam: Beam) 
     return table
 
 
-def _grouped(parts: list[Part], job: _Job, beam: Beam) -> list[list[str]]:
+def _group_parts(parts: list[Part], job: _Job, beam: Beam) -> list[list[str]]:
     """The parts that make up each output file. Where it matters, equal rows come together."""
     loads = np.cumsum([max(part.rows / FILE_ROWS, part.size / FILE_BYTES) for part in parts])
     groups: dict[int, list[str]] = {}
@@ -125,53 +133,61 @@ def _grouped(parts: list[Part], job: _Job, beam: Beam) -> list[list[str]]:
 def _deal(paths: list[str], job: _Job, buckets: int) -> dict[int, list[str]]:
     rows = storage.load(paths)
     names = list(job.rule.columns) if job.rule.by == "copies" else job.undropped
-    dealt = row_hashes(rows, names) % np.uint64(buckets)
+    dealt = hash_rows(rows, names) % np.uint64(buckets)
     written = {int(bucket): [f"{paths[0]}-{bucket}{spool.SUFFIX}"] for bucket in np.unique(dealt)}
     for bucket, (path,) in written.items():
         storage.write(path, rows.filter(dealt == bucket))
     return written
 
 
-def _hashes(paths: list[str], job: _Job) -> list[np.ndarray]:
-    return [row_hashes(storage.load(paths), job.table.usable)]
+def _hash_test_rows(paths: list[str], job: _Job) -> list[np.ndarray]:
+    return [hash_rows(storage.load(paths), job.table.usable)]
 
 
 def _sketch_times(path: str, name: str) -> QuantileSketch:
-    return QuantileSketch.of(floats(storage.load([path], [name])[name]))
+    return QuantileSketch.of(as_floats(storage.load([path], [name])[name]))
 
 
 def _divide(paths: list[str], job: _Job) -> tuple[pa.RecordBatch, np.ndarray, np.ndarray, dict]:
     """The rows, their sides (-1 for none) and split keys, and counts of what was left out."""
     rows, label, counts = storage.load(paths), job.table.label, {}
     if label and label.strays:
-        kept = rows.filter(class_indices(rows[label.name], label) >= 0)
+        kept = rows.filter(index_classes(rows[label.name], label) >= 0)
         counts["rows of a third class"], rows = len(rows) - len(kept), kept
     if job.drop_duplicates:
-        kept = rows.take(np.unique(row_hashes(rows, job.undropped), return_index=True)[1])
+        kept = rows.take(np.unique(hash_rows(rows, job.undropped), return_index=True)[1])
         counts["duplicate rows"], rows = len(rows) - len(kept), kept
-    keys = split.keys(rows, job.rule, label.name if label else None)
-    sides = np.full(len(rows), 2) if paths in job.test_groups else split.sides(rows, job.rule, keys)
+    keys = split.hash_split_keys(rows, job.rule, label.name if label else None)
+    sides = (
+        np.full(len(rows), 2)
+        if paths in job.test_groups
+        else split.assign_sides(rows, job.rule, keys)
+    )
     if job.test_rows is not None:
-        tested = np.isin(row_hashes(rows, job.table.usable), job.test_rows) & (sides < 2)
+        tested = np.isin(hash_rows(rows, job.table.usable), job.test_rows) & (sides < 2)
         counts["training rows that are also in test_data"], sides[tested] = int(tested.sum()), -1
-    outside = cleaning.outliers(rows, job.fences) & (sides == 0)
+    outside = cleaning.mark_outliers(rows, job.fences) & (sides == 0)
     counts["outliers in train"], sides[outside] = int(outside.sum()), -1
     return rows, sides, keys, counts
 
 
-def _train(paths: list[str], job: _Job) -> pa.RecordBatch:
+def _load_train(paths: list[str], job: _Job) -> pa.RecordBatch:
     rows, sides, *_ = _divide(paths, job)
     return rows.filter(sides == 0)
 
 
-def _sketch(paths: list[str], job: _Job, names: Iterable[str]) -> dict[str, QuantileSketch]:
-    train = _train(paths, job)
-    return {name: QuantileSketch.of(floats(train[name])) for name in names}
+def _sketch_train(paths: list[str], job: _Job, names: Iterable[str]) -> dict[str, QuantileSketch]:
+    train = _load_train(paths, job)
+    return {name: QuantileSketch.of(as_floats(train[name])) for name in names}
 
 
-def _points(paths: list[str], job: _Job, along: dict[str, str]) -> dict[str, cleaning.Points]:
-    train = _train(paths, job)
-    return {name: cleaning.known_points(train, name, other) for name, other in along.items()}
+def _collect_points(
+    paths: list[str], job: _Job, along: dict[str, str]
+) -> dict[str, cleaning.Points]:
+    train = _load_train(paths, job)
+    return {
+        name: cleaning.collect_known_points(train, name, other) for name, other in along.items()
+    }
 
 
 def _write(numbered: tuple[int, list[str]], job: _Job) -> tuple:
@@ -184,10 +200,10 @@ def _write(numbered: tuple[int, list[str]], job: _Job) -> tuple:
     learned = np.isin(sides, [0, 1])
     write_fingerprints(f"{job.folder}/{FINGERPRINTS}/{file}", rows, job.table, learned)
     whole_row = not job.rule.column and list(job.rule.columns) != sorted(job.table.key)
-    order = np.argsort(mix(keys if whole_row else row_hashes(rows, job.undropped)))
+    order = np.argsort(mix_bits(keys if whole_row else hash_rows(rows, job.undropped)))
     train, evaluation, test = (rows.take(order[sides[order] == side]) for side in range(3))
     for name, (along, line) in job.lines.items():
-        filled = cleaning.interpolated(train[name], train[along], line)
+        filled = cleaning.interpolate_gaps(train[name], train[along], line)
         counts[f'gaps filled in "{name}"'] = train[name].null_count - filled.null_count
         train = train.set_column(train.schema.get_field_index(name), name, filled)
     splits = dict(zip(SPLITS, [*map(without_originals, (train, evaluation)), test], strict=True))
@@ -195,5 +211,5 @@ def _write(numbered: tuple[int, list[str]], job: _Job) -> tuple:
         storage.write(f"{job.folder}/Split-{name}/{file}", splits[name])
     label = job.table.label
     numeric = label and job.table.kinds[label.name] == "number"
-    labels = QuantileSketch.of(floats(train[label.name]) if label and numeric else np.empty(0))
+    labels = QuantileSketch.of(as_floats(train[label.name]) if label and numeric else np.empty(0))
     return {name: len(splits[name]) for name in SPLITS}, counts, DistinctSketch.of(keys), labels

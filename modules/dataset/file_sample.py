@@ -45,16 +45,16 @@ class FileSample:
         cls, rows: pa.RecordBatch, file: np.ndarray, new: np.ndarray, rank: np.ndarray, sizes: Sizes
     ) -> Self:
         samples = {
-            OF_FILE: _lowest(rank, file, sizes.of_file),
-            NEW_IN_FILE: new & _lowest(rank, 2 * file + new, sizes.new_in_file),
-            OF_NEW: new & _lowest(rank, new, sizes.of_new),
+            OF_FILE: _mark_lowest(rank, file, sizes.of_file),
+            NEW_IN_FILE: new & _mark_lowest(rank, 2 * file + new, sizes.new_in_file),
+            OF_NEW: new & _mark_lowest(rank, new, sizes.of_new),
         }
         columns = dict(zip(rows.schema.names, rows.columns, strict=True))
         marked = pa.record_batch(columns | {FILE: file, NEW: new, RANK: rank} | samples)
         return cls(marked.filter(np.any(list(samples.values()), axis=0)), sizes)
 
     def __add__(self, other: Self) -> Self:
-        both = storage.joined([self.rows, other.rows])
+        both = storage.join_batches([self.rows, other.rows])
         assert self.sizes
         return self.of(
             both, np.array(both[FILE]), np.array(both[NEW]), np.array(both[RANK]), self.sizes
@@ -74,7 +74,7 @@ class FileSample:
             yield int(file), rows.slice(start, count)
 
 
-def file_numbers(rows: pa.RecordBatch) -> np.ndarray:
+def get_file_numbers(rows: pa.RecordBatch) -> np.ndarray:
     """Returns the number of each row's file, or 0 if the rows do not name their files."""
     return np.array(rows[FILE]) if FILE in rows.schema.names else np.zeros(len(rows), int)
 
@@ -83,7 +83,7 @@ def load_sample(path: Path) -> FileSample | None:
     return FileSample(storage.load([str(path)])) if path.exists() else None
 
 
-def _lowest(rank: np.ndarray, groups: np.ndarray, most: int) -> np.ndarray:
+def _mark_lowest(rank: np.ndarray, groups: np.ndarray, most: int) -> np.ndarray:
     """Which rows are among the `most` lowest of their group."""
     kept, groups = np.ones(len(rank), bool), groups.astype(int)
     for group in np.flatnonzero(np.bincount(groups) > most):

@@ -16,8 +16,8 @@ import pyarrow.parquet as pq
 from ..support import files
 from ..support.merging import once_per_process
 from . import split
-from .canonical import floats, hashes, row_hashes
-from .file_sample import file_numbers
+from .canonical import as_floats, hash_cells, hash_rows
+from .file_sample import get_file_numbers
 from .table import Table
 
 MOST_REPEATS = 0.25
@@ -33,9 +33,9 @@ class Seen(NamedTuple):
 
 
 def write_fingerprints(path: str, rows: pa.RecordBatch, table: Table, learned: np.ndarray) -> None:
-    columns = {"fingerprint": np.sort(_by_cells(rows, table) | learned * 1 << LABEL_BITS)}
+    columns = {"fingerprint": np.sort(_fingerprint_cells(rows, table) | learned * 1 << LABEL_BITS)}
     if table.key:
-        columns["key"] = np.sort(_by_key(rows, table) | learned * 1 << CELL_BITS)
+        columns["key"] = np.sort(_fingerprint_key(rows, table) | learned * 1 << CELL_BITS)
     with files.create(path) as file:
         encoding = {"use_dictionary": False, "column_encoding": "DELTA_BINARY_PACKED"}
         pq.write_table(pa.table(columns), file, **encoding)
@@ -67,7 +67,7 @@ class RowRecord:
         names, nothing = rows.schema.names, np.zeros(len(rows), bool)
         if not (self.folder and self.can_recognise(names)):
             return Seen(nothing, nothing, self._learned_by_rule(rows, with_test) & may_be_old)
-        known, prints = _load(self.folder, self.table.origin), _by_cells(rows, self.table)
+        known, prints = _load(self.folder, self.table.origin), _fingerprint_cells(rows, self.table)
         unlabelled, mark = prints >> LABEL_BITS << LABEL_BITS, 1 << LABEL_BITS
         cells = _find(known.cells, unlabelled, 2 * mark) >= 0
         labelled = (_find(known.cells, prints, 1) >= 0) | (
@@ -90,14 +90,18 @@ class RowRecord:
         if not rule or rule.by == "copies" or not set(rule.columns) <= set(rows.schema.names):
             return np.zeros(len(rows), bool)
         if rule.column and rule.learned_until is not None:
-            return ~(floats(rows[rule.column]) > rule.learned_until)
-        return split.sides(rows, rule, split.keys(rows, rule)) < 2
+            return ~(as_floats(rows[rule.column]) > rule.learned_until)
+        return split.assign_sides(rows, rule, split.hash_split_keys(rows, rule)) < 2
 
     def _learned_by_key(
         self, rows: pa.RecordBatch, known: np.ndarray, changed: np.ndarray, with_test: bool
     ) -> np.ndarray:
         """Marks learned keys, except in files where the key now stands for other rows."""
-        prints, mark, files = _by_key(rows, self.table), 1 << CELL_BITS, file_numbers(rows)
+        prints, mark, files = (
+            _fingerprint_key(rows, self.table),
+            1 << CELL_BITS,
+            get_file_numbers(rows),
+        )
         starts = prints >> CELL_BITS << CELL_BITS
         places = _find(known, starts, 2 * mark)
         learned = (places if with_test else _find(known, starts | mark, mark)) >= 0
@@ -119,21 +123,21 @@ def _are_alike(old: np.ndarray, new: np.ndarray) -> bool:
     return bool((agreed - chance > np.maximum(luck, (1 - chance) / 2)).any())
 
 
-def _by_cells(rows: pa.RecordBatch, table: Table) -> np.ndarray:
+def _fingerprint_cells(rows: pa.RecordBatch, table: Table) -> np.ndarray:
     label = table.label and table.label.name
-    low = hashes(rows[label]) >> np.uint64(56) if label in rows.schema.names else np.uint64(0)
-    high = row_hashes(rows, table.identity) >> np.uint64(21)
+    low = hash_cells(rows[label]) >> np.uint64(56) if label in rows.schema.names else np.uint64(0)
+    high = hash_rows(rows, table.identity) >> np.uint64(21)
     return (high << np.uint64(LABEL_BITS + 1) | low).view(np.int64)
 
 
-def _by_key(rows: pa.RecordBatch, table: Table) -> np.ndarray:
+def _fingerprint_key(rows: pa.RecordBatch, table: Table) -> np.ndarray:
     """Fingerprints rows by their key and, under a time split, by their time."""
     names = [*table.key, *filter(None, [table.time_axis])]
-    prints = row_hashes(rows, names) >> np.uint64(22) << np.uint64(CELL_BITS + 1)
+    prints = hash_rows(rows, names) >> np.uint64(22) << np.uint64(CELL_BITS + 1)
     others = [name for name in table.usable if name not in names]
     varied = sorted(others, key=lambda name: (table.summaries[name].top_share, name))
     for place, name in enumerate(varied[:CELL_BITS]):
-        prints |= hashes(rows[name]) >> np.uint64(63) << np.uint64(place)
+        prints |= hash_cells(rows[name]) >> np.uint64(63) << np.uint64(place)
     return prints.view(np.int64)
 
 

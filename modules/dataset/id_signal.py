@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .association import explained_share
-from .canonical import floats, hashes
-from .labels import targets
+from .association import measure_explained_share
+from .canonical import as_floats, hash_cells
+from .labels import encode_targets
 from .table import Table
 
 LEAST_SHARE = 0.01  # Of the label's variance.
@@ -23,11 +23,13 @@ def find_predictive_ids(names: list[str], rows: pa.RecordBatch, table: Table) ->
     label = table.target
     if not label.classes and table.kinds[label.name] != "number":
         return []
-    truth, found = targets(rows[label.name], label), []
+    truth, found = encode_targets(rows[label.name], label), []
     if label.classes:
         rows, truth = rows.filter(truth >= 0), truth[truth >= 0]
     for name in names:
-        share = max(explained_share(own, truth, not label.classes) for own in _group(rows[name]))
+        share = max(
+            measure_explained_share(own, truth, not label.classes) for own in _group(rows[name])
+        )
         if share > LEAST_SHARE + 30 / len(rows) and not _numbers_rows(name, rows[name], share):
             found.append(name)
     return found
@@ -36,9 +38,9 @@ def find_predictive_ids(names: list[str], rows: pa.RecordBatch, table: Table) ->
 def _group(cells: pa.Array) -> list[np.ndarray]:
     """Groups numbers by their size, and texts by how they start. Gaps are a group as well."""
     if pa.types.is_string(cells.type):
-        starts = (hashes(pc.utf8_slice_codeunits(cells, 0, length)) for length in (1, 3))
+        starts = (hash_cells(pc.utf8_slice_codeunits(cells, 0, length)) for length in (1, 3))
         return [np.unique(own, return_inverse=True)[1] for own in starts]
-    values = floats(cells)
+    values = as_floats(cells)
     edges = np.nanquantile(values, np.linspace(0, 1, BINS + 1)[1:])
     return [np.searchsorted(edges, values)]
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pyarrow as pa
 
-from .canonical import row_hashes
+from .canonical import hash_rows
 from .file_sample import OF_FILE, FileSample
 from .profile import Profile
-from .roles import DROPPED, ID_LIKE, reason_to_leave_out
+from .roles import DROPPED, ID_LIKE, find_reason_to_leave_out
 from .table import Table
 
 FEW = 0.02  # A smaller share of copies whose labels differ may be corrections.
@@ -28,7 +28,7 @@ def choose_key(table: Table, asked: list[str], sample: FileSample) -> list[str]:
             continue
         # Over several snapshots an id repeats, so it may look like one only within a file.
         alone = Profile.of(largest[name]).summary()
-        is_id = ID_LIKE in (table.left_out.get(name), reason_to_leave_out(column, alone))
+        is_id = ID_LIKE in (table.left_out.get(name), find_reason_to_leave_out(column, alone))
         if is_id and all(_is_unique(rows[name]) for rows in files):
             found.append(name)
     return sorted(found, key=lambda name: _is_a_counter(table, name))[:1]
@@ -44,7 +44,7 @@ def splits_by_key(table: Table, sample: FileSample) -> bool:
         return False
     rows = sample.part(OF_FILE)
     cells, with_key = (
-        len(np.unique(row_hashes(rows, names)))
+        len(np.unique(hash_rows(rows, names)))
         for names in (table.usable, [*table.usable, *table.key])
     )
     return with_key == cells
@@ -53,12 +53,12 @@ def splits_by_key(table: Table, sample: FileSample) -> bool:
 def repeats_by_chance(table: Table, sample: FileSample) -> bool:
     """Whether equal rows are different cases: their columns allow few rows, or labels differ."""
     rows, names = sample.part(OF_FILE), table.usable
-    distinct = len(np.unique(row_hashes(rows, names)))
+    distinct = len(np.unique(hash_rows(rows, names)))
     summaries = [table.summaries[name] for name in names]
     if math.prod(item.distinct + bool(item.missing) for item in summaries) <= 10 * distinct:
         return True
     label = [table.label.name] if table.label else []
-    return len(np.unique(row_hashes(rows, [*names, *label]))) > (1 + FEW) * distinct
+    return len(np.unique(hash_rows(rows, [*names, *label]))) > (1 + FEW) * distinct
 
 
 def _is_unique(cells: pa.Array) -> bool:

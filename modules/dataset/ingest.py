@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import reading
-from ..errors import InputError, paired, quoted
+from ..errors import InputError, match_names, quote_values
 from ..features import Task
 from ..reading import Chunk, Column, InferredTypes, InputSettings
-from ..reading.chunks import partition_of
+from ..reading.chunks import find_partition_columns
 from ..reading.limits import MAX_NUMBER
 from ..settings.config import Config
 from ..support import spool
@@ -20,20 +20,27 @@ from ..support.merging import add
 from ..support.parallel import Beam
 from . import storage
 from .auto_split import holds_dates
-from .canonical import floats
-from .cleaning import meets
+from .canonical import as_floats
+from .cleaning import check_condition
 from .file_sample import FILE, OF_FILE, FileSample, Sizes
 from .id_signal import find_predictive_ids
-from .labels import count_classes, describe_label, dtype_of, require_known_classes
+from .labels import count_classes, describe_label, infer_label_dtype, require_known_classes
 from .novelty import mark_new_rows
 from .odd_places import locate_odd_labels, locate_wild_dates
-from .profile import profile
-from .recipe import Origins, Recipe, canonical_rows, make_recipe, meant, texts_of
+from .profile import profile_columns
 from .repeated_files import describe_repeats, find_repeats, sum_files
 from .rereading import with_originals
-from .roles import DROPPED, ID_LIKE, LOGGED, NOT_IN_SCHEMA, reason_to_leave_out
+from .roles import DROPPED, ID_LIKE, LOGGED, NOT_IN_SCHEMA, find_reason_to_leave_out
+from .row_reading import (
+    Origins,
+    Recipe,
+    make_recipe,
+    read_as_text,
+    read_canonical_rows,
+    resolve_column_names,
+)
 from .sketches import QuantileSketch
-from .spelling import knowing
+from .spelling import with_known_values
 from .table import Contract, Table
 from .task import infer_task
 
@@ -52,7 +59,7 @@ class Ingested(NamedTuple):
     sample: FileSample
 
 
-def spooled(chunks: list[Chunk], beam: Beam) -> list[Chunk]:
+def attach_spools(chunks: list[Chunk], beam: Beam) -> list[Chunk]:
     """Gives each chunk a scratch file, which the survey fills so that none is parsed twice."""
     return [replace(chunk, spool=f"{beam.scratch}/cells-{chunk.index}") for chunk in chunks]
 
@@ -69,7 +76,7 @@ def survey_for_model(
     chunks: list[Chunk], settings: InputSettings, columns: list[Column], beam: Beam
 ) -> tuple[InferredTypes, InputSettings]:
     """Refuses cells that do not fit `columns`. The settings read every other column as text."""
-    taken = paired([column.name for column in columns], chunks[0].names)
+    taken = match_names([column.name for column in columns], chunks[0].names)
     others = dict.fromkeys(set(chunks[0].names) - set(taken.values()), "text")
     settings = settings.model_copy(update={"types": settings.types | others})
     found = survey(chunks, settings, columns, beam)
@@ -93,12 +100,15 @@ def ingest(
     # Nothing in a dropped column may stop a run, but the split or the served model may need it.
     needed = [config.split.column or "", *(column.name for column in contract.columns)]
     names, index = chunks[0].names, chunks[0].row_index
-    drop = [*config.drop, *[index or ""] * (index not in [*needed, config.label])]
-    drop += [name for name in names if name.startswith(LOGGED)]
-    texts = dict.fromkeys(meant(drop, names) - meant(needed, names), "text")
+    drop = [*config.drop, *(name for name in names if name.startswith(LOGGED))]
+    if index and index not in [*needed, config.label]:
+        drop.append(index)
+    texts = dict.fromkeys(
+        resolve_column_names(drop, names) - resolve_column_names(needed, names), "text"
+    )
     settings = config.input.model_copy(update={"types": {**texts, **config.input.types}})
-    found = survey(once := spooled(chunks, beam), settings, contract.columns, beam)
-    dropped = meant(drop, [column.name for column in found.columns])
+    found = survey(once := attach_spools(chunks, beam), settings, contract.columns, beam)
+    dropped = resolve_column_names(drop, [column.name for column in found.columns])
     paths = list(dict.fromkeys(piece.path for chunk in chunks for piece in chunk.pieces))
     recipe = make_recipe(found, config, contract, settings)
     numbers = {path: number for number, path in enumerate(paths)}
@@ -125,7 +135,7 @@ def ingest(
         replace=recipe.replace,
         conflicts=[item for item in found.conflicts if item.column not in dropped],
         notes=[*found.notes, *describe_repeats(repeats, paths)],
-        partition_keys=list(partition_of(chunks[0].pieces[0])),
+        partition_keys=list(find_partition_columns(chunks[0].pieces[0])),
         contract=contract,
     )
     table.spellings = dict(recipe.spellings)
@@ -140,10 +150,12 @@ def ingest(
     if table.label and table.label.task == "regression" and "labels" in kept:
         table.odd_labels = locate_odd_labels(chunks, kept["labels"], recipe, beam)
     if table.label and table.label.classes:
-        table.label.dtype = dtype_of(table.label, chunks[0])
+        table.label.dtype = infer_label_dtype(table.label, chunks[0])
     for name in {*table.usable, recipe.label} & profiles.keys():
         if isinstance(counts := profiles[name].counted, pa.Table):
-            table.spellings[name] = knowing(table.spellings[name], counts["value"].combine_chunks())
+            table.spellings[name] = with_known_values(
+                table.spellings[name], counts["value"].combine_chunks()
+            )
     sketches = {
         name: p.counted for name, p in profiles.items() if isinstance(p.counted, QuantileSketch)
     }
@@ -159,7 +171,7 @@ def _find_time_axes(table: Table, config: Config) -> list[str]:
     if asked.by == "auto" and not kept:
         return [name for name in table.usable if holds_dates(name, table)]
     rule = kept if kept and asked.by == "auto" else asked
-    names = meant([rule.column or ""], table.kinds) if rule.by == "time" else set()
+    names = resolve_column_names([rule.column or ""], table.kinds) if rule.by == "time" else set()
     return [name for name in names if table.kinds[name] != "text"]
 
 
@@ -173,14 +185,14 @@ def _keep_rows(chunk: Chunk, recipe: Recipe) -> dict[str, Any]:
     changed = len(recipe.files) - len(origins.unchanged)
     sizes = Sizes.within_budget(len(kinds), len(recipe.files), changed)
     total: dict[str, Any] = {"cleaned": {}}
-    for number, (cells, pieces) in enumerate(reading.cells_and_pieces(chunk)):
+    for number, (cells, pieces) in enumerate(reading.read_cells_and_pieces(chunk)):
         if (is_repeat := np.array([path in recipe.repeats for path in paths])[pieces]).any():
             cells, pieces = cells.filter(~is_repeat), pieces[~is_repeat]
-        rows = canonical_rows(cells, recipe)
+        rows = read_canonical_rows(cells, recipe)
         keep = np.array(rows[label].is_valid()) if label else np.ones(len(rows), bool)
         labelled = int(keep.sum())
         for name, condition in recipe.keep_if.items():
-            keep &= meets(rows[name], kinds[name], recipe.spellings[name], condition)
+            keep &= check_condition(rows[name], kinds[name], recipe.spellings[name], condition)
         counts = {
             "rows without a label": len(rows) - labelled,
             "rows that fail keep_if": labelled - int(keep.sum()),
@@ -197,7 +209,7 @@ def _keep_rows(chunk: Chunk, recipe: Recipe) -> dict[str, Any]:
         if origins.seen and new.any():
             new &= mark_new_rows(origins.seen, whole, files, kinds, recipe.reread)
         found: dict[str, Any] = {
-            "profiles": profile(rows),
+            "profiles": profile_columns(rows),
             "sample": FileSample.of(whole, files, new, rng.random(len(rows)), sizes),
             "parts": [],
             "classes": {},
@@ -214,10 +226,10 @@ def _keep_rows(chunk: Chunk, recipe: Recipe) -> dict[str, Any]:
             found["parts"].append(Part(path, len(part), part.nbytes, side))
             if label:
                 found["classes"][side] = count_classes(
-                    part[label], texts_of(cells, label).filter(own)
+                    part[label], read_as_text(cells, label).filter(own)
                 )
         if label and kinds[label] == "number":
-            values = np.split(floats(rows[label]), starts := np.flatnonzero(np.diff(files)) + 1)
+            values = np.split(as_floats(rows[label]), starts := np.flatnonzero(np.diff(files)) + 1)
             found["labels"] = dict(
                 zip(files[np.r_[0, starts]].tolist(), map(QuantileSketch.of, values), strict=True)
             )
@@ -231,10 +243,10 @@ def _refuse_huge_numbers(rows: pa.RecordBatch, cells: pa.RecordBatch, chunk: Chu
             column.type == pa.float64()
             and (huge := pc.greater(pc.abs(column), MAX_NUMBER)).true_count
         ):
-            value = texts_of(cells.filter(huge), name)[0].as_py()
+            value = read_as_text(cells.filter(huge), name)[0].as_py()
             raise InputError(
-                f'{chunk.place(name, value)}: column "{name}" holds {quoted([value])}, and the '
-                f"limit is {MAX_NUMBER:g}. Fix the cell, or list it under input.missing_values."
+                f'{chunk.place(name, value)}: column "{name}" holds {quote_values([value])}, and '
+                f"the limit is {MAX_NUMBER:g}. Fix the cell, or list it under input.missing_values."
             )
 
 
@@ -258,7 +270,7 @@ def _assign_roles(table: Table, label: str | None, dropped: set[str]) -> None:
             table.left_out[name], summary.values = DROPPED, {}
         elif agreed and name not in agreed:
             table.left_out[name] = NOT_IN_SCHEMA
-        elif reason := reason_to_leave_out(column, summary):
+        elif reason := find_reason_to_leave_out(column, summary):
             table.left_out[name] = reason
 
 

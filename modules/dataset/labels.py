@@ -8,19 +8,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import InputError, did_you_mean, name_key, quoted
+from ..errors import InputError, normalise_name, quote_values, suggest_name
 from ..features import Task
 from ..loss import Loss
-from ..reading import Chunk, Column, cells
+from ..reading import Chunk, Column, read_cells
 from ..reading.columns import TRUTH
 from ..reading.typed import TypedPiece
 from ..settings.config import Config
 from ..settings.learning import Quantile
-from .canonical import canonical_value, floats
+from .canonical import as_floats, read_config_value
 from .spelling import Spelling, fold
 from .table import Class, Label, Table
 from .task import MOST_CLASSES
-from .trend import trend_of
+from .trend import compute_trend
 
 AFFIRMATIVE = {"positive", *filter(TRUTH.get, TRUTH)}
 
@@ -48,7 +48,7 @@ def describe_label(
     if not contract.task and column.kind == "datetime":
         raise InputError(f'The label "{name}" holds dates. Predict a number or a class instead.')
     if not contract.task and task == "regression" and column.kind == "text":
-        examples = quoted(summary.values, most=3)
+        examples = quote_values(summary.values, most=3)
         raise InputError(f'Regression needs numbers, but the label "{name}" holds {examples}.')
     if config.positive_class is not None and task != "binary":
         raise InputError(f"positive_class has no effect, since the task is {task}.")
@@ -59,21 +59,24 @@ def describe_label(
             f'The label "{name}" has {summary.distinct:,} distinct values, and the limit is '
             f"{MOST_CLASSES:,} classes. Check that it is the right column and the right task."
         )
-    classes = _classes(counts, table.replace.get(name, {}))
+    classes = _name_classes(counts, table.replace.get(name, {}))
     if task == "multiclass":
         return Label(name=name, task=task, classes=classes)
     if len(classes) > 2 and not contract.task:
         raise InputError(
-            f'A binary label has two classes, but "{name}" has {quoted(c.name for c in classes)}. '
+            f'A binary label has two classes, but "{name}" has '
+            f"{quote_values(c.name for c in classes)}. "
             "Use --task multiclass, or merge classes with `replace` in the config."
         )
     classes.sort(key=lambda item: -item.rows)
     asked = config.positive_class
-    pair = _positive_last(classes[:2], column.kind, table.spellings[name], asked, contract.positive)
+    pair = _put_positive_last(
+        classes[:2], column.kind, table.spellings[name], asked, contract.positive
+    )
     return Label(name=name, task=task, classes=pair, strays=classes[2:])
 
 
-def _classes(counts: ClassCounts, pairs: Mapping[str, str | None]) -> list[Class]:
+def _name_classes(counts: ClassCounts, pairs: Mapping[str, str | None]) -> list[Class]:
     """Each is named as the data most often spells it, or as `replace` does, not by a respelling."""
     ranked = sorted(counts, key=lambda pair: (-counts[pair], pair))
     names = [*(name for _, name in ranked), *filter(None, pairs.values())][::-1]
@@ -95,18 +98,19 @@ def require_known_classes(label: Label, training: ClassCounts, test: ClassCounts
     known = {value for value, _ in training}
     unknown = {pair: rows for pair, rows in test.items() if pair[0] not in known}
     if sum(unknown.values()) > 0.01 * sum(test.values()):
+        new = quote_values(sorted(name for _, name in unknown))
+        old = quote_values(c.name for c in label.classes if c.value in known)
         raise InputError(
-            f'test_data: "{label.name}" holds {quoted(sorted(name for _, name in unknown))}, but '
-            f"the training data has {quoted(c.name for c in label.classes if c.value in known)}. "
+            f'test_data: "{label.name}" holds {new}, but the training data has {old}. '
             "If they are the same classes, map them with `replace` in the config."
         )
 
 
-def dtype_of(label: Label, chunk: Chunk) -> str:
+def infer_label_dtype(label: Label, chunk: Chunk) -> str:
     """The type that the classes have in a typed table, or else the one that pandas would read."""
     if isinstance(chunk.pieces[0], TypedPiece):
-        place = list(map(name_key, chunk.names)).index(name_key(label.name))
-        given = str(next((batch[place].type for batch in cells(chunk)), ""))
+        place = list(map(normalise_name, chunk.names)).index(normalise_name(label.name))
+        given = str(next((batch[place].type for batch in read_cells(chunk)), ""))
         if re.fullmatch(r"string|bool|double|float|u?int\d+", given):
             return given
     values = {item.value for item in label.classes}
@@ -115,20 +119,20 @@ def dtype_of(label: Label, chunk: Chunk) -> str:
     return "bool" if values == {"false", "true"} else "string"
 
 
-def typed_classes(label: Label) -> pa.Array:
+def cast_classes(label: Label) -> pa.Array:
     if label.dtype != "string":
         with suppress(pa.ArrowInvalid):  # Files may differ in type, and the first one set it.
             return pa.array([item.value for item in label.classes]).cast(label.dtype)
     return pa.array(label.class_names)
 
 
-def _positive_last(
+def _put_positive_last(
     pair: list[Class], kind: str, spelling: Spelling, asked: str | None, kept: str | None
 ) -> list[Class]:
     if asked is not None and len(pair) == 2:
-        value = canonical_value(asked, kind, "positive_class", spelling)
+        value = read_config_value(asked, kind, "positive_class", spelling)
         if value not in [item.value for item in pair]:
-            hint = did_you_mean(asked, [item.name for item in pair])
+            hint = suggest_name(asked, [item.name for item in pair])
             raise InputError(f'positive_class: the label has no class "{asked}".{hint}')
         return sorted(pair, key=lambda item: item.value == value)
     if kind == "number":
@@ -154,12 +158,12 @@ def with_loss(
         )
     given = {"name": asked} if isinstance(asked, str) else {"name": "quantile", **dict(asked)}
     loss = Loss.model_validate({**given, "deviation": label.deviation})
-    left = floats(sample[label.name]) - trend_of(sample, label) - label.mean
-    constant = loss.find_constant(left, row_weights(sample, weight)) if loss.is_quantile else 0
+    left = as_floats(sample[label.name]) - compute_trend(sample, label) - label.mean
+    constant = loss.find_constant(left, read_weights(sample, weight)) if loss.is_quantile else 0
     return label.model_copy(update={"loss": loss, "constant": constant})
 
 
-def class_indices(values: pa.Array, label: Label) -> np.ndarray:
+def index_classes(values: pa.Array, label: Label) -> np.ndarray:
     """Each row's place in `label.classes`, or -1."""
     known = pa.array([item.value for item in label.classes])
     if pa.types.is_string(known.type) != pa.types.is_string(values.type):
@@ -169,15 +173,15 @@ def class_indices(values: pa.Array, label: Label) -> np.ndarray:
     return pc.index_in(values.cast(known.type), known).fill_null(-1).to_numpy()
 
 
-def targets(values: pa.Array, label: Label) -> np.ndarray:
+def encode_targets(values: pa.Array, label: Label) -> np.ndarray:
     """The class index, or the number as it is."""
-    return floats(values) if label.task == "regression" else class_indices(values, label)
+    return as_floats(values) if label.task == "regression" else index_classes(values, label)
 
 
-def row_weights(rows: pa.RecordBatch, column: str | None) -> np.ndarray:
+def read_weights(rows: pa.RecordBatch, column: str | None) -> np.ndarray:
     if column is None:
         return np.ones(len(rows))
-    weights = floats(rows[column])
+    weights = as_floats(rows[column])
     if not (weights >= 0).all():
         raise InputError(f'weight: "{column}" has missing or negative cells.')
     return weights

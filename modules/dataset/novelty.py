@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from .fingerprints import RowRecord
-from .rereading import as_read_for, unreadable_for
+from .rereading import as_read_for, list_unreadable_columns
 from .table import Table
 
 MOST_CORRECTIONS = 0.25  # Of the labels that a shuffle would change.
@@ -25,14 +25,16 @@ def mark_new_rows(
     wrong. So a few corrections make no row new, and many make their whole file new.
     """
     old = record.table
-    if unreadable_for(old, kinds, reread, old.identity):
+    if list_unreadable_columns(old, kinds, reread, old.identity):
         return np.ones(len(rows), bool)
     seen = record.recognise(as_read_for(old, rows))
     known, relabelled = (np.bincount(files, marks) for marks in (seen.cells, seen.relabelled))
-    return ~seen.cells | (relabelled > MOST_CORRECTIONS * _changed_by_shuffle(old) * known)[files]
+    return (
+        ~seen.cells | (relabelled > MOST_CORRECTIONS * _estimate_shuffle_change(old) * known)[files]
+    )
 
 
-def _changed_by_shuffle(table: Table) -> float:
+def _estimate_shuffle_change(table: Table) -> float:
     """Estimates the share of the labels that would change if they were shuffled."""
     label = table.target
     shares = label.class_shares or [table.summaries[label.name].top_share]

@@ -9,9 +9,9 @@ from .. import reading
 from ..reading import Chunk
 from ..support.merging import add
 from ..support.parallel import Beam
-from .canonical import floats
-from .odd_values import total_in, wild_dates_in, wild_in
-from .recipe import Recipe, canonical_rows, texts_of
+from .canonical import as_floats
+from .odd_values import find_total, find_wild_dates, find_wild_labels
+from .row_reading import Recipe, read_as_text, read_canonical_rows
 from .sketches import QuantileSketch
 from .table import OddCell
 
@@ -21,15 +21,15 @@ MOST_CELLS = 5
 def locate_odd_labels(
     chunks: list[Chunk], by_file: dict[int, QuantileSketch], recipe: Recipe, beam: Beam
 ) -> list[OddCell]:
-    totals = {file: total for file, labels in by_file.items() if (total := total_in(labels))}
-    wild = wild_in(add(list(by_file.values())))
+    totals = {file: total for file, labels in by_file.items() if (total := find_total(labels))}
+    wild = find_wild_labels(add(list(by_file.values())))
     return _locate(chunks, recipe, recipe.label or "", wild, totals, beam)
 
 
 def locate_wild_dates(
     chunks: list[Chunk], name: str, times: QuantileSketch, recipe: Recipe, beam: Beam
 ) -> list[OddCell]:
-    return _locate(chunks, recipe, name, wild_dates_in(times), {}, beam)
+    return _locate(chunks, recipe, name, find_wild_dates(times), {}, beam)
 
 
 def _locate(
@@ -55,11 +55,11 @@ def _locate_in_chunk(
     name = recipe.columns[0].name
     for piece in chunk.pieces:
         alone, total = replace(chunk, pieces=[piece]), totals.get(recipe.files[piece.path])
-        for cells in reading.cells(alone):
-            values = floats(canonical_rows(cells, recipe)[0])
+        for cells in reading.read_cells(alone):
+            values = as_floats(read_canonical_rows(cells, recipe)[0])
             rows = np.flatnonzero(np.isin(values, [*wild, total or np.nan]))
             for row in rows[: MOST_CELLS - len(found)]:
-                place = alone.place(name, texts_of(cells[row : row + 1], name)[0].as_py())
+                place = alone.place(name, read_as_text(cells[row : row + 1], name)[0].as_py())
                 value, is_total = values[row], values[row] == total
                 found.append(OddCell(value=value, file=piece.path, place=place, is_total=is_total))
     return found

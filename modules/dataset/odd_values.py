@@ -12,7 +12,7 @@ LEAST_GAP = 4.0
 SURPRISE = 9.0  # A gap this many times the tail's own comes by chance once in 8,000 tables.
 
 
-def total_in(labels: QuantileSketch) -> float | None:
+def find_total(labels: QuantileSketch) -> float | None:
     """The label that is the sum of all the others, if there is one."""
     if labels.counts[labels.values != 0].sum() < LEAST_ROWS:
         return None
@@ -23,7 +23,7 @@ def total_in(labels: QuantileSketch) -> float | None:
     )
 
 
-def wild_in(labels: QuantileSketch) -> list[float]:
+def find_wild_labels(labels: QuantileSketch) -> list[float]:
     """A few labels that hold much of the variance, past a gap that their own tail cannot explain.
 
     In a tail, k times the log of the ratio of the k-th largest distance from the median to the next
@@ -44,7 +44,7 @@ def wild_in(labels: QuantileSketch) -> list[float]:
     return []
 
 
-def wild_dates_in(times: QuantileSketch) -> list[float]:
+def find_wild_dates(times: QuantileSketch) -> list[float]:
     """Returns a few dates at either end that lie past a gap unlike any between the others.
 
     A wrong latest date does the more harm, as it passes for the present. Early rows are often

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .canonical import floats, number_hashes, text_hashes
+from .canonical import as_floats, hash_numbers, hash_texts
 from .sketches import DistinctSketch, QuantileSketch
 from .spelling import UNSPACED
 from .table import Summary
@@ -30,15 +30,17 @@ class Profile:
     def of(cls, column: pa.Array, distinct_numbers: bool = True) -> Self:
         present, sizes = column.drop_null(), (len(column), column.null_count)
         if not pa.types.is_string(column.type):
-            values, counts = np.unique(floats(present) + 0.0, return_counts=True)
+            values, counts = np.unique(as_floats(present) + 0.0, return_counts=True)
             hashed = slice(None if distinct_numbers else 0)
-            distinct = DistinctSketch.counted(number_hashes(values[hashed]), counts[hashed])
+            distinct = DistinctSketch.counted(hash_numbers(values[hashed]), counts[hashed])
             return cls(*sizes, distinct, QuantileSketch.counted(values, counts))
         texts, found = present.value_counts().flatten()
         counts = found.to_numpy()
         words = _count_words(texts) @ counts
-        distinct = DistinctSketch.counted(text_hashes(texts), counts)
-        return cls(*sizes, distinct, _bounded(pa.table({"value": texts, "n": found})), int(words))
+        distinct = DistinctSketch.counted(hash_texts(texts), counts)
+        return cls(
+            *sizes, distinct, _bound_counts(pa.table({"value": texts, "n": found})), int(words)
+        )
 
     @property
     def present(self) -> int:
@@ -50,7 +52,7 @@ class Profile:
         else:
             both = pa.concat_tables([self.counted, other.counted])
             sums = both.group_by("value", use_threads=False).aggregate([("n", "sum")])
-            counted = _bounded(pa.table({"value": sums["value"], "n": sums["n_sum"]}))
+            counted = _bound_counts(pa.table({"value": sums["value"], "n": sums["n_sum"]}))
         rows, missing = self.rows + other.rows, self.missing + other.missing
         distinct = self.distinct + other.distinct
         return type(self)(rows, missing, distinct, counted, self.words + other.words)
@@ -81,7 +83,7 @@ class Profile:
 
     def commonest(self, ties: str = "ascending") -> dict[str, int]:
         """A text column's most frequent values, in order, with their counts."""
-        top = _top(self.counted, KEPT_VALUES, ties).to_pydict()
+        top = _take_commonest(self.counted, KEPT_VALUES, ties).to_pydict()
         return dict(zip(top["value"], top["n"], strict=True))
 
 
@@ -93,13 +95,17 @@ def _count_words(texts: pa.Array) -> np.ndarray:
     return words
 
 
-def _bounded(counts: pa.Table) -> pa.Table:
-    return _top(counts, COUNTED_VALUES, "ascending") if len(counts) > COUNTED_VALUES else counts
+def _bound_counts(counts: pa.Table) -> pa.Table:
+    return (
+        _take_commonest(counts, COUNTED_VALUES, "ascending")
+        if len(counts) > COUNTED_VALUES
+        else counts
+    )
 
 
-def _top(counts: pa.Table, most: int, ties: str) -> pa.Table:
+def _take_commonest(counts: pa.Table, most: int, ties: str) -> pa.Table:
     return counts.take(pc.select_k_unstable(counts, most, [("n", "descending"), ("value", ties)]))
 
 
-def profile(batch: pa.RecordBatch) -> dict[str, Profile]:
+def profile_columns(batch: pa.RecordBatch) -> dict[str, Profile]:
     return {name: Profile.of(batch[name]) for name in batch.schema.names}

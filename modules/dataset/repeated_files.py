@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pyarrow as pa
 
-from ..errors import quoted
+from ..errors import quote_values
 from ..reading.partitions import find_root
-from .canonical import row_hashes
-from .recipe import Recipe
+from .canonical import hash_rows
+from .row_reading import Recipe
 
 LEAST_ROWS = 10  # Shorter files can be equal by chance.
 
@@ -16,7 +16,7 @@ LEAST_ROWS = 10  # Shorter files can be equal by chance.
 def sum_files(rows: pa.RecordBatch, files: np.ndarray) -> dict[int, np.ndarray]:
     """Counts each file's rows, and sums their hashes. The rows lie file by file."""
     starts = np.r_[0, np.flatnonzero(np.diff(files)) + 1]
-    terms = np.c_[np.ones(len(rows), np.uint64), row_hashes(rows, rows.schema.names)]
+    terms = np.c_[np.ones(len(rows), np.uint64), hash_rows(rows, rows.schema.names)]
     return dict(zip(files[starts].tolist(), np.add.reduceat(terms, starts), strict=True))
 
 
@@ -34,5 +34,5 @@ def find_repeats(sums: Mapping[int, np.ndarray], recipe: Recipe) -> dict[str, st
 def describe_repeats(repeats: Mapping[str, str], paths: list[str]) -> Iterator[str]:
     folder = find_root(paths)
     for pair in repeats.items():
-        copy, original = (quoted([path.removeprefix(folder)]) for path in pair)
+        copy, original = (quote_values([path.removeprefix(folder)]) for path in pair)
         yield f"{copy} holds the same rows as {original}. They count once."

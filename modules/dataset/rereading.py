@@ -9,27 +9,27 @@ from dataclasses import replace
 import pyarrow as pa
 
 from .. import reading
-from ..reading.columns import for_column, rules_for
+from ..reading.columns import build_rules, get_for_column
 from ..settings.config import Config
-from .canonical import canonical
+from .canonical import make_canonical
 from .file_sample import FILE
 from .table import Table
 
 ORIGINAL = "original cells: "
 
 
-def read_differently(table: Table, config: Config) -> list[str]:
+def list_reread_columns(table: Table, config: Config) -> list[str]:
     """The columns of a release's table that `config` reads by other settings."""
 
     def settings(name: str, given: reading.InputSettings, pairs: object) -> tuple:
-        return rules_for(name, given), for_column(given.types, name), pairs or None
+        return build_rules(name, given), get_for_column(given.types, name), pairs or None
 
     applied = table.replace if table.replaced_early else {}
     return [
         name
         for name in table.kinds
         if settings(name, table.input, applied.get(name))
-        != settings(name, config.input, for_column(config.replace, name))
+        != settings(name, config.input, get_for_column(config.replace, name))
     ]
 
 
@@ -54,7 +54,7 @@ def as_read_for(table: Table, rows: pa.RecordBatch) -> pa.RecordBatch:
         if (cells := columns.get(ORIGINAL + column.name)) is not None:
             original, wanted = pa.record_batch({column.name: cells}), replace(column, integer=False)
             typed = reading.convert(original, [wanted], table.input, lenient=True)
-            columns[column.name] = canonical(typed, table.spellings)[0]
+            columns[column.name] = make_canonical(typed, table.spellings)[0]
     return pa.record_batch(columns)
 
 
@@ -67,7 +67,7 @@ def without_cells(rows: pa.RecordBatch, table: Table, names: Iterable[str]) -> p
     return pa.record_batch(columns)
 
 
-def unreadable_for(
+def list_unreadable_columns(
     table: Table, kinds: Mapping[str, str], reread: Sequence[str], needed: Iterable[str]
 ) -> list[str]:
     """Lists the `needed` columns of a release that are now gone, or have another type."""

@@ -12,7 +12,7 @@ def is_prose(summary: Summary) -> bool:
     return summary.words >= 3 and summary.distinct > max(20, min(0.2 * summary.present, 1000))
 
 
-def reason_to_leave_out(column: Column, summary: Summary) -> str | None:
+def find_reason_to_leave_out(column: Column, summary: Summary) -> str | None:
     if not summary.present:
         return "empty"
     if summary.distinct == 1 and not summary.missing:

@@ -9,7 +9,7 @@ import numpy as np
 MOST_VALUES = 8192
 
 
-def summed(
+def merge_counts(
     keys: Sequence[np.ndarray], counts: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distinct keys of all parts in order, each with the sum of its counts."""
@@ -43,7 +43,7 @@ class QuantileSketch:
         return cls(values, counts, values[-1] if len(values) else -np.inf)._bounded()
 
     def __add__(self, other: Self) -> Self:
-        both = summed((self.values, other.values), (self.counts, other.counts))
+        both = merge_counts((self.values, other.values), (self.counts, other.counts))
         return type(self)(
             *both, max(self.high, other.high), max(self.shift, other.shift)
         )._bounded()
@@ -105,7 +105,7 @@ class DistinctSketch:
         return cls(hashes[order], counts[order])
 
     def __add__(self, other: Self) -> Self:
-        hashes, counts = summed((self.hashes, other.hashes), (self.counts, other.counts))
+        hashes, counts = merge_counts((self.hashes, other.hashes), (self.counts, other.counts))
         return type(self)(hashes[:MOST_VALUES], counts[:MOST_VALUES])
 
     @property

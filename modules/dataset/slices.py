@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ..errors import InputError
 from ..settings.gates import Slice, slice_columns
-from .canonical import floats, shown
+from .canonical import as_floats, format_value
 from .table import Table
 
 MOST_SLICES = 1000
@@ -42,18 +42,23 @@ class Axis:
         """Each row's group, or -1 if it is in none, and the groups' names."""
         column = column if self.kind == "text" else column.cast(pa.float64())
         if self.cuts:
-            edges = [shown(cut, self.kind) for cut in self.cuts]
+            edges = [format_value(cut, self.kind) for cut in self.cuts]
             between = [
                 f"{low} to under {high}" for low, high in zip(edges, edges[1:], strict=False)
             ]
-            names = [f"under {edges[0]}", *between, f"{edges[-1]} and over", shown(None, self.kind)]
-            return np.searchsorted([*self.cuts, np.inf], floats(column), side="right"), names
+            names = [
+                f"under {edges[0]}",
+                *between,
+                f"{edges[-1]} and over",
+                format_value(None, self.kind),
+            ]
+            return np.searchsorted([*self.cuts, np.inf], as_floats(column), side="right"), names
         values = column.unique() if self.chosen is None else pa.array(self.chosen, column.type)
         places = pc.index_in(column, values).fill_null(-1).to_numpy()
-        return places, [shown(value, self.kind) for value in values.to_pylist()]
+        return places, [format_value(value, self.kind) for value in values.to_pylist()]
 
 
-def axes(spec: Slice, table: Table) -> tuple[Axis, ...]:
+def resolve_axes(spec: Slice, table: Table) -> tuple[Axis, ...]:
     """Resolves one entry of `slices`. A number or time with many values is cut into fifths."""
     entries = spec if isinstance(spec, dict) else dict.fromkeys(slice_columns(spec))
     result, sizes = [], []
@@ -99,12 +104,12 @@ def slice_rows(
 def is_in(key: Key, spec: tuple[Axis, ...]) -> bool:
     """Whether `spec` makes the slice `key`."""
     return [name for name, _ in key] == [axis.name for axis in spec] and all(
-        axis.chosen is None or value in [shown(chosen, axis.kind) for chosen in axis.chosen]
+        axis.chosen is None or value in [format_value(chosen, axis.kind) for chosen in axis.chosen]
         for (_, value), axis in zip(key, spec, strict=True)
     )
 
 
-def slice_name(key: Key) -> str:
+def name_slice(key: Key) -> str:
     return ", ".join(f"{name} = {value}" for name, value in key) or "all rows"
 
 
@@ -115,7 +120,7 @@ def rank_slice(key: Key) -> tuple:
 
 def _rank_value(value: str) -> tuple:
     """Numbers, ranges, weekdays and months go by their size, and missing cells come last."""
-    if value == shown(None, "text"):
+    if value == format_value(None, "text"):
         return (3,)
     if value.startswith("under "):
         return 0, value

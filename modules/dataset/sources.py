@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ..errors import InputError, quoted
+from ..errors import InputError, quote_values
 from ..reading import InputSettings, find_files
-from ..reading.listing import explained
+from ..reading.listing import explain_read_errors
 from ..reading.partitions import read_partition
 from ..support import files
 from .table import Source, Table
@@ -22,9 +22,11 @@ class Sources:
         self.test = find_files(test_data, settings).files if test_data else []
         self.paths = [p for item in listings for p in item.files if p not in self.test] + self.test
         self.span, skipped = listings[0].span, [p for item in listings for p in item.skipped]
-        self.notes = [f"Skipped, as they are not data: {quoted(skipped, most=20)}."] * bool(skipped)
-        self._stamps = list(map(files.stamp, self.paths))
-        self.files = [Source(path=path, sha256=sha256(path)) for path in self.paths]
+        self.notes = []
+        if skipped:
+            self.notes.append(f"Skipped, as they are not data: {quote_values(skipped, most=20)}.")
+        self._stamps = list(map(files.read_stamp, self.paths))
+        self.files = [Source(path=path, sha256=hash_file(path)) for path in self.paths]
         # Without their folders, so that data that has only moved is found in the cache.
         names = [f"{read_partition(p)}{os.path.basename(p)}" for p in [*self.paths, *skipped]]
         self.digest = files.digest(
@@ -46,10 +48,10 @@ class Sources:
             yield
         finally:
             for path, before in zip(self.paths, self._stamps, strict=True):
-                if not files.Path(path).exists() or files.stamp(path) != before:
+                if not files.Path(path).exists() or files.read_stamp(path) != before:
                     raise InputError(f"{path} changed while it was being read. Run again.")
 
 
-def sha256(path: str) -> str:
-    with explained(path), files.open_arrow(path) as file:
+def hash_file(path: str) -> str:
+    with explain_read_errors(path), files.open_arrow(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from ..reading import Column, InputSettings, convert
-from ..reading.columns import NO_VALUES, TRUTH, boolean_pair, rules_for
+from ..reading.columns import NO_VALUES, TRUTH, build_rules, find_boolean_pair
 from ..reading.text import SPACE, tidy
 
 _EDGE = "[" + "".join(rf"\x{{{ord(char):x}}}" for char in SPACE) + "]+"
@@ -41,7 +41,7 @@ def fold(texts: pa.Array | Sequence[str]) -> pa.Array:
     return folded
 
 
-def _bare(texts: pa.Array | Sequence[str]) -> pa.Array:
+def _strip_zeros(texts: pa.Array | Sequence[str]) -> pa.Array:
     return pc.replace_substring_regex(pa.array(texts, pa.string()), *BARE_CODE)
 
 
@@ -58,7 +58,9 @@ class Spelling(BaseModel):
         """The meaning of each other spelling that only one known value fits."""
         meanings = {value: value for value in [*self.known, *self.exact.values()]} | self.exact
         fitting: dict[str, set[str]] = {}
-        for bare, meant in zip(_bare(list(meanings)).to_pylist(), meanings.values(), strict=True):
+        for bare, meant in zip(
+            _strip_zeros(list(meanings)).to_pylist(), meanings.values(), strict=True
+        ):
             for form in bare, unicodedata.normalize("NFD", bare):
                 if self.known or form != bare:
                     fitting.setdefault(form, set()).add(meant)
@@ -82,7 +84,7 @@ class Spelling(BaseModel):
         texts = fold(coded.dictionary)
         if self.exact or self.loose:
             texts = pc.coalesce(
-                _look_up(texts, self.exact), _look_up(_bare(texts), self.loose), texts
+                _look_up(texts, self.exact), _look_up(_strip_zeros(texts), self.loose), texts
             )
         texts = pc.if_else(pc.equal(texts, ""), None, texts)
         return column if texts.equals(coded.dictionary) else texts.take(coded.indices)
@@ -93,16 +95,16 @@ def _look_up(texts: pa.Array, table: Mapping[str, str]) -> pa.Array:
     return values.take(pc.index_in(texts, keys))
 
 
-def spelling_of(
+def build_spelling(
     column: Column, settings: InputSettings, pairs: Mapping[str, str | None], earlier: Spelling
 ) -> Spelling:
     """Builds a column's spelling rules.
 
     `pairs` are the column's `replace`, and `earlier` has the values that are known.
     """
-    markers = sorted(rules_for(column.name, settings, column).missing - {"", "?"})
+    markers = sorted(build_rules(column.name, settings, column).missing - {"", "?"})
     if column.kind != "text":
-        values = value_markers(column, settings, markers) if markers else []
+        values = read_markers(column, settings, markers) if markers else []
         return Spelling(missing=sorted({value for value in values if value is not None}))
     exact = {}
     if markers or pairs:
@@ -113,18 +115,16 @@ def spelling_of(
     return Spelling(exact=exact, known=earlier.known, boolean=column.boolean or earlier.boolean)
 
 
-def value_markers(
-    column: Column, settings: InputSettings, markers: list[str]
-) -> list[float | None]:
+def read_markers(column: Column, settings: InputSettings, markers: list[str]) -> list[float | None]:
     """The number or time that each missing marker spells, or None for a word."""
     plain, cells = settings.model_copy(update={"missing_values": []}), {column.name: markers}
     typed = convert(pa.record_batch(cells), [replace(column, integer=False)], plain, lenient=True)
     return Spelling()(typed[0]).to_pylist()
 
 
-def knowing(spelling: Spelling, values: pa.Array) -> Spelling:
+def with_known_values(spelling: Spelling, values: pa.Array) -> Spelling:
     """Returns the rules with the column's values, so that a respelled one is recognised."""
-    pair = boolean_pair(values.to_pylist()) if len(values) == 2 else None
+    pair = find_boolean_pair(values.to_pylist()) if len(values) == 2 else None
     codes_or_accents = rf"{BARE_CODE[0]}|^.{{0,40}}[^\x00-\x7f].{{0,40}}$"
     known = values.filter(pc.match_substring_regex(values, codes_or_accents)).to_pylist()
     return Spelling(exact=spelling.exact, known=sorted(known), boolean=spelling.boolean or pair)

@@ -7,7 +7,7 @@ from ..errors import InputError
 from ..settings.config import Config
 from ..settings.rows import SplitSettings
 from .auto_split import choose_split
-from .canonical import floats, mix, row_hashes
+from .canonical import as_floats, hash_rows, mix_bits
 from .file_sample import FileSample
 from .identity import repeats_by_chance, splits_by_key
 from .roles import ID_LIKE
@@ -83,22 +83,24 @@ def _applies(rule: SplitRule, table: Table) -> bool:
     return rule.columns.items() <= table.kinds.items()
 
 
-def keys(batch: pa.RecordBatch, rule: SplitRule, label: str | None = None) -> np.ndarray:
+def hash_split_keys(batch: pa.RecordBatch, rule: SplitRule, label: str | None = None) -> np.ndarray:
     """The hash that decides a row's side. For `copies`, the batch must hold all copies of a row."""
     if rule.by != "copies":
-        return row_hashes(batch, list(rule.columns))
-    hashes = row_hashes(batch, [*rule.columns, *filter(None, [label])])
+        return hash_rows(batch, list(rule.columns))
+    hashes = hash_rows(batch, [*rule.columns, *filter(None, [label])])
     order = np.argsort(hashes, kind="stable")
     ranks = np.empty(len(order), np.uint64)
     ranks[order] = np.arange(len(order)) - np.searchsorted(hashes[order], hashes[order])
     # The k-th copy keeps its side as more copies arrive, and any run of copies is dealt evenly.
-    return mix(hashes) + ranks * GOLDEN_STEP
+    return mix_bits(hashes) + ranks * GOLDEN_STEP
 
 
-def sides(batch: pa.RecordBatch, rule: SplitRule, hashes: np.ndarray) -> np.ndarray:
+def assign_sides(batch: pa.RecordBatch, rule: SplitRule, hashes: np.ndarray) -> np.ndarray:
     if rule.by != "time":
         return np.searchsorted(rule.cuts, hashes / 2.0**64, side="right")
-    times = np.nan_to_num(floats(batch[rule.column]), nan=-np.inf)  # A row without one is `train`.
+    times = np.nan_to_num(
+        as_floats(batch[rule.column]), nan=-np.inf
+    )  # A row without one is `train`.
     return np.searchsorted(rule.cuts, times, side="right")
 
 

@@ -33,7 +33,7 @@ def read(path: str, columns: Sequence[str] | None = None) -> Iterator[pa.RecordB
         yield from pq.ParquetFile(file).iter_batches(BATCH_ROWS, columns=columns, use_threads=False)
 
 
-def joined(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+def join_batches(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
     if len(batches) == 1:
         return batches[0]
     columns = [pa.concat_arrays(parts) for parts in zip(*batches, strict=True)]
@@ -41,7 +41,7 @@ def joined(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
 
 
 def load(paths: Sequence[str], columns: Sequence[str] | None = None) -> pa.RecordBatch:
-    return joined([batch for path in paths for batch in read(path, columns)])
+    return join_batches([batch for path in paths for batch in read(path, columns)])
 
 
 def sample(paths: Sequence[str], rows: int, most: int) -> pa.RecordBatch:
@@ -54,4 +54,4 @@ def sample(paths: Sequence[str], rows: int, most: int) -> pa.RecordBatch:
             parquet = pq.ParquetFile(file)
             size = int(np.ceil(min(share, 1) * parquet.metadata.num_rows))
             heads.append(next(parquet.iter_batches(size)))
-    return joined(heads)
+    return join_batches(heads)

@@ -13,7 +13,7 @@ from ..reading.limits import MAX_NUMBER
 from ..reading.partitions import find_root
 from ..settings.reading import InputSettings
 from ..support.formats import Stored
-from .canonical import canonical_value, iso_time
+from .canonical import format_iso_time, read_config_value
 from .spelling import Spelling
 
 SPLITS = ("train", "eval", "test")
@@ -221,11 +221,11 @@ class Table(Stored):
         """The latest time that the pushed model has learned, under a time split."""
         if not (self.split and self.time_axis) or self.split.learned_until is None:
             return None
-        return iso_time(self.split.learned_until, self.kinds[self.time_axis])
+        return format_iso_time(self.split.learned_until, self.kinds[self.time_axis])
 
     def value(self, name: str, given: object, setting: str) -> float | str:
         """A value from the config, as the column's own cells are read."""
-        return canonical_value(given, self.kinds[name], setting, self.spellings.get(name))
+        return read_config_value(given, self.kinds[name], setting, self.spellings.get(name))
 
     def find(self, name: str, setting: str) -> str:
         return find_column(name, self.kinds, setting)

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ..features import Task
 from ..reading import Column
-from .canonical import floats, hashes
+from .canonical import as_floats, hash_cells
 
 MOST_CLASSES = 1000
 FEW_VALUES = 20  # Where the rows say nothing, up to so many values are classes.
@@ -30,10 +30,10 @@ def infer_task(label: Column, distinct: int, rows: pa.RecordBatch) -> tuple[Task
     if not label.integer or distinct > MOST_CLASSES:
         return "regression", None
     rows = rows.take(
-        np.argsort(hashes(rows[label.name]), kind="stable")[:: 1 + len(rows) // MOST_ROWS]
+        np.argsort(hash_cells(rows[label.name]), kind="stable")[:: 1 + len(rows) // MOST_ROWS]
     )
     values, places, counts = np.unique(
-        floats(rows[label.name]), return_inverse=True, return_counts=True
+        as_floats(rows[label.name]), return_inverse=True, return_counts=True
     )
     is_ordered = _measure_order(places, counts, rows.drop_columns(label.name))
     if distinct > FEW_VALUES:
@@ -91,9 +91,9 @@ def _count_freedom(others: pa.RecordBatch) -> float:
 def _cut(column: pa.Array) -> np.ndarray:
     """Numbers the cells up to `BINS`: by quantile, or by the commonest texts."""
     if pa.types.is_string(column.type):
-        _, places, counts = np.unique(hashes(column), return_inverse=True, return_counts=True)
+        _, places, counts = np.unique(hash_cells(column), return_inverse=True, return_counts=True)
         return np.minimum(np.argsort(np.argsort(-counts, kind="stable"))[places], BINS)
-    values = floats(column)
+    values = as_floats(column)
     return np.sort(values).searchsorted(values) * (BINS + 1) // len(values)
 
 

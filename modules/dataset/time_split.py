@@ -25,17 +25,19 @@ def cut_in_time(
     eval_rows, test_rows = np.array([min(eval_end, 1) - train_end, 1 - eval_end]) * times.total
     learns_test, test_start, last, horizon = eval_end < 1, 2 * MAX_NUMBER, float(times.high), 0.0
     if learns_test:
-        test_start = _start_of_latest(times, test_rows, earliest=2)
+        test_start = _find_start_of_latest(times, test_rows, earliest=2)
         alike = served and served.columns == rule.columns and served.shares in (rule.shares, ())
         if served and alike and served.learned_until is not None:
-            least = min(_least_test_rows(label), 0.9 * test_rows)
+            least = min(_count_least_test_rows(label), 0.9 * test_rows)
             test_start = _follow_served(times, served, least, test_start)
             as_long = _count_from(times, test_start) * eval_rows / test_rows
             eval_rows = min(eval_rows, max(as_long, LEAST_EVAL_ROWS))
             horizon = max(last - served.learned_until, 0) or served.horizon
     earlier = times.values < test_start
     before = QuantileSketch(times.values[earlier], times.counts[earlier], test_start)
-    eval_start = _start_of_latest(before, eval_rows, earliest=1) if earlier.any() else test_start
+    eval_start = (
+        _find_start_of_latest(before, eval_rows, earliest=1) if earlier.any() else test_start
+    )
     changes = {
         "cuts": (eval_start, test_start),
         "learned_until": last,
@@ -59,7 +61,7 @@ def _follow_served(times: QuantileSketch, served: SplitRule, least: float, usual
     return usual
 
 
-def _least_test_rows(label: Label | None) -> float:
+def _count_least_test_rows(label: Label | None) -> float:
     if label and label.task == "binary":
         return max(LEAST_TEST_ROWS, LEAST_RARE_ROWS / (min(label.class_shares) or 1))
     return LEAST_TEST_ROWS
@@ -69,7 +71,7 @@ def _count_from(times: QuantileSketch, start: float) -> int:
     return int(times.counts[times.values >= start].sum())
 
 
-def _start_of_latest(times: QuantileSketch, rows: float, earliest: int) -> float:
+def _find_start_of_latest(times: QuantileSketch, rows: float, earliest: int) -> float:
     """Returns the time from which there are about this many rows, after `earliest` other times."""
     left = times.counts[::-1].cumsum()[::-1]
     place = max(int(np.argmin(np.abs(left - rows))), earliest)

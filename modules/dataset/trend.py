@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from .canonical import floats
+from .canonical import as_floats
 from .table import Label, Trend
 
 PERIODS, EARLY = 20, 14
@@ -14,7 +14,7 @@ def with_trend(label: Label, column: str, rows: pa.RecordBatch, last: float) -> 
 
     `last` is the latest time in the data. The line goes on for as long again as the data's span.
     """
-    times, values = floats(rows[column]), floats(rows[label.name])
+    times, values = as_floats(rows[column]), as_floats(rows[label.name])
     order = np.argsort(times)[: np.isfinite(times).sum()]
     if len(np.unique(times[order])) < PERIODS // 2 or len(order) < 2 * PERIODS:
         return label
@@ -37,8 +37,8 @@ def with_trend(label: Label, column: str, rows: pa.RecordBatch, last: float) -> 
     )
 
 
-def trend_of(rows: pa.RecordBatch, label: Label) -> np.ndarray | float:
+def compute_trend(rows: pa.RecordBatch, label: Label) -> np.ndarray | float:
     """A row without a time counts as one at the end of `train`."""
     if not (trend := label.trend):
         return 0.0
-    return np.nan_to_num(floats(rows[trend.column]).clip(*trend.reach) - trend.end) * trend.slope
+    return np.nan_to_num(as_floats(rows[trend.column]).clip(*trend.reach) - trend.end) * trend.slope

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from ..dataset import split, storage
 from ..dataset.fingerprints import RowRecord
-from ..dataset.labels import targets
-from ..dataset.rereading import as_read_for, unreadable_for, without_cells
+from ..dataset.labels import encode_targets
+from ..dataset.rereading import as_read_for, list_unreadable_columns, without_cells
 from ..dataset.table import Table
-from ..errors import quoted
+from ..errors import quote_values
 from ..model.card import Card
 from ..model.predictor import load_predictor
 from ..support.merging import add
@@ -44,10 +44,9 @@ class Baseline:
         """Says why the release cannot score the new data, after an accepted change."""
         old = self.table
         needed = {*old.identity, *(column.name for column in Card.of(self.model).inputs)}
-        if changed := unreadable_for(old, table.kinds, table.contract.reread, needed):
-            return (
-                f"it cannot score the new data, where {quoted(changed)} is gone or has another type"
-            )
+        if changed := list_unreadable_columns(old, table.kinds, table.contract.reread, needed):
+            names = quote_values(changed)
+            return f"it cannot score the new data, where {names} is gone or has another type"
         if not self.knows_label(table):
             return "it cannot score the new data, whose label has other classes"
         return None
@@ -85,7 +84,7 @@ class Rival:
         label = with_loss_of(predictor.card.label, card.label)
         # A column that the user has taken away, perhaps as a leak, helps neither model.
         gone = [c.name for c in predictor.card.inputs if c.name in card.other_columns]
-        truth = targets(batch[label.name], label)
+        truth = encode_targets(batch[label.name], label)
         scores = predictor.scores(without_cells(rows, self.baseline.table, gone))
         theirs = Answers(truth, scores, predictor.card.decide(scores), ours.weights)
         fair = ~self._is_learned(batch, rows, table) & ((theirs.truth >= 0) | (not label.classes))
@@ -99,7 +98,7 @@ class Rival:
         if table.split.tests_latest:  # The model was chosen to have learned no row this late.
             return np.zeros(len(batch), bool)
         if self.learned_groups is not None:
-            return np.isin(split.keys(batch, table.split), self.learned_groups)
+            return np.isin(split.hash_split_keys(batch, table.split), self.learned_groups)
         return self.baseline.record.recognise(rows, may_be_old=True, judged=True).learned
 
 
@@ -120,7 +119,7 @@ def _find_learned_groups(path: str, record: RowRecord, table: Table) -> list[np.
     learned = record.recognise(
         as_read_for(record.table, rows), may_be_old=True, judged=True
     ).learned
-    return [np.unique(split.keys(rows, table.split)[learned])]
+    return [np.unique(split.hash_split_keys(rows, table.split)[learned])]
 
 
 def judge_comparison(
@@ -135,7 +134,7 @@ def judge_comparison(
         message = f"Not compared with version {baseline.version}: {why}."
         return None, Rule(name="not_worse", passed=True, message=message)
     comparison = build_comparison(shared, table.target, baseline.table.target)
-    return comparison, rules.not_worse(shared[2], table, baseline.version, tolerance)
+    return comparison, rules.check_not_worse(shared[2], table, baseline.version, tolerance)
 
 
 def _explain_no_comparison(baseline: Baseline, table: Table, fair_rows: int) -> str:

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..dataset.canonical import floats, shown
-from ..dataset.file_sample import file_numbers
+from ..dataset.canonical import as_floats, format_value
+from ..dataset.file_sample import get_file_numbers
 from ..dataset.table import Label, Table
 from .result import Part
 
 MOST_PERIODS = 24
 
 
-def partial_sums(
+def sum_losses(
     batch: pa.RecordBatch, loss: np.ndarray, weights: np.ndarray, time: str | None
 ) -> dict[str, Any]:
     """Returns the rows, their weight and their weighted loss: by file number, and by hour."""
@@ -23,25 +23,25 @@ def partial_sums(
         terms = None, weights[rows], (weights * loss)[rows]
         return distinct, np.stack([np.bincount(places, term) for term in terms], axis=1)
 
-    numbers, totals = total_by(file_numbers(batch), slice(None))
+    numbers, totals = total_by(get_file_numbers(batch), slice(None))
     found: dict[str, Any] = {"files": dict(zip(numbers.tolist(), totals, strict=True))}
     if time:
-        hours = floats(batch[time]) // 3600
+        hours = as_floats(batch[time]) // 3600
         found["hours"] = [np.column_stack(total_by(hours, np.isfinite(hours)))]
     return found
 
 
-def by_file(total: dict[str, Any], table: Table, label: Label) -> list[Part]:
+def list_losses_by_file(total: dict[str, Any], table: Table, label: Label) -> list[Part]:
     if len(table.sources) < 2:
         return []
     folder = table.folder
     return [
-        _part(table.sources[number].path.removeprefix(folder), sums, label)
+        _make_part(table.sources[number].path.removeprefix(folder), sums, label)
         for number, sums in sorted(total["files"].items())
     ]
 
 
-def by_time(total: dict[str, Any], label: Label) -> list[Part]:
+def list_losses_by_time(total: dict[str, Any], label: Label) -> list[Part]:
     """Returns the loss in periods of whole hours or days, each named by its start."""
     hours, *terms = np.concatenate([np.zeros((0, 4)), *total.get("hours", [])]).T
     if len(np.unique(hours)) < 2:
@@ -51,13 +51,13 @@ def by_time(total: dict[str, Any], label: Label) -> list[Part]:
     periods = ((hours - first) // length).astype(int)
     sums = np.stack([np.bincount(periods, term) for term in terms], axis=1)
     return [
-        _part(shown((first + place * length) * 3600, "datetime"), own, label)
+        _make_part(format_value((first + place * length) * 3600, "datetime"), own, label)
         for place, own in enumerate(sums)
         if own[0]
     ]
 
 
-def _part(name: str, sums: np.ndarray, label: Label) -> Part:
+def _make_part(name: str, sums: np.ndarray, label: Label) -> Part:
     rows, weight, loss = sums
     mean = loss / (weight or 1)
     return Part(name=name, rows=int(rows), loss=label.report_loss(mean))

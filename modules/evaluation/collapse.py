@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from ..dataset import storage
-from ..dataset.canonical import day_numbers
+from ..dataset.canonical import number_days
 from ..dataset.file_sample import PLACE, RANK
-from ..dataset.labels import targets
+from ..dataset.labels import encode_targets
 from ..dataset.table import Table
 from ..loss import SQUARED
 from ..model.card import Card
 from ..model.predictor import Predictor
 from ..validation.zero_days import mark_zero_days
-from .sums import Answers, Moments, losses, score_as_constant
+from .sums import Answers, Moments, compute_losses, score_as_constant
 
 MOST_ROWS = 5000
 LEAST_ROWS = 20
@@ -44,11 +44,11 @@ def find_collapses(
         return
     luck = NormalDist().inv_cdf(1 - FALSE_ALARMS / len(samples))
     names = [column.name for column in card.inputs]
-    scores = predictor.scores(storage.joined([rows.select(names) for _, rows in samples]))
+    scores = predictor.scores(storage.join_batches([rows.select(names) for _, rows in samples]))
     ends = np.cumsum([len(rows) for _, rows in samples])
     for (paths, rows), own in zip(samples, np.split(scores, ends[:-1]), strict=True):
         answers, time = Answers.of(rows, own, card), table.date_column
-        days = day_numbers(rows[time]) if time else None
+        days = number_days(rows[time]) if time else None
         slope, error = measure_agreement(answers, card, np.zeros(len(rows), int), days)
         if (
             slope < min(LOST * agreement, KEPT * agreement - luck * error)
@@ -101,7 +101,7 @@ def measure_agreement(
 
 def _take_sample(rows: pa.RecordBatch, table: Table, card: Card) -> pa.RecordBatch:
     """Leaves out classes that the model does not know, and days whose labels are all zero."""
-    known = (targets(rows[card.label.name], card.label) >= 0) | (not card.label.classes)
+    known = (encode_targets(rows[card.label.name], card.label) >= 0) | (not card.label.classes)
     return rows.filter(known & ~mark_zero_days(rows, table)).sort_by(RANK)[:MOST_ROWS]
 
 
@@ -112,7 +112,7 @@ def _is_partly_unrelated(
 
     In time, the second looks just like the drift that retraining is for, and is let through.
     """
-    days = day_numbers(rows[table.date_column]) if table.date_column else None
+    days = number_days(rows[table.date_column]) if table.date_column else None
 
     def measure(own: np.ndarray) -> tuple[float, float]:
         files, own_days = np.zeros(own.sum(), int), None if days is None else days[own]
@@ -148,7 +148,7 @@ def _is_shifted(answers: Answers, rows: pa.RecordBatch, card: Card, luck: float)
     """Whether the loss has risen three quarters of the way to a constant's, and surely doubled."""
     label = card.label.model_copy(update={"loss": SQUARED})  # As `eval_loss` is measured.
     loss, constant = (
-        Moments.of(losses(answers.truth, scores, label), answers.weights)
+        Moments.of(compute_losses(answers.truth, scores, label), answers.weights)
         for scores in (answers.scores, score_as_constant(rows, label))
     )
     usual = constant.mean if card.eval_loss is None else card.eval_loss

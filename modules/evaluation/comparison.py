@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..dataset.table import Label
-from .metrics import Value, Z, curves, metrics
+from .metrics import Value, Z, compute_curves, compute_metrics
 from .paired import Paired
 from .result import Comparison
-from .sums import Answers, Sums, losses, sums
+from .sums import Answers, Sums, compute_losses, sum_answers
 
 PairSums = tuple[Sums, Sums, Paired]
 """Mergeable sums of the candidate, of the baseline, and of the difference of their losses."""
@@ -25,9 +25,11 @@ def with_loss_of(label: Label, candidate: Label) -> Label:
 
 
 def sum_pair(candidate: Side, baseline: Side, clusters: dict[str, np.ndarray]) -> PairSums:
-    new, old = (losses(own.truth, own.scores, label) for own, label in (candidate, baseline))
+    new, old = (
+        compute_losses(own.truth, own.scores, label) for own, label in (candidate, baseline)
+    )
     paired = Paired.of(new, old, candidate.answers.weights, clusters)
-    return sums(*candidate, whole=True), sums(*baseline, whole=True), paired
+    return sum_answers(*candidate, whole=True), sum_answers(*baseline, whole=True), paired
 
 
 def build_comparison(pair: PairSums, label: Label, baseline_label: Label) -> Comparison:
@@ -41,7 +43,7 @@ def build_comparison(pair: PairSums, label: Label, baseline_label: Label) -> Com
         rise=rise / (before or 1),
         difference=Value(value=value, low=low, high=high),
         rows=paired.rise.rows,
-        candidate=metrics(new, label),
-        baseline=metrics(old, baseline_label),
-        curves=curves(old, baseline_label),
+        candidate=compute_metrics(new, label),
+        baseline=compute_metrics(old, baseline_label),
+        curves=compute_curves(old, baseline_label),
     )

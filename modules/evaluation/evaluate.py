@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..dataset import storage
-from ..dataset.slices import Axis, axes, rank_slice, slice_rows
+from ..dataset.slices import Axis, rank_slice, resolve_axes, slice_rows
 from ..dataset.table import Table
 from ..model.card import USUAL_LEVEL, Card
 from ..model.predictor import load_predictor
@@ -19,11 +19,11 @@ from ..support.parallel import Beam
 from . import breakdown, rules
 from .baseline import Baseline, Rival, find_rival, judge_comparison
 from .dependence import measure_dependence
-from .metrics import curves, metrics
+from .metrics import compute_curves, compute_metrics
 from .paired import Paired, find_clusters
 from .permutations import SAMPLE_ROWS, permute
 from .result import Evaluation, Scored
-from .sums import Answers, losses, score_as_constant, sums
+from .sums import Answers, compute_losses, score_as_constant, sum_answers
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def evaluate(
     card, settings = Card.of(model), config.evaluation
     label, protected = card.label, [table.find(name, "protected") for name in config.protected]
     bounded = [bound.slice for bound in settings.thresholds if bound.slice]
-    slices = [axes(spec, table) for spec in [*config.slices, *protected, *bounded]]
+    slices = [resolve_axes(spec, table) for spec in [*config.slices, *protected, *bounded]]
     if not label.classes:  # Every comparison is by this model's loss.
         table = table.model_copy(update={"label": label})
     rivals = [rival for b in baselines if (rival := find_rival(b, paths, table, beam))]
@@ -62,7 +62,7 @@ def evaluate(
 
     sliced = total.get("slices", {})
     scored = [
-        Scored(key=key, rows=s["loss"].rows, metrics=metrics(s, label))
+        Scored(key=key, rows=s["loss"].rows, metrics=compute_metrics(s, label))
         for key, s in sorted(sliced.items(), key=lambda item: rank_slice(item[0]))
     ]
     result = Evaluation(
@@ -73,30 +73,35 @@ def evaluate(
         compared_with=[baseline.version for baseline in baselines],
         tolerance=settings.tolerance,
         least_slice_rows=settings.min_slice_rows,
-        rules=[rules.finite(total["bad"], total["rows"])],
+        rules=[rules.check_finite(total["bad"], total["rows"])],
     )
     if total["bad"]:
         return result
     sample = storage.sample(paths, total["rows"], SAMPLE_ROWS)
     permuted = permute(load_predictor(model), sample, table)
-    result.curves = curves(sliced[()], label) | permuted.points
+    result.curves = compute_curves(sliced[()], label) | permuted.points
     result.importance, result.damage = permuted.importance, permuted.damage
     result.dependence = measure_dependence(
         load_predictor(model), sample, table, permuted.importance
     )
     result.agreement = permuted.agreement
-    result.by_file = breakdown.by_file(total, table, label)
-    result.by_time = breakdown.by_time(total, label)
-    result.rules += [*rules.decision(card, result.overall), *rules.coverage(result.slices[0])]
+    result.by_file = breakdown.list_losses_by_file(total, table, label)
+    result.by_time = breakdown.list_losses_by_time(total, label)
+    result.rules += [
+        *rules.check_decision(card, result.overall),
+        *rules.check_coverage(result.slices[0]),
+    ]
     forecast = total.get("against constant")
-    result.rules.append(rules.beats_constant(sliced[()], label, permuted, forecast))
+    result.rules.append(rules.check_against_constant(sliced[()], label, permuted, forecast))
     _add_comparisons(result, baselines, total["shared"], table)
     if refitted:
-        result.rules.append(rules.refit(total.get("refit"), total["bad refit"], Card.of(refitted)))
-    result.gaps = list(rules.gaps(sliced, protected, label, settings.min_slice_rows))
+        result.rules.append(
+            rules.check_refit(total.get("refit"), total["bad refit"], Card.of(refitted))
+        )
+    result.gaps = list(rules.measure_gaps(sliced, protected, label, settings.min_slice_rows))
     result.rules += [
-        *rules.thresholds(result, table, settings),
-        *rules.fairness(result.gaps, protected, settings, label),
+        *rules.check_thresholds(result, table, settings),
+        *rules.check_fairness(result.gaps, protected, settings, label),
     ]
     return result
 
@@ -136,24 +141,24 @@ def _score_batch(batch: pa.RecordBatch, job: _Job) -> dict[str, Any]:
         return found
     answers = Answers.of(batch, scores, card)
     found["slices"] = {
-        key: sums(answers.take(rows), label, whole=not key)
+        key: sum_answers(answers.take(rows), label, whole=not key)
         for key, rows in [((), np.arange(len(batch))), *slice_rows(batch, job.slices)]
         if answers.weights[rows].any()
     }
-    loss = losses(answers.truth, scores, label)
-    found |= breakdown.partial_sums(batch, loss, answers.weights, table.date_column)
+    loss = compute_losses(answers.truth, scores, label)
+    found |= breakdown.sum_losses(batch, loss, answers.weights, table.date_column)
     found["shared"] = add([{}, *(r.compare(batch, table, answers, card) for r in job.rivals)])
 
     def pair(first: np.ndarray, second: np.ndarray) -> Paired:
         return Paired.of(first, second, answers.weights, find_clusters(batch, table))
 
     if table.time_axis:
-        constant = losses(answers.truth, score_as_constant(batch, label), label)
+        constant = compute_losses(answers.truth, score_as_constant(batch, label), label)
         found["against constant"] = pair(loss, constant)
     if job.refitted:
         later = load_predictor(job.refitted).scores(batch)
         found["bad refit"] = _count_bad(later)
-        found["refit"] = pair(losses(answers.truth, later, label), loss)
+        found["refit"] = pair(compute_losses(answers.truth, later, label), loss)
     return found
 
 

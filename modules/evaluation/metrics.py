@@ -20,14 +20,16 @@ class Value(BaseModel):
     high: float
 
 
-def metrics(sums: Sums, label: Label) -> dict[str, Value]:
+def compute_metrics(sums: Sums, label: Label) -> dict[str, Value]:
     """Computes each metric with its interval.
 
     A metric that the rows do not define, such as AUC with one class, is absent.
     """
     with np.errstate(invalid="ignore", divide="ignore"):
         found = (
-            _regression(sums, label) if label.task == "regression" else _classification(sums, label)
+            _measure_regression(sums, label)
+            if label.task == "regression"
+            else _measure_classification(sums, label)
         )
     return {
         name: Value(value=value, low=low, high=high)
@@ -45,18 +47,18 @@ def choose_headline(label: Label) -> list[str]:
     return ["pr_auc", "auc", "log_loss"] if rare else ["auc", "accuracy", "log_loss"]
 
 
-def _mean(moments: Moments) -> np.ndarray:
+def _bound_mean(moments: Moments) -> np.ndarray:
     mean, reach = moments.mean, Z * moments.error
     return np.array([mean, max(mean - reach, 0), mean + reach])
 
 
-def _wilson(share: float, rows: float) -> np.ndarray:
+def _bound_share(share: float, rows: float) -> np.ndarray:
     half = Z * np.sqrt(share * (1 - share) / rows + Z**2 / (4 * rows**2))
     low, high = (share + Z**2 / (2 * rows) + np.array([-half, half])) / (1 + Z**2 / rows)
     return np.array([share, min(max(low, 0), share), max(min(high, 1), share)])
 
 
-def _average(hits: np.ndarray, totals: np.ndarray, squares: np.ndarray) -> np.ndarray:
+def _average_classes(hits: np.ndarray, totals: np.ndarray, squares: np.ndarray) -> np.ndarray:
     """Returns the mean share over classes. One without rows counts as 0, unless all are so.
 
     `totals` and `squares` are the sums of the weights of each class's rows, and of their squares.
@@ -64,11 +66,11 @@ def _average(hits: np.ndarray, totals: np.ndarray, squares: np.ndarray) -> np.nd
     if not totals.any():
         return np.full(3, np.nan)
     rows = np.fmax(totals**2 / squares, 1)
-    return _wilson(np.mean(np.nan_to_num(hits / totals)), len(rows) ** 2 / np.sum(1 / rows))
+    return _bound_share(np.mean(np.nan_to_num(hits / totals)), len(rows) ** 2 / np.sum(1 / rows))
 
 
-def _regression(sums: Sums, label: Label) -> dict[str, np.ndarray]:
-    mse, mae = _mean(sums["squared"]), _mean(sums["absolute"])
+def _measure_regression(sums: Sums, label: Label) -> dict[str, np.ndarray]:
+    mse, mae = _bound_mean(sums["squared"]), _bound_mean(sums["absolute"])
     # An RMSE is never under the MAE, so each narrows the other's interval.
     mse[1], mae[2] = (
         min(max(mse[1], mae[1] ** 2), mse[0]),
@@ -77,15 +79,15 @@ def _regression(sums: Sums, label: Label) -> dict[str, np.ndarray]:
     r2 = 1 - mse[[0, 2, 1]] / sums["label"].variance
     found = {"rmse": np.sqrt(mse), "mse": mse, "mae": mae, "r2": r2}
     if label.loss.name != "squared":  # The loss leads.
-        found = {label.loss.metric: _mean(sums["loss"])} | found
+        found = {label.loss.metric: _bound_mean(sums["loss"])} | found
     if under := sums.get("under"):
-        found["share_under"] = _wilson(min(under.mean, 1), under.effective_rows)
+        found["share_under"] = _bound_share(min(under.mean, 1), under.effective_rows)
     if covered := sums.get("covered"):
-        found["interval_coverage"] = _wilson(min(covered.mean, 1), covered.effective_rows)
+        found["interval_coverage"] = _bound_share(min(covered.mean, 1), covered.effective_rows)
     return found
 
 
-def _classification(sums: Sums, label: Label) -> dict[str, np.ndarray]:
+def _measure_classification(sums: Sums, label: Label) -> dict[str, np.ndarray]:
     # Each of these holds the weights, and their squares, by class.
     actual, predicted = (np.stack([sums[n], sums[f"{n} squares"]]) for n in ("actual", "predicted"))
     right, rows, total = sums["right"], sums["loss"].effective_rows, sums["loss"].weight
@@ -95,11 +97,11 @@ def _classification(sums: Sums, label: Label) -> dict[str, np.ndarray]:
     gap = np.abs(claimed - happened).sum() / total
     noise = Z * np.sqrt(np.nansum(claimed * (1 - claimed / counts)).clip(0) / total / rows)
     result = {
-        "accuracy": _wilson(min(right.sum() / total, 1), rows),
-        "precision": _average(right[counted], *predicted[:, counted]),
-        "recall": _average(right[present], *actual[:, present]),
-        "f1": _average(2 * right[counted], *(actual + predicted)[:, counted]),
-        "log_loss": _mean(sums["loss"]),
+        "accuracy": _bound_share(min(right.sum() / total, 1), rows),
+        "precision": _average_classes(right[counted], *predicted[:, counted]),
+        "recall": _average_classes(right[present], *actual[:, present]),
+        "f1": _average_classes(2 * right[counted], *(actual + predicted)[:, counted]),
+        "log_loss": _bound_mean(sums["loss"]),
         "calibration_error": np.array([gap, max(gap - noise, 0), gap + noise]),
     }
     ranked = sums["ranks"].sum(2).all(1)
@@ -116,12 +118,16 @@ def _classification(sums: Sums, label: Label) -> dict[str, np.ndarray]:
     found = np.nansum(ranks[:, 1, ::-1] * true / (true + false), axis=1)
     ranking = {
         "auc": np.clip(auc.mean() + np.array([0, -error, error]), 0, 1),
-        "pr_auc": _average(np.minimum(found, positives), positives, squares),
+        "pr_auc": _average_classes(np.minimum(found, positives), positives, squares),
     }
-    return ranking | result | (_top_rows(false[0], true[0], rows) if label.task == "binary" else {})
+    return (
+        ranking
+        | result
+        | (_measure_top_rows(false[0], true[0], rows) if label.task == "binary" else {})
+    )
 
 
-def _top_rows(false: np.ndarray, true: np.ndarray, rows: float) -> dict[str, np.ndarray]:
+def _measure_top_rows(false: np.ndarray, true: np.ndarray, rows: float) -> dict[str, np.ndarray]:
     """Returns the precision and lift among the likeliest rows.
 
     `false` and `true` are the running weights of either class.
@@ -130,12 +136,12 @@ def _top_rows(false: np.ndarray, true: np.ndarray, rows: float) -> dict[str, np.
     for percent in (percent for percent in TOP_PERCENTS if rows * percent >= 100):
         top = reached[-1] * percent / 100
         share = min(np.interp(top, reached, np.r_[0, true]) / top, 1)
-        found[f"precision_top_{percent}"] = precision = _wilson(share, rows * percent / 100)
+        found[f"precision_top_{percent}"] = precision = _bound_share(share, rows * percent / 100)
         found[f"lift_top_{percent}"] = precision * reached[-1] / true[-1]
     return found
 
 
-def rates(sums: Sums, label: Label) -> dict[str, float]:
+def compute_rates(sums: Sums, label: Label) -> dict[str, float]:
     """What the groups of a protected column are compared on."""
     rows = sums["loss"].weight
     if label.task == "regression":
@@ -151,7 +157,7 @@ def rates(sums: Sums, label: Label) -> dict[str, float]:
     return result
 
 
-def curves(sums: Sums, label: Label) -> dict[str, Any]:
+def compute_curves(sums: Sums, label: Label) -> dict[str, Any]:
     """Returns the points to draw. A multiclass model's curves pool its classes."""
 
     def as_rows(weights: np.ndarray) -> list:

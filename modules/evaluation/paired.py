@@ -8,7 +8,7 @@ import pyarrow as pa
 from scipy.special import ndtr, stdtrit
 
 from ..dataset import split
-from ..dataset.canonical import day_numbers, floats
+from ..dataset.canonical import as_floats, number_days
 from ..dataset.table import Table
 from ..support.merging import add
 from .sums import Moments
@@ -28,13 +28,13 @@ def find_clusters(rows: pa.RecordBatch, table: Table) -> dict[str, np.ndarray]:
     """
     rule, clusters = table.split, {}
     if rule and rule.by in ("hash", "group") and set(rule.columns) <= set(rows.schema.names):
-        clusters["group"] = split.keys(rows, rule)
+        clusters["group"] = split.hash_split_keys(rows, rule)
     if table.date_column:
-        clusters["day"] = day_numbers(rows[table.date_column])
+        clusters["day"] = number_days(rows[table.date_column])
     if rule and rule.tests_latest and rule.column in rows.schema.names:
         assert rule.learned_until is not None
         edges = np.linspace(rule.cuts[1], rule.learned_until, PERIODS + 1)[1:-1]
-        clusters["period"] = np.searchsorted(edges, floats(rows[rule.column]))
+        clusters["period"] = np.searchsorted(edges, as_floats(rows[rule.column]))
     return clusters
 
 

@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from ..dataset.canonical import hashes
-from ..dataset.file_sample import file_numbers
-from ..dataset.labels import targets
+from ..dataset.canonical import hash_cells
+from ..dataset.file_sample import get_file_numbers
+from ..dataset.labels import encode_targets
 from ..dataset.table import Label, Table
 from ..model.predictor import Predictor
 from ..preprocessing.noise import augment_cells
 from ..settings.learning import NoiseRates
 from .collapse import measure_agreement
 from .paired import find_clusters
-from .sums import Answers, Moments, losses
+from .sums import Answers, Moments, compute_losses
 
 SAMPLE_ROWS = 4000
 SHUFFLED_CELLS = 1_000_000  # Over all columns.
@@ -45,12 +45,12 @@ def permute(predictor: Predictor, sample: pa.RecordBatch, table: Table) -> Permu
     """
     label, rng = predictor.card.label, np.random.default_rng(0)
     sample = sample.take(rng.permutation(len(sample)))
-    truth, weights = targets(sample[label.name], label), predictor.card.weigh(sample)
+    truth, weights = encode_targets(sample[label.name], label), predictor.card.weigh(sample)
     cells = sample.select([column.name for column in predictor.columns])
 
     def loss(scores: np.ndarray) -> float:
         first = slice(len(scores))
-        mean = Moments.of(losses(truth[first], scores, label), weights[first]).mean
+        mean = Moments.of(compute_losses(truth[first], scores, label), weights[first]).mean
         return label.report_loss(mean)
 
     clean = predictor.scores(cells)
@@ -64,11 +64,11 @@ def permute(predictor: Predictor, sample: pa.RecordBatch, table: Table) -> Permu
 
     few = cells[: int(np.clip(SHUFFLED_CELLS // cells.num_columns**2, 100, 2000))]
     unshuffled = loss(clean[: len(few)])
-    importance = _importance(predictor, few, lambda scores: loss(scores) - unshuffled, rng)
+    importance = _measure_importance(predictor, few, lambda scores: loss(scores) - unshuffled, rng)
 
     answers = Answers.of(sample, clean, predictor.card)
     independent = answers.take(_find_independent_rows(sample, table))
-    slope, error = measure_agreement(answers, predictor.card, file_numbers(sample))
+    slope, error = measure_agreement(answers, predictor.card, get_file_numbers(sample))
     pairs = {"actual": truth[:DRAWN_ROWS].tolist(), "predicted": clean[:DRAWN_ROWS, 0].tolist()}
     points = {} if label.classes else {"predicted_against_actual": pairs}
     agreement = float(np.clip(slope - 2 * error, 0, 1))
@@ -81,21 +81,21 @@ def _compare_with_constant(answers: Answers, label: Label) -> float:
         return np.nan
     truth, weights = answers.truth, answers.weights
     constant = label.loss.measure(label.loss.find_constant(truth, weights), truth) @ weights
-    return constant / (losses(truth, answers.scores, label) @ weights or np.nan)
+    return constant / (compute_losses(truth, answers.scores, label) @ weights or np.nan)
 
 
 def _find_independent_rows(rows: pa.RecordBatch, table: Table) -> np.ndarray:
     """Picks one of each set of copies, or rows of a group, that share their label."""
     if (groups := find_clusters(rows, table).get("group")) is None:
         return np.arange(len(rows))
-    return np.unique(groups + hashes(rows[table.target.name]), return_index=True)[1]
+    return np.unique(groups + hash_cells(rows[table.target.name]), return_index=True)[1]
 
 
 def _test_luck(answers: Answers, label: Label, rng: np.random.Generator) -> float:
     """Returns the share of shuffles of the labels, each with its weight, that do as well."""
 
     def loss(order: np.ndarray) -> float:
-        return losses(answers.truth[order], answers.scores, label) @ answers.weights[order]
+        return compute_losses(answers.truth[order], answers.scores, label) @ answers.weights[order]
 
     rows = np.arange(len(answers.truth))
     own = loss(rows)
@@ -103,7 +103,7 @@ def _test_luck(answers: Answers, label: Label, rng: np.random.Generator) -> floa
     return (as_good + 1) / (LABEL_SHUFFLES + 1)
 
 
-def _importance(
+def _measure_importance(
     predictor: Predictor,
     rows: pa.RecordBatch,
     rise: Callable[[np.ndarray], float],

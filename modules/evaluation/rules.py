@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..dataset.canonical import shown
-from ..dataset.slices import Axis, Key, axes, is_in, slice_name
+from ..dataset.canonical import format_value
+from ..dataset.slices import Axis, Key, is_in, name_slice, resolve_axes
 from ..dataset.table import Label, Table
-from ..errors import InputError, did_you_mean, number
+from ..errors import InputError, format_number, suggest_name
 from ..model.card import USUAL_LEVEL, Card
 from ..settings.gates import EvaluationSettings
-from .metrics import rates
+from .metrics import compute_rates
 from .paired import Paired
 from .permutations import Permutations
 from .result import Evaluation, Gap, Rule, Scored
@@ -31,7 +31,7 @@ OF_REGRESSIONS = {
 NOISE_IN_TIME = 0.25
 
 
-def finite(bad_rows: int, rows: int) -> Rule:
+def check_finite(bad_rows: int, rows: int) -> Rule:
     if not bad_rows:
         return Rule(name="finite", passed=True, message="All predictions are finite.")
     return Rule(
@@ -42,15 +42,15 @@ def finite(bad_rows: int, rows: int) -> Rule:
     )
 
 
-def decision(card: Card, metrics: Mapping[str, float]) -> Iterator[Rule]:
+def check_decision(card: Card, metrics: Mapping[str, float]) -> Iterator[Rule]:
     if not (asked := card.decision):
         return
-    cut = number(card.threshold or 0)
+    cut = format_number(card.threshold or 0)
     found = f"The threshold for {asked.goal} is {cut}"
     if not asked.met:
         found = f"No threshold surely gives {asked.goal} on the held-out rows. The nearest is {cut}"
     rates = ", and ".join(
-        f"{name} {number(metrics[name])}" if name in metrics else f"no {name}"
+        f"{name} {format_number(metrics[name])}" if name in metrics else f"no {name}"
         for name in ("precision", "recall")
     )
     message = f"{found}. It has {rates} on these rows."
@@ -62,7 +62,7 @@ def decision(card: Card, metrics: Mapping[str, float]) -> Iterator[Rule]:
     yield _advise(rule, advice, {"decision": None})
 
 
-def coverage(overall: Scored) -> Iterator[Rule]:
+def check_coverage(overall: Scored) -> Iterator[Rule]:
     """Remarks on intervals that hold clearly fewer labels than they promise."""
     found = overall.metrics.get("interval_coverage")
     if found and found.value < USUAL_LEVEL - COVERAGE_SLACK:
@@ -80,7 +80,7 @@ def _advise(rule: Rule, advice: str, waiver: dict[str, Any] | None = None) -> Ru
     return rule.model_copy(update={"advice": advice, "waiver": waiver or {}})
 
 
-def beats_constant(
+def check_against_constant(
     sums: Sums, label: Label, permuted: Permutations, forecast: Paired | None
 ) -> Rule:
     """Compares with the best constant for these very rows, and with shuffled labels.
@@ -100,7 +100,7 @@ def beats_constant(
         known = forecast.second.mean
         if -forecast.rise.mean > max(forecast.noise, LEAST_GAIN * known):
             constant, passed = known, True
-    message = _against(loss, constant, "a constant prediction", label)
+    message = _compare_losses(loss, constant, "a constant prediction", label)
     if loss < constant * (1 - LEAST_GAIN) and not passed:
         rows = sums["loss"].rows
         message += f", but on {rows:,} test rows the chance that this is luck is {p_value:.0%}"
@@ -113,7 +113,7 @@ def beats_constant(
     return _advise(Rule(name="beats_constant", passed=passed, message=f"{message}."), advice)
 
 
-def not_worse(paired: Paired, table: Table, version: int, tolerance: float) -> Rule:
+def check_not_worse(paired: Paired, table: Table, version: int, tolerance: float) -> Rule:
     rise, old, noise = paired.rise.mean, paired.second.mean, paired.noise
     if table.time_axis:
         noise = max(noise, NOISE_IN_TIME * old)
@@ -123,7 +123,7 @@ def not_worse(paired: Paired, table: Table, version: int, tolerance: float) -> R
         why = f", which is within noise on the {rows} that both held out"
     elif passed and rise > 0:
         why += ", which evaluation.tolerance allows"
-    message = _against(old + rise, old, f"version {version}", table.target)
+    message = _compare_losses(old + rise, old, f"version {version}", table.target)
     rule = Rule(name="not_worse", passed=passed, message=f"{message}{why}.")
     needed = math.floor(100 * rise / max(old, 1e-12) + 1) / 100
     advice = (
@@ -133,7 +133,7 @@ def not_worse(paired: Paired, table: Table, version: int, tolerance: float) -> R
     return _advise(rule, advice, {"evaluation.tolerance": needed})
 
 
-def refit(paired: Paired | None, bad_rows: int, card: Card) -> Rule:
+def check_refit(paired: Paired | None, bad_rows: int, card: Card) -> Rule:
     """Checks the model that has also learned `test`. `paired` compares it with the judged one."""
     learned = f"the rows up to {card.learned_until}" if card.learned_until else "all rows"
     subject = f"After learning {learned}"
@@ -146,22 +146,23 @@ def refit(paired: Paired | None, bad_rows: int, card: Card) -> Rule:
         rule = Rule(name="refit", passed=False, message=message)
         return _advise(rule, "Lower the goal under `decision`.", {"decision": None})
     before = paired.second.mean
-    found = _against(before + paired.rise.mean, before, "the judged model", card.label)
+    found = _compare_losses(before + paired.rise.mean, before, "the judged model", card.label)
     passed = bool(paired.rise.mean <= max(paired.noise, NOISE_IN_TIME * before))
     rule = Rule(name="refit", passed=passed, message=f"{subject}: {found}, on the test rows.")
     return _advise(rule, advice)
 
 
-def _against(loss: float, other: float, name: str, label: Label) -> str:
+def _compare_losses(loss: float, other: float, name: str, label: Label) -> str:
     metric, loss, other = label.loss_title, label.report_loss(loss), label.report_loss(other)
     change = loss / other - 1 if other else float(loss > 0)
     size = f"{abs(change):.0%}" if abs(change) >= 0.095 else f"{abs(change):.1%}"
-    return (
-        f"{metric} is {number(loss)}: {size} {'worse' if change > 0 else 'better'} than for {name}"
-    )
+    direction = "worse" if change > 0 else "better"
+    return f"{metric} is {format_number(loss)}: {size} {direction} than for {name}"
 
 
-def thresholds(evaluation: Evaluation, table: Table, settings: EvaluationSettings) -> list[Rule]:
+def check_thresholds(
+    evaluation: Evaluation, table: Table, settings: EvaluationSettings
+) -> list[Rule]:
     found = list(_check_bounds(evaluation, table, settings))
     pairs = zip(settings.thresholds, found, strict=True)
     kept = [bound.model_dump(exclude_none=True) for bound, rule in pairs if rule.passed]
@@ -177,11 +178,11 @@ def _check_bounds(
             raise InputError(
                 f"evaluation.thresholds: a {table.target.task} model has no {bound.metric}."
             )
-        spec = axes(bound.slice, table) if bound.slice else ()
+        spec = resolve_axes(bound.slice, table) if bound.slice else ()
         slices = [item for item in evaluation.slices if is_in(item.key, spec)]
         large = [item for item in slices if not spec or item.rows >= settings.min_slice_rows]
         judged = [item for item in large if bound.metric in item.metrics]
-        misses = list(_absent_values(spec, slices, table))
+        misses = list(_list_absent_values(spec, slices, table))
         if not slices or (large and not judged):
             misses.append(f"No test rows define {bound.metric} where its threshold applies.")
         for item in judged:
@@ -189,36 +190,38 @@ def _check_bounds(
             for limit, sign, side in (bound.min, 1, "under"), (bound.max, -1, "over"):
                 if limit is not None and (miss := sign * (limit - value)) > 0:
                     misses.append(
-                        f"{bound.metric} is {number(value)} on {slice_name(item.key)}: "
-                        f"{number(miss)} {side} {limit:g}."
+                        f"{bound.metric} is {format_number(value)} on {name_slice(item.key)}: "
+                        f"{format_number(miss)} {side} {limit:g}."
                     )
-        where = f" on {len(judged)} of {len(slices)} slices that are large enough" * bool(spec)
+        where = f" on {len(judged)} of {len(slices)} slices that are large enough" if spec else ""
         message = " ".join(misses[:5]) or f"{bound.metric} is within its bounds{where}."
         yield Rule(name="threshold", passed=not misses, message=message)
 
 
-def _absent_values(spec: tuple[Axis, ...], slices: list[Scored], table: Table) -> Iterator[str]:
+def _list_absent_values(
+    spec: tuple[Axis, ...], slices: list[Scored], table: Table
+) -> Iterator[str]:
     for axis in spec:
         known = {*table.summaries[axis.name].values, *(dict(s.key)[axis.name] for s in slices)}
-        for value in (shown(value, axis.kind) for value in axis.chosen or ()):
+        for value in (format_value(value, axis.kind) for value in axis.chosen or ()):
             if value not in known:
-                yield f'No test row has "{value}" in "{axis.name}".{did_you_mean(value, known)}'
+                yield f'No test row has "{value}" in "{axis.name}".{suggest_name(value, known)}'
 
 
-def gaps(
+def measure_gaps(
     sliced: Mapping[Key, Sums], protected: list[str], label: Label, min_rows: int
 ) -> Iterator[Gap]:
     for column in protected:
         by_rate: dict[str, dict[str, float]] = {}
         for key, sums in sorted(sliced.items()):
             if len(key) == 1 and key[0][0] == column and sums["loss"].rows >= min_rows:
-                for rate, value in rates(sums, label).items():
+                for rate, value in compute_rates(sums, label).items():
                     by_rate.setdefault(rate, {})[key[0][1]] = value
         for rate, groups in by_rate.items():
             yield Gap(column=column, rate=rate, gap=np.ptp(list(groups.values())), groups=groups)
 
 
-def fairness(
+def check_fairness(
     found: list[Gap], protected: list[str], settings: EvaluationSettings, label: Label
 ) -> list[Rule]:
     by_rate = {}
@@ -240,6 +243,6 @@ def _check_gap(gap: Gap | None, column: str, rate: str, limit: float) -> Rule:
     if gap is None:
         message = f'No group of "{column}" has the test rows to measure its {rate}.'
         return Rule(name="fairness", passed=False, message=message)
-    over = f"{number(gap.gap - limit)} over" if gap.gap > limit else "within"
-    message = f'The gap in {rate} by "{column}" is {number(gap.gap)}: {over} {limit:g}.'
+    over = f"{format_number(gap.gap - limit)} over" if gap.gap > limit else "within"
+    message = f'The gap in {rate} by "{column}" is {format_number(gap.gap)}: {over} {limit:g}.'
     return Rule(name="fairness", passed=gap.gap <= limit, message=message)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from ..dataset.labels import targets
+from ..dataset.labels import encode_targets
 from ..dataset.table import Label
-from ..dataset.trend import trend_of
+from ..dataset.trend import compute_trend
 from ..model.card import Card
 
 Sums = dict[str, Any]
@@ -19,7 +19,7 @@ CALIBRATION_BINS = 10
 RESIDUAL_EDGES = np.linspace(-3, 3, 2401)  # In deviations of the label.
 
 
-def losses(truth: np.ndarray, scores: np.ndarray, label: Label) -> np.ndarray:
+def compute_losses(truth: np.ndarray, scores: np.ndarray, label: Label) -> np.ndarray:
     """Each row's log loss, or the loss that the regression was trained for."""
     if label.task == "regression":
         return label.loss.measure(scores[:, 0], truth)
@@ -29,7 +29,9 @@ def losses(truth: np.ndarray, scores: np.ndarray, label: Label) -> np.ndarray:
 def score_as_constant(rows: pa.RecordBatch, label: Label) -> np.ndarray:
     """Returns the scores of a model that knows only the training labels, and their trend."""
     if not label.classes:
-        return (np.zeros(len(rows)) + label.mean + label.constant + trend_of(rows, label))[:, None]
+        return (np.zeros(len(rows)) + label.mean + label.constant + compute_trend(rows, label))[
+            :, None
+        ]
     return np.broadcast_to(label.class_shares, (len(rows), len(label.classes)))
 
 
@@ -85,20 +87,20 @@ class Answers(NamedTuple):
 
     @classmethod
     def of(cls, rows: pa.RecordBatch, scores: np.ndarray, card: Card) -> Self:
-        truth = targets(rows[card.label.name], card.label)
+        truth = encode_targets(rows[card.label.name], card.label)
         return cls(truth, scores, card.decide(scores), card.weigh(rows))
 
     def take(self, rows: np.ndarray) -> "Answers":
         return Answers(*(part[rows] for part in self))
 
 
-def sums(answers: Answers, label: Label, whole: bool) -> Sums:
+def sum_answers(answers: Answers, label: Label, whole: bool) -> Sums:
     """Computes the mergeable sums of some rows.
 
     `whole` is for all rows, which get finer histograms than a slice and a confusion matrix.
     """
     truth, scores, chosen, weights = answers
-    result: Sums = {"loss": Moments.of(losses(truth, scores, label), weights)}
+    result: Sums = {"loss": Moments.of(compute_losses(truth, scores, label), weights)}
     if label.task == "regression":
         errors = scores[:, 0] - truth
         if whole:

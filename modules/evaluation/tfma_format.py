@@ -8,7 +8,7 @@ from google.protobuf.message import Message
 from tensorflow_model_analysis import version
 from tensorflow_model_analysis.proto import config_pb2, metrics_for_slice_pb2, validation_result_pb2
 
-from ..errors import quoted
+from ..errors import quote_values
 from ..support import files
 from .result import Evaluation, Rule, Scored
 
@@ -23,9 +23,10 @@ def write_tfma(evaluation: Evaluation, folder: str, model: str) -> None:
         eval_config=config, version=version.VERSION, model_locations={"": model}
     )
     files.write(files.Path(folder) / "eval_config.json", json_format.MessageToJson(run))
-    _write(f"{folder}/metrics.tfrecord", map(_metrics, evaluation.slices))
+    _write(f"{folder}/metrics.tfrecord", map(_convert_metrics, evaluation.slices))
     _write(
-        f"{folder}/plots.tfrecord", [_plots(evaluation)] if "confusion" in evaluation.curves else []
+        f"{folder}/plots.tfrecord",
+        [_convert_plots(evaluation)] if "confusion" in evaluation.curves else [],
     )
 
     result = validation_result_pb2.ValidationResult(validation_ok=evaluation.blessed)
@@ -37,7 +38,7 @@ def write_tfma(evaluation: Evaluation, folder: str, model: str) -> None:
     _write(f"{folder}/validations.tfrecord", [result])
 
 
-def stock_rules(folder: str) -> Iterator[Rule]:
+def read_stock_rules(folder: str) -> Iterator[Rule]:
     """The verdict of the thresholds in a stock `eval_config`, if it has any."""
     for path in files.Path(folder).glob("validations*"):
         for record in tf.data.TFRecordDataset(str(path)).as_numpy_iterator():
@@ -46,11 +47,11 @@ def stock_rules(folder: str) -> Iterator[Rule]:
                 f.metric_key.name for s in result.metric_validations_per_slice for f in s.failures
             }
             message = f"The thresholds of eval_config {'hold' if result.validation_ok else 'fail'}"
-            message += f" for {quoted(sorted(failed))}." if failed else "."
+            message += f" for {quote_values(sorted(failed))}." if failed else "."
             yield Rule(name="eval_config", passed=result.validation_ok, message=message)
 
 
-def _metrics(item: Scored) -> Message:
+def _convert_metrics(item: Scored) -> Message:
     keys = [{"column": name, "bytes_value": value.encode()} for name, value in item.key]
     result = metrics_for_slice_pb2.MetricsForSlice(slice_key={"single_slice_keys": keys})
 
@@ -66,7 +67,7 @@ def _metrics(item: Scored) -> Message:
     return result
 
 
-def _plots(evaluation: Evaluation) -> Message:
+def _convert_plots(evaluation: Evaluation) -> Message:
     entries = [
         {"actual_class_id": actual, "predicted_class_id": predicted, "num_weighted_examples": rows}
         for actual, counts in enumerate(evaluation.curves["confusion"])
@@ -81,6 +82,9 @@ def _plots(evaluation: Evaluation) -> Message:
 
 def _write(path: str, messages: Iterable[Message]) -> None:
     folder, _, name = path.rpartition("/")
-    with files.uploading(folder) as local, tf.io.TFRecordWriter(f"{local}/{name}") as writer:
+    with (
+        files.upload_afterwards(folder) as local,
+        tf.io.TFRecordWriter(f"{local}/{name}") as writer,
+    ):
         for message in messages:
             writer.write(message.SerializeToString())

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .damage import BLOCK_ROWS, damaged
+from .damage import BLOCK_ROWS, stream_damaged_rows
 from .job import Job
 from .rows import Block
 
 
-def batches(
+def stream_batches(
     job: Job, size: int, more: Sequence[tuple[Block, float]] = (), share: float = 1
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Yields the matrix, the targets, and weights that average 1.
@@ -21,7 +21,7 @@ def batches(
     rng, width = np.random.default_rng([job.seed, job.worst, len(more)]), job.train.width
     mean_weight = job.train.sample(BLOCK_ROWS).weight.mean() or 1
     left = np.empty((0, 2 * width + 3), "float32")
-    for rows, conditions, clean in damaged(job, rng, share):
+    for rows, conditions, clean in stream_damaged_rows(job, rng, share):
         marks = conditions.astype("float32"), rows.x != clean
         tables = [np.column_stack([rows.x, rows.y, *marks, rows.weight])]
         for block, rate in more:

@@ -8,28 +8,17 @@ import lightgbm
 import numpy as np
 import tensorflow as tf
 
-from ..features import Task, undated
+from ..features import Task, mark_undated
 from ..loss import SQUARED, Loss
-from .damage import damaged
+from . import recipe
+from .damage import stream_damaged_rows
 from .forest import Forest
 from .job import CLEAN, SWAPPED
 from .member import Frozen, Outputs
 from .objective import as_values
-from .plan import TINY, boosting_rounds, is_large, scale_tree_rate
-from .rows import Block, Rows, cut_into_folds, hashes, join_blocks
-from .tree_data import DEEP, LARGE_TREES, MOST_CELLS, TreeData, cross_validated, folds_of
-
-DAMAGED_COPIES = 3
-DETECTOR_ROUNDS = 150
-FOLDS = 4
-REFIT_ROUNDS = 1.15  # For each round that was best in the trial, which had fewer rows.
-RECIPES: dict[str, dict[str, Any]] = {
-    "trees": DEEP | {"bagging_fraction": 0.7, "bagging_freq": 1, "learning_rate": 0.06},
-    "shallow trees": DEEP | {"num_leaves": 8, "feature_fraction_bynode": 0.5, "learning_rate": 0.1},
-    # Each split is at a random place, which suits a label that moves smoothly.
-    "random trees": DEEP | {"extra_trees": True, "min_data_in_leaf": 3, "learning_rate": 0.08},
-    "robust trees": DEEP | {"min_data_in_leaf": 20, "learning_rate": 0.1},
-}
+from .rows import Block, Rows, cut_into_folds, hash_matrix_rows, join_blocks
+from .sizing import TINY, count_boosting_rounds, is_large, scale_tree_rate
+from .tree_data import TreeData, cross_validate, make_folds
 
 
 def as_answers(scores: Any, task: Task, loss: Loss = SQUARED) -> tf.Tensor:
@@ -40,7 +29,7 @@ def as_answers(scores: Any, task: Task, loss: Loss = SQUARED) -> tf.Tensor:
 
 
 class TreeLearner:
-    """Grows one recipe's trees. A refit grows them anew, for as many rounds as the fit found."""
+    """Grows one kind of trees. A refit grows them anew, for as many rounds as the fit found."""
 
     def __init__(self, name: str, data: TreeData, eval_sample: Block) -> None:
         self.name, self._data, self._eval_sample = name, data, eval_sample
@@ -52,23 +41,23 @@ class TreeLearner:
         self._rows = rows = data.sample
         valid = self._eval_sample
         if job.worst > CLEAN:
-            self._rows, conditions, aside = self._damaged()
+            self._rows, conditions, aside = self._damage_sample()
             rows = self._rows
             if job.worst == SWAPPED and not job.is_monotone:
                 self._detector = self._fit_detector(rows._replace(y=conditions == SWAPPED))
             if 0 < aside.sum() < len(aside):  # `eval` is clean, and would stop them too late.
                 rows, valid = rows.take(~aside), rows.take(aside)
-        most = boosting_rounds(job)
+        most = count_boosting_rounds(job)
         # A small `eval` would stop them by chance, so parts of `train` help to choose the round.
-        places = np.r_[1 + cut_into_folds(rows, FOLDS), np.zeros(len(valid.y))]
+        places = np.r_[1 + cut_into_folds(rows, recipe.TREE_FOLDS), np.zeros(len(valid.y))]
         tried = np.unique(places) if job.worst == CLEAN and len(rows.y) <= TINY else [0]
         both, folds = (
             data.dataset(join_blocks([rows, valid]), data.columns),
-            folds_of(places, tried),
+            make_folds(places, tried),
         )
-        trials = cross_validated(self._options(most), both, most, folds, data.stop_early())
+        trials = cross_validate(self._choose_options(most), both, most, folds, data.stop_early())
         self._booster = trials.boosters[0]
-        self._rounds = min(round(trials.best_iteration * REFIT_ROUNDS), most)
+        self._rounds = min(round(trials.best_iteration * recipe.REFIT_ROUNDS), most)
 
     def answer(self, x: np.ndarray) -> Outputs:
         matrix = self._data.matrix(x, self._data.columns)
@@ -77,7 +66,7 @@ class TreeLearner:
         return Outputs(as_answers(scores, self.job.task, self.job.loss), self._detect(x))
 
     def refit(self, more: Sequence[Rows]) -> None:
-        data, options = self._data, self._options(boosting_rounds(self.job))
+        data, options = self._data, self._choose_options(count_boosting_rounds(self.job))
         rows = join_blocks([self._rows, *data.sample_more(more)])
         self._booster = lightgbm.train(options, data.dataset(rows, data.columns), self._rounds)
 
@@ -93,33 +82,36 @@ class TreeLearner:
     def _detect(self, x: Any) -> Any:
         return self._detector(x) if self._detector else x[:, :0]
 
-    def _damaged(self) -> tuple[Block, np.ndarray, np.ndarray]:
+    def _damage_sample(self) -> tuple[Block, np.ndarray, np.ndarray]:
         """Returns the sample and damaged copies, their conditions, and an eighth to set aside."""
         job, sample = self.job, self._data.sample
-        count = min(DAMAGED_COPIES * job.train.count, MOST_CELLS // job.train.width)
-        parts = [(sample, np.full(len(sample.y), CLEAN), hashes(sample.x))]
-        for rows, conditions, clean in damaged(job, np.random.default_rng(job.seed)):
-            parts.append((rows, conditions, hashes(clean)))
+        count = min(recipe.DAMAGED_COPIES * job.train.count, recipe.TREE_CELLS // job.train.width)
+        parts = [(sample, np.full(len(sample.y), CLEAN), hash_matrix_rows(sample.x))]
+        for rows, conditions, clean in stream_damaged_rows(job, np.random.default_rng(job.seed)):
+            parts.append((rows, conditions, hash_matrix_rows(clean)))
             if (count := count - len(conditions)) <= 0:
                 break
         blocks, marks, keys = zip(*parts, strict=True)
         rows, units = join_blocks(blocks), np.concatenate(keys)
         if np.ptp(rows.place) and not job.timeline:  # A group is set aside as a whole.
-            units = hashes(rows.place[:, None])
+            units = hash_matrix_rows(rows.place[:, None])
         return rows, np.concatenate(marks), units % 8 == 0
 
     def _fit_detector(self, rows: Block) -> Forest:
         """Learns the log odds that a row has swapped cells, without dates: later ones are new."""
         data = self._data
-        seen = data.by_column(undated(self.job.features))[data.columns]
-        options = self._options(DETECTOR_ROUNDS) | {"objective": "binary", "num_class": 1}
+        seen = data.by_column(mark_undated(self.job.features))[data.columns]
+        options = self._choose_options(recipe.DETECTOR_ROUNDS) | {
+            "objective": "binary",
+            "num_class": 1,
+        }
         options.pop("metric", None)
         options["feature_contri"] = seen * 1.0
         dataset = data.dataset(rows, data.columns, as_they_are=True)
-        booster = lightgbm.train(options, dataset, DETECTOR_ROUNDS)
+        booster = lightgbm.train(options, dataset, recipe.DETECTOR_ROUNDS)
         return data.forest(booster, data.columns)
 
-    def _options(self, rounds: int) -> dict[str, Any]:
-        recipe = RECIPES[self.name] | (LARGE_TREES if is_large(self.job) else {})
-        own = {"learning_rate": scale_tree_rate(self.job, recipe["learning_rate"], rounds)}
-        return self._data.options(recipe | own | self._data.constrain(self._data.columns))
+    def _choose_options(self, rounds: int) -> dict[str, Any]:
+        usual = recipe.TREES[self.name] | (recipe.LARGE_TREES if is_large(self.job) else {})
+        own = {"learning_rate": scale_tree_rate(self.job, usual["learning_rate"], rounds)}
+        return self._data.options(usual | own | self._data.constrain(self._data.columns))

@@ -8,11 +8,8 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import softmax
 
 from ..loss import SQUARED, Loss
+from . import recipe
 from .rows import Block
-
-# The priors' standard deviations, for the logarithms of a share and of the temperature.
-SHARE_SPREAD = 1.5
-TEMPERATURE_SPREAD = 0.15
 
 
 class Blend(NamedTuple):
@@ -42,7 +39,7 @@ class Blend(NamedTuple):
         prior = np.ones(answers.shape[1]) if prior is None else prior
         among = prior > 0
         regression, sample_size = answers.shape[2] == 1, len(rows.y) / design_effect
-        own = _of_label(answers, rows.y)[:, among].astype(float)
+        own = _pick_label_answers(answers, rows.y)[:, among].astype(float)
         if regression:
             # Heavy-tailed errors give a noisier mean loss, so the rows count as fewer.
             errors = loss.measure(own.mean(axis=1), rows.y) + 1e-12
@@ -54,13 +51,13 @@ class Blend(NamedTuple):
             return per_row + np.sum(guess**2) / (2 * size)
 
         def shares_of(guess: np.ndarray) -> np.ndarray:
-            return softmax(np.log(prior[among]) + guess * SHARE_SPREAD)
+            return softmax(np.log(prior[among]) + guess * recipe.SHARE_SPREAD)
 
         def of_shares(guess: np.ndarray) -> float:
             blended = own @ shares_of(guess)
             size = min(sample_size, most_rows)
             return negative_log_posterior(
-                _losses(blended, rows.y, loss if regression else None), guess, size
+                _measure_losses(blended, rows.y, loss if regression else None), guess, size
             )
 
         shares, found = np.zeros(len(among)), minimize(of_shares, np.zeros(among.sum())).x
@@ -73,11 +70,11 @@ class Blend(NamedTuple):
         averaged = np.asarray(cls(shares)(answers))[:, None]
 
         def of_temperature(guess: np.ndarray) -> float:
-            cooled = cls(np.ones(1), np.exp(guess * TEMPERATURE_SPREAD))(averaged)
-            return negative_log_posterior(losses(cooled, rows.y), guess, sample_size)
+            cooled = cls(np.ones(1), np.exp(guess * recipe.TEMPERATURE_SPREAD))(averaged)
+            return negative_log_posterior(compute_losses(cooled, rows.y), guess, sample_size)
 
         found = minimize_scalar(of_temperature, bounds=(-8, 8), options={"xatol": 0.02}).x
-        return cls(shares, float(np.exp(found * TEMPERATURE_SPREAD)))
+        return cls(shares, float(np.exp(found * recipe.TEMPERATURE_SPREAD)))
 
     def __call__(self, answers: Any) -> tf.Tensor:
         """Returns the blended answers, as a tensor [n, outputs]."""
@@ -87,26 +84,26 @@ class Blend(NamedTuple):
         return tf.nn.softmax(tf.math.log(blended + 1e-30) / np.float32(self.temperature))
 
 
-def losses(blended: Any, y: np.ndarray, loss: Loss = SQUARED) -> np.ndarray:
+def compute_losses(blended: Any, y: np.ndarray, loss: Loss = SQUARED) -> np.ndarray:
     """Each row's log loss, or its `loss` if `blended` [n, outputs] has one output."""
-    own = _of_label(np.asarray(blended, float)[:, None], y)[:, 0]
-    return _losses(own, y, loss if blended.shape[1] == 1 else None)
+    own = _pick_label_answers(np.asarray(blended, float)[:, None], y)[:, 0]
+    return _measure_losses(own, y, loss if blended.shape[1] == 1 else None)
 
 
-def mean_loss(blended: Any, rows: Block, loss: Loss = SQUARED) -> float:
-    return float(np.average(losses(blended, rows.y, loss), weights=rows.weight))
+def compute_mean_loss(blended: Any, rows: Block, loss: Loss = SQUARED) -> float:
+    return float(np.average(compute_losses(blended, rows.y, loss), weights=rows.weight))
 
 
-def _of_label(answers: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _pick_label_answers(answers: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Returns an array [n, heads] of each head's value, or its chance for the true class."""
     return answers[:, :, 0] if answers.shape[2] == 1 else answers[range(len(y)), :, y.astype(int)]
 
 
-def _losses(own: np.ndarray, y: np.ndarray, loss: Loss | None) -> np.ndarray:
+def _measure_losses(own: np.ndarray, y: np.ndarray, loss: Loss | None) -> np.ndarray:
     return loss.measure(own, y) if loss else -np.log(own.clip(1e-15))
 
 
-def decision_threshold(chances: np.ndarray, weight: np.ndarray) -> float:
+def choose_decision_threshold(chances: np.ndarray, weight: np.ndarray) -> float:
     """Chooses a half if the classes are about even, else the best F1 of the rare class.
 
     The F1 is the one that the calibrated chances expect. Unlike the one that the labels give, it

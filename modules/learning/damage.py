@@ -18,7 +18,7 @@ class Damaged(NamedTuple):
     clean: np.ndarray  # The matrix without its damage.
 
 
-def damaged(job: Job, rng: np.random.Generator, share: float = 1) -> Iterator[Damaged]:
+def stream_damaged_rows(job: Job, rng: np.random.Generator, share: float = 1) -> Iterator[Damaged]:
     """An endless stream of shuffled blocks. The damage is kept in `share` of the rows."""
     if job.copies:  # The clean rows count as one more copy.
         share *= job.copies.count / (job.copies.count + job.train.count)
@@ -38,6 +38,6 @@ def damaged(job: Job, rng: np.random.Generator, share: float = 1) -> Iterator[Da
             yield Damaged(block._replace(x=x), conditions, clean)
 
 
-def worst_condition(job: Job) -> int:
+def find_worst_condition(job: Job) -> int:
     """Returns the worst kind of damage that the augmentation produces."""
-    return int(next(damaged(job, np.random.default_rng(0))).conditions.max())
+    return int(next(stream_damaged_rows(job, np.random.default_rng(0))).conditions.max())

@@ -7,19 +7,16 @@ import keras
 import numpy as np
 from keras import ops
 
-from ..features import Feature, undated
+from ..features import Feature, mark_undated
+from . import recipe
 from .job import SWAPPED, Job
 
-WIDTH = 128
-ROW_WIDTH = 32
-LEAST_ROWS = 500  # With fewer, it only learns the rows by heart.
 
-
-def watched(job: Job) -> list[Feature]:
+def list_watched_features(job: Job) -> list[Feature]:
     """The features that it compares. Dates are left out, or every later row would look wrong."""
-    if job.worst < SWAPPED or job.train.count < LEAST_ROWS:
+    if job.worst < SWAPPED or job.train.count < recipe.DETECTOR_LEAST_ROWS:
         return []
-    return list(compress(job.features, undated(job.features)))
+    return list(compress(job.features, mark_undated(job.features)))
 
 
 class SwapDetector(keras.layers.Layer):
@@ -30,12 +27,14 @@ class SwapDetector(keras.layers.Layer):
 
     def __init__(self, job: Job, features: tuple[Feature, ...]) -> None:
         super().__init__(dtype="float32")
-        seen = set(watched(job))
+        seen = set(list_watched_features(job))
         self.seen = np.array([[feature in seen] for feature in features], "float32")
-        self.hidden = keras.layers.Dense(WIDTH, "relu")
-        self.row_hidden = keras.layers.Dense(ROW_WIDTH, "relu")
-        self.row = self.add_weight(shape=(ROW_WIDTH, 1))
-        self.cells = self.add_weight(shape=(WIDTH, len(features)), initializer="zeros")
+        self.hidden = keras.layers.Dense(recipe.DETECTOR_WIDTH, "relu")
+        self.row_hidden = keras.layers.Dense(recipe.DETECTOR_ROW_WIDTH, "relu")
+        self.row = self.add_weight(shape=(recipe.DETECTOR_ROW_WIDTH, 1))
+        self.cells = self.add_weight(
+            shape=(recipe.DETECTOR_WIDTH, len(features)), initializer="zeros"
+        )
         rare = keras.initializers.Constant(-2.0)
         self.bias = self.add_weight(shape=(1 + len(features),), initializer=rare)
         self.built = True

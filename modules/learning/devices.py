@@ -24,11 +24,13 @@ class Devices(NamedTuple):
 
 
 def find_devices(settings: TrainingSettings) -> Devices:
-    return (_jax if keras.backend.backend() == "jax" else _tensorflow)(settings)
+    return (_find_jax_devices if keras.backend.backend() == "jax" else _find_tensorflow_devices)(
+        settings
+    )
 
 
 @contextmanager
-def precision(settings: TrainingSettings, devices: Devices) -> Iterator[None]:
+def use_precision(settings: TrainingSettings, devices: Devices) -> Iterator[None]:
     """Layers that are built inside compute in the precision that the settings ask for."""
     before, half = keras.config.dtype_policy(), HALF_PRECISION.get(devices.kind, "mixed_bfloat16")
     keras.config.set_dtype_policy(half if settings.mixed_precision else "float32")
@@ -38,7 +40,7 @@ def precision(settings: TrainingSettings, devices: Devices) -> Iterator[None]:
         keras.config.set_dtype_policy(before)
 
 
-def _tensorflow(settings: TrainingSettings) -> Devices:
+def _find_tensorflow_devices(settings: TrainingSettings) -> Devices:
     import tensorflow as tf
 
     found = {kind: tf.config.list_logical_devices(kind.upper()) for kind in ("gpu", "cpu")}
@@ -48,7 +50,7 @@ def _tensorflow(settings: TrainingSettings) -> Devices:
     return Devices(kind, len(chosen), tf.distribute.MirroredStrategy(chosen).scope)
 
 
-def _jax(settings: TrainingSettings) -> Devices:
+def _find_jax_devices(settings: TrainingSettings) -> Devices:
     import jax
 
     kind, chosen = _choose(

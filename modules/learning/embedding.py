@@ -9,31 +9,27 @@ import keras
 import numpy as np
 from keras import ops
 
-from ..features import Feature, offsets
-
-WAVES = 32
-# Adam moves every weight at about one pace, so a small factor makes a vector learn slowly.
-BIN_PACE = 0.1
-CATEGORY_PACE = 0.3
+from ..features import Feature, compute_offsets
+from . import recipe
 
 
 class FeatureEmbedding(keras.layers.Layer):
-    """Maps the matrix [n, width] to [n, members, features, units].
+    """Maps the matrix [n, width] to [n, heads, features, units].
 
-    Each member has its own vectors. Each number of a dense feature counts as a feature.
+    Each head has its own vectors. Each number of a dense feature counts as a feature.
     `spread` scales the random start.
     """
 
     def __init__(
-        self, features: Sequence[Feature], units: int, members: int = 1, spread: float = 1.0
+        self, features: Sequence[Feature], units: int, heads: int = 1, spread: float = 1.0
     ) -> None:
         super().__init__(dtype="float32")  # Half precision cannot hold the matrix's indices.
         kinds = {"position": Positions, "category": Categories, "bag": Bags, "dense": Numbers}
-        starts, groups = offsets(features), []
+        starts, groups = compute_offsets(features), []
         for kind, group in kinds.items():
             if chosen := [i for i, feature in enumerate(features) if feature.kind == kind]:
                 columns = np.concatenate([np.arange(starts[i], starts[i + 1]) for i in chosen])
-                groups.append(group([features[i] for i in chosen], columns, members, units, spread))
+                groups.append(group([features[i] for i in chosen], columns, heads, units, spread))
         order = [i for kind in kinds for i, feature in enumerate(features) if feature.kind == kind]
         slots = [(i, starts[i] + k) for i in order for k in range(features[i].vectors)]
         # For each vector: its feature, the first column that it is made from, and what is there
@@ -41,12 +37,12 @@ class FeatureEmbedding(keras.layers.Layer):
         self.features = tuple(features[i] for i, _ in slots)
         self.leads = np.array([column for _, column in slots], "int32")
         self.missing = np.array([feature.missing for feature in self.features], "float32")
-        self.groups, self.members, self.units, self.built = groups, members, units, True
+        self.groups, self.heads, self.units, self.built = groups, heads, units, True
 
     def call(self, x: Any) -> Any:
         # XLA takes four times as long to transpose the groups once they are joined.
         parts = [group(x) for group in self.groups]
-        parts = [ops.reshape(p, (-1, p.shape[1], self.members, self.units)) for p in parts]
+        parts = [ops.reshape(p, (-1, p.shape[1], self.heads, self.units)) for p in parts]
         return ops.concatenate([ops.transpose(part, (0, 2, 1, 3)) for part in parts], axis=2)
 
     def bin_tables(self) -> list[tuple["Positions", np.ndarray]]:
@@ -59,19 +55,19 @@ class FeatureEmbedding(keras.layers.Layer):
         return ops.cast(ops.equal(ops.take(x, self.leads, axis=1), self.missing), "float32")
 
     def penalty(self) -> Any:
-        """Returns each member's group lasso, which zeroes the parts that do not help."""
+        """Returns each head's group lasso, which zeroes the parts that do not help."""
         return sum(group.penalty() for group in self.groups)
 
 
 class Group(keras.layers.Layer):
-    """All features of one kind, as [n, features, members * units]."""
+    """All features of one kind, as [n, features, heads * units]."""
 
     def __init__(
-        self, features: list[Feature], columns: np.ndarray, members: int, units: int, spread: float
+        self, features: list[Feature], columns: np.ndarray, heads: int, units: int, spread: float
     ) -> None:
         super().__init__(dtype="float32")
         self.columns = columns.astype("int32")
-        self.members, self.units, self.spread = members, units, spread
+        self.heads, self.units, self.spread = heads, units, spread
         self.prepare(features)
         self.built = True
 
@@ -80,11 +76,11 @@ class Group(keras.layers.Layer):
 
     def table(self, *shape: int, spread: float) -> keras.Variable:
         initializer = keras.initializers.RandomNormal(stddev=spread * self.spread)
-        return self.add_weight(shape=(*shape, self.members * self.units), initializer=initializer)
+        return self.add_weight(shape=(*shape, self.heads * self.units), initializer=initializer)
 
     def lengths(self, squares: Any) -> Any:
-        """Turns sums of squares [groups, members * units] into lengths [groups, members]."""
-        squares = ops.reshape(squares, (-1, self.members, self.units))
+        """Turns sums of squares [groups, heads * units] into lengths [groups, heads]."""
+        squares = ops.reshape(squares, (-1, self.heads, self.units))
         return ops.sqrt(ops.sum(squares, axis=2) + 1e-4)
 
 
@@ -95,8 +91,8 @@ class Positions(Group):
         # A feature's slots: missing, its bins, and one more to interpolate the last bin with.
         slots = max(feature.size for feature in features) + 2
         self.starts = np.arange(len(features), dtype="int32") * slots + 1
-        self.basis = np.stack([_curves(feature, slots) for feature in features])
-        self.amplitudes = self.table(len(features), WAVES + 2, spread=0.3)
+        self.basis = np.stack([_build_basis(feature, slots) for feature in features])
+        self.amplitudes = self.table(len(features), recipe.WAVES + 2, spread=0.3)
         self.free = self.table(len(features), slots, spread=0.0)
         self.frozen: np.ndarray | None = None
 
@@ -110,8 +106,8 @@ class Positions(Group):
             self.frozen = None
 
     def vectors(self) -> Any:
-        """Returns the vector of each bin, as a table [features * slots, members * units]."""
-        table = ops.matmul(self.basis, self.amplitudes) + BIN_PACE * self.free
+        """Returns the vector of each bin, as a table [features * slots, heads * units]."""
+        table = ops.matmul(self.basis, self.amplitudes) + recipe.BIN_PACE * self.free
         return ops.reshape(table, (-1, table.shape[-1]))
 
     def embed(self, x: Any) -> Any:
@@ -136,11 +132,11 @@ class Positions(Group):
         )
 
 
-def _curves(feature: Feature, slots: int) -> np.ndarray:
+def _build_basis(feature: Feature, slots: int) -> np.ndarray:
     """Returns a basis [slots, 2 + WAVES]: a missing flag, a normal score, and ever faster waves."""
-    size, order = max(feature.size, 1), np.arange(1, WAVES + 1)
+    size, order = max(feature.size, 1), np.arange(1, recipe.WAVES + 1)
     places = (np.arange(size) + 0.5) / size
-    basis = np.zeros((slots, 2 + WAVES), "float32")
+    basis = np.zeros((slots, 2 + recipe.WAVES), "float32")
     basis[0, 0] = 1
     if feature.cyclic:
         speed = (order + 1) // 2
@@ -165,7 +161,9 @@ class Categories(Group):
         self.vectors = self.table(int(sizes.sum()), spread=0.15)
 
     def embed(self, x: Any) -> Any:
-        return ops.take(CATEGORY_PACE * self.vectors, ops.cast(x, "int32") + self.starts, axis=0)
+        return ops.take(
+            recipe.CATEGORY_PACE * self.vectors, ops.cast(x, "int32") + self.starts, axis=0
+        )
 
     def penalty(self) -> Any:
         squares = ops.segment_sum(ops.square(self.vectors), self.owners, len(self.strengths))

@@ -11,26 +11,21 @@ from typing import Any, Self
 import numpy as np
 import tensorflow as tf
 
-from ..features import KEYS, Feature, offsets
+from ..features import KEYS, Feature, compute_offsets
+from . import recipe
 from .lookup import LAST_KEY, look_up
 from .rows import Block, cut_into_folds
-
-MOST_SINGLES = 20
-MOST_PAIRED = 9  # Of the keys, the hours and the other categories.
-MOST_VALUES = 250_000  # Of one pair. With more, those of the fewest rows count as unseen.
-FOLDS = 24
-PRIOR_ROWS = 10  # A mean is shrunk as if this many more rows had the overall mean.
 
 
 def choose_pairs(features: Sequence[Feature]) -> np.ndarray:
     """Returns [pairs, 2] columns of the matrix: each key with itself, and with other columns."""
-    starts, keyed = offsets(features), {f.columns for f in features if f.kind == "key"}
+    starts, keyed = compute_offsets(features), {f.columns for f in features if f.kind == "key"}
     keys = [n for n, f in enumerate(features) if f.kind == "key"]
     others = [n for n, f in enumerate(features) if f.kind == "category" and f.columns not in keyed]
     hours = [n for n, f in enumerate(features) if f.cyclic and f.size == 24]
     places = [*keys, *hours, *sorted(others, key=lambda n: -features[n].size)]
-    pairs = [(n, n) for n in keys[:MOST_SINGLES]]
-    for one, other in combinations(places[:MOST_PAIRED], 2):
+    pairs = [(n, n) for n in keys[: recipe.MOST_ENCODED_KEYS]]
+    for one, other in combinations(places[: recipe.MOST_PAIRED_KEYS], 2):
         if one in keys and features[one].columns != features[other].columns:
             pairs.append((one, other))
     return np.array(starts)[np.array(pairs)]
@@ -52,7 +47,7 @@ class Encodings:
 
         `in_time`, a row gets only those of earlier folds.
         """
-        folds = cut_into_folds(rows, FOLDS)
+        folds = cut_into_folds(rows, recipe.ENCODING_FOLDS)
         terms = np.c_[rows.y, np.ones(len(folds))] * (rows.weight / rows.weight.mean())[:, None]
         overall = _sum_other_folds(_sum_by_fold(terms, folds, 0 * folds, 1), in_time)[:, 0]
         means = overall[:, 0] / np.maximum(overall[:, 1], 1e-9)
@@ -60,7 +55,11 @@ class Encodings:
         for number, pair in enumerate(pairs):
             own = np.asarray(_make_keys(rows.x[:, pair], np.array([[0, 1]]), number))[:, 0]
             distinct, places, counts = np.unique(own, return_inverse=True, return_counts=True)
-            kept = counts > (np.sort(counts)[-MOST_VALUES - 1] if len(counts) > MOST_VALUES else 0)
+            kept = counts > (
+                np.sort(counts)[-recipe.MOST_ENCODED_VALUES - 1]
+                if len(counts) > recipe.MOST_ENCODED_VALUES
+                else 0
+            )
             places = np.where(kept, np.cumsum(kept) - 1, kept.sum())[places]
             by_fold = _sum_by_fold(terms, folds, places, int(kept.sum()) + 1)
             by_fold[:, -1] = 0
@@ -85,16 +84,20 @@ def _make_keys(x: Any, pairs: np.ndarray, numbers: Any) -> tf.Tensor:
 
 def _sum_by_fold(terms: np.ndarray, folds: np.ndarray, places: np.ndarray, size: int) -> np.ndarray:
     """Returns [folds, size, 2]: the weighted labels and the weights at each place."""
-    sums = [np.bincount(folds * size + places, term, FOLDS * size) for term in terms.T]
-    return np.stack(sums, axis=1).reshape(FOLDS, size, 2)
+    sums = [
+        np.bincount(folds * size + places, term, recipe.ENCODING_FOLDS * size) for term in terms.T
+    ]
+    return np.stack(sums, axis=1).reshape(recipe.ENCODING_FOLDS, size, 2)
 
 
 def _sum_other_folds(by_fold: np.ndarray, in_time: bool) -> np.ndarray:
     """A product, since a difference of sums would keep a trace of the fold's own labels."""
-    counted = np.tri(FOLDS, k=-1) if in_time else 1 - np.eye(FOLDS)
+    counted = np.tri(recipe.ENCODING_FOLDS, k=-1) if in_time else 1 - np.eye(recipe.ENCODING_FOLDS)
     return np.tensordot(counted, by_fold, axes=1)
 
 
 def _encode(sums: np.ndarray, mean: Any) -> np.ndarray:
     labels, count = sums.T
-    return np.c_[(labels - mean * count) / (count + PRIOR_ROWS), count].astype("float32")
+    return np.c_[(labels - mean * count) / (count + recipe.ENCODING_PRIOR_ROWS), count].astype(
+        "float32"
+    )

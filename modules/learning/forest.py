@@ -41,10 +41,10 @@ class Forest:
         self.values = np.zeros((len(trees), leaves), "float32")
         splits: dict[int, list[Split]] = defaultdict(list)
         for number, tree in enumerate(trees):
-            for column, split in _splits(number, tree, self.values[number]):
+            for column, split in _read_splits(number, tree, self.values[number]):
                 splits[column].append(split)
         used = sorted(splits) or [0]
-        tables = [_table(splits[column], len(trees)) for column in used]
+        tables = [_build_table(splits[column], len(trees)) for column in used]
         self.columns, self.missing = columns[used], missing[used, None].astype("float32")
         self.table = np.concatenate([table for _, table in tables]).astype(word)
         sizes = np.array([len(table) for _, table in tables], "int32")
@@ -74,7 +74,9 @@ class Forest:
         return values @ np.tile(np.eye(self.outputs, dtype="float32"), (trees // self.outputs, 1))
 
 
-def _splits(number: int, tree: dict[str, str], values: np.ndarray) -> Iterator[tuple[int, Split]]:
+def _read_splits(
+    number: int, tree: dict[str, str], values: np.ndarray
+) -> Iterator[tuple[int, Split]]:
     """Each split with its column. Fills `values` with those of the leaves, from the left."""
     columns, decisions, left, right, starts = (
         list(map(int, tree.get(key, "").split()))
@@ -103,16 +105,16 @@ def _splits(number: int, tree: dict[str, str], values: np.ndarray) -> Iterator[t
         yield columns[node], Split(number, bits[node], decisions[node], threshold, categories)
 
 
-def _table(splits: list[Split], trees: int) -> tuple[np.ndarray, np.ndarray]:
+def _build_table(splits: list[Split], trees: int) -> tuple[np.ndarray, np.ndarray]:
     """One column's edges, and its words [2 + edges, trees].
 
     The first row is for a missing cell, the next for values up to the first edge, and so on.
     """
     is_categorical = any(split.decision & CATEGORICAL for split in splits)
-    return (_category_table if is_categorical else _number_table)(splits, trees)
+    return (_build_category_table if is_categorical else _build_number_table)(splits, trees)
 
 
-def _category_table(splits: list[Split], trees: int) -> tuple[np.ndarray, np.ndarray]:
+def _build_category_table(splits: list[Split], trees: int) -> tuple[np.ndarray, np.ndarray]:
     chosen = np.unique(np.concatenate([split.categories for split in splits]))
     edges = np.union1d(chosen, chosen - 1)
     table = np.full((trees, 2 + len(edges)), -1, "int64")
@@ -123,7 +125,7 @@ def _category_table(splits: list[Split], trees: int) -> tuple[np.ndarray, np.nda
     return edges, table.T
 
 
-def _number_table(splits: list[Split], trees: int) -> tuple[np.ndarray, np.ndarray]:
+def _build_number_table(splits: list[Split], trees: int) -> tuple[np.ndarray, np.ndarray]:
     tree, left_bits, decision = np.array([s[:3] for s in splits], "int64").reshape(-1, 3).T
     exact = np.clip([split.threshold for split in splits], -1e38, 1e38)
     nearest = exact.astype("float32")

@@ -9,19 +9,16 @@ import lightgbm
 import numpy as np
 import tensorflow as tf
 
-from .boosting import REFIT_ROUNDS, as_answers
-from .effort import effort_of
+from . import recipe
+from .boosting import as_answers
 from .encodings import Encodings, choose_pairs
 from .job import CLEAN
-from .member import Frozen, Outputs, in_batches
-from .plan import boosting_rounds, is_large, scale_tree_rate
+from .member import Frozen, Outputs, answer_in_batches
 from .rows import Block, Rows, join_blocks
-from .tree_data import DEEP, LARGE_CELLS, LARGE_TREES, TreeData
+from .sizing import count_boosting_rounds, is_large, scale_tree_rate
+from .tree_data import LARGE_CELLS, TreeData
 
 NAME = "id trees"
-RECIPE = DEEP | {"num_leaves": 16, "min_data_in_leaf": 20}
-COLUMNS_TRIED = 10  # At each split. Many encodings say nearly the same, and each has its own noise.
-MOST_ENCODED_CELLS = 60_000_000  # The encodings take more rows than the trees do.
 
 
 class IdTreeLearner:
@@ -41,17 +38,17 @@ class IdTreeLearner:
         self._columns = np.r_[data.columns[~replaced[data.columns]], added]
         dataset = self._encode([])
         later = data.dataset(valid._replace(x=np.asarray(self._widen(valid.x))), self._columns)
-        most = boosting_rounds(job)
+        most = count_boosting_rounds(job)
         self._booster = lightgbm.train(
-            self._options(), dataset, most, valid_sets=[later], callbacks=[data.stop_early()]
+            self._choose_options(), dataset, most, valid_sets=[later], callbacks=[data.stop_early()]
         )
-        self._rounds = min(round(self._booster.best_iteration * REFIT_ROUNDS), most)
+        self._rounds = min(round(self._booster.best_iteration * recipe.REFIT_ROUNDS), most)
 
     def refit(self, more: Sequence[Rows]) -> None:
-        self._booster = lightgbm.train(self._options(), self._encode(more), self._rounds)
+        self._booster = lightgbm.train(self._choose_options(), self._encode(more), self._rounds)
 
     def answer(self, x: np.ndarray) -> Outputs:
-        return in_batches(self.freeze().function, x)
+        return answer_in_batches(self.freeze().function, x)
 
     def freeze(self) -> Frozen:
         encodings, forest = self._encodings, self._data.forest(self._booster, self._columns)
@@ -63,23 +60,23 @@ class IdTreeLearner:
         weights = [*forest.weights, encodings.keys, encodings.values]
         return Frozen(function, weights, f"{len(forest.values):,} trees")
 
-    def _options(self) -> dict[str, Any]:
+    def _choose_options(self) -> dict[str, Any]:
         """The more rows there are, the larger a step can be."""
         job, rate = self.job, 0.035 * max(self.job.train.count / 25_000, 1) ** 0.5
         own = {
-            "learning_rate": scale_tree_rate(job, rate, boosting_rounds(job)),
-            "feature_fraction_bynode": min(COLUMNS_TRIED / len(self._columns), 0.4),
+            "learning_rate": scale_tree_rate(job, rate, count_boosting_rounds(job)),
+            "feature_fraction_bynode": min(recipe.ID_COLUMNS_TRIED / len(self._columns), 0.4),
         }
         if is_large(job):
-            own |= LARGE_TREES
-            own["learning_rate"] *= effort_of(job).tree_rate
-        return self._data.options(RECIPE | own | self._data.constrain(self._columns))
+            own |= recipe.LARGE_TREES
+            own["learning_rate"] *= job.effort.tree_rate
+        return self._data.options(recipe.ID_TREES | own | self._data.constrain(self._columns))
 
     def _encode(self, more: Sequence[Rows]) -> lightgbm.Dataset:
         """Fits the encodings, and returns rows with those that have not seen their labels."""
         job, parts = self.job, [self.job.train, *more]
         count = sum(part.count for part in parts)
-        rate = min(MOST_ENCODED_CELLS / (count * job.train.width), 1)
+        rate = min(recipe.MOST_ENCODED_CELLS / (count * job.train.width), 1)
         rows = join_blocks(part.sample(math.ceil(rate * part.count)) for part in parts)
         wanted = slice(None, None, math.ceil(len(rows.y) * len(self._columns) / LARGE_CELLS))
         self._encodings, encoded = Encodings.fit(self._pairs, rows, bool(job.timeline), wanted)

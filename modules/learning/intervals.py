@@ -8,18 +8,15 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import ndtri, stdtrit
 
-from .damage import damaged
+from . import recipe
+from .damage import stream_damaged_rows
 from .forest import Forest
 from .job import EMPTIED, Job
 from .mixture import Mixture
 from .rows import Block, cut_into_folds
-from .tree_data import COMMON, TreeData, cross_validated, folds_of
+from .tree_data import COMMON, TreeData, cross_validate, make_folds
 
-FOLDS = 4
-MOST_RATIOS = 1000
-PERIODS = 12
-INDEPENDENT_PERIODS = 1.0
-OPTIONS = COMMON | {"objective": "gamma", "num_leaves": 8, "min_data_in_leaf": 40}
+OPTIONS = COMMON | recipe.SPREAD_TREES
 
 
 @dataclass(frozen=True)
@@ -40,19 +37,22 @@ class Spread:
         sizes = np.abs(np.r_[errors, more_errors])
         matrix = np.r_[x, more_x][:, columns]
         data = lightgbm.Dataset(matrix, sizes + sizes.mean() / 20 + 1e-9)
-        places = np.r_[cut_into_folds(rows, FOLDS), np.arange(len(more_errors)) % FOLDS]
-        folds = folds_of(places, np.unique(places))
+        places = np.r_[
+            cut_into_folds(rows, recipe.SPREAD_FOLDS),
+            np.arange(len(more_errors)) % recipe.SPREAD_FOLDS,
+        ]
+        folds = make_folds(places, np.unique(places))
         spreads, rounds = np.ones(len(sizes)), 1
-        if len(folds) > 1 and len(errors) >= FOLDS:
-            trials = cross_validated(
+        if len(folds) > 1 and len(errors) >= recipe.SPREAD_FOLDS:
+            trials = cross_validate(
                 OPTIONS, data, 150, folds, lightgbm.early_stopping(10, verbose=False)
             )
             rounds = trials.best_iteration
             for booster, (_, own) in zip(trials.boosters, folds, strict=True):
                 spreads[own] = booster.predict(matrix[own], num_iteration=rounds)
         ratios = np.abs(errors) / spreads[: len(errors)]
-        shares = (np.arange(count := min(len(ratios), MOST_RATIOS)) + 0.5) / count
-        kept = weighted_quantiles(ratios, rows.weight, shares)
+        shares = (np.arange(count := min(len(ratios), recipe.SPREAD_RATIOS)) + 0.5) / count
+        kept = compute_weighted_quantiles(ratios, rows.weight, shares)
         if job.timeline:
             kept = kept * _widen_for_periods(errors / spreads[: len(errors)], rows)
         booster = lightgbm.train(OPTIONS, data, rounds)
@@ -69,14 +69,16 @@ def _widen_for_periods(errors: np.ndarray, rows: Block) -> float:
     The part of the errors that a whole period shares has been seen only once or twice, however
     many rows there are. The larger it is, the less is known of the next period's errors.
     """
-    periods = cut_into_folds(rows, PERIODS)
+    periods = cut_into_folds(rows, recipe.SPREAD_PERIODS)
     means = np.bincount(periods, errors) / np.maximum(np.bincount(periods), 1)
     shared = np.mean(means[periods] ** 2) / (np.mean(errors**2) or 1)
-    freedom = INDEPENDENT_PERIODS / max(shared, 0.01) ** 2
+    freedom = recipe.INDEPENDENT_PERIODS / max(shared, 0.01) ** 2
     return float(stdtrit(freedom, 0.95) / ndtri(0.95))
 
 
-def weighted_quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def compute_weighted_quantiles(
+    values: np.ndarray, weights: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
     order = np.argsort(values)
     reached = np.cumsum(weights[order], dtype=float)
     return values[order[np.searchsorted(reached, shares * reached[-1])]]
@@ -87,7 +89,9 @@ def _with_gaps(job: Job, model: Mixture, errors: np.ndarray) -> tuple[np.ndarray
 
     Such an error is what the gaps change, plus that of a held-out row with a like prediction.
     """
-    rows, conditions, clean = next(damaged(replace(job, worst=EMPTIED), np.random.default_rng(0)))
+    rows, conditions, clean = next(
+        stream_damaged_rows(replace(job, worst=EMPTIED), np.random.default_rng(0))
+    )
     own = np.flatnonzero(conditions == EMPTIED)[: len(errors)]
     if not len(own):
         return np.zeros((0, job.train.width + 1), "float32"), errors[:0]

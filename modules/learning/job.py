@@ -8,6 +8,7 @@ import numpy as np
 from ..features import Feature, Task
 from ..loss import SQUARED, Loss
 from ..settings.learning import ModelSettings, NoiseRates, TrainingSettings
+from .recipe import EFFORTS, Effort
 from .rows import Rows
 
 Noise = Callable[[np.ndarray, NoiseRates, np.random.Generator], tuple[np.ndarray, np.ndarray]]
@@ -49,6 +50,10 @@ class Job:
     loss: Loss = SQUARED  # Of a regression, for the standardised label.
     seed: int = 0
     log_dir: str | None = None
+
+    @property
+    def effort(self) -> Effort:
+        return EFFORTS[self.model.effort]
 
     @property
     def held_out(self) -> list[Rows]:

@@ -18,28 +18,15 @@ from scipy.optimize import nnls
 from scipy.special import expit
 
 from ..features import Feature
+from . import recipe
 from .boosting import as_answers
 from .job import CLEAN
-from .member import Frozen, Outputs, in_batches
+from .member import Frozen, Outputs, answer_in_batches
 from .rows import Block, Rows
-from .tree_data import DEEP, TreeData
+from .tree_data import TreeData
 
 NAME = "recent levels"
-STEPS = 256  # The time span is cut into this many.
-HALF_LIVES = np.array([1.5, 6, 24])  # In steps.
-MOST_GROUPINGS = 6
-MOST_PAIRED = 3  # The first groupings are also crossed with each other.
-MOST_GROUPS = 200_000  # In one grouping.
-RIDGE = 0.05
-PRIOR_ROWS = 0.3  # A level is shrunk as if this many more rows had their usual value.
-JUMP = 5  # In standard errors: a level of this size is as likely a jump as not.
-OVERSHOOT = 1.15  # Leaves room for a level that is still growing.
 SHORT_CYCLES = 24, 7  # The sizes of the hour and the weekday.
-USUAL = {"num_leaves": 4, "min_data_in_leaf": 20, "learning_rate": 0.2}
-USUAL_ROUNDS = 100
-CORRECTION = DEEP | {"feature_fraction_bynode": 0.6, "min_data_in_leaf": 20, "learning_rate": 0.07}
-CORRECTION_ROUNDS = 150
-QUANTILE_RATE = 0.04
 
 
 class _Family(NamedTuple):
@@ -93,7 +80,7 @@ class LevelLearner:
         self.refit([])
 
     def answer(self, x: np.ndarray) -> Outputs:
-        return in_batches(self._frozen.function, x)
+        return answer_in_batches(self._frozen.function, x)
 
     def freeze(self) -> Frozen:
         return self._frozen
@@ -114,8 +101,10 @@ class LevelLearner:
         own = {"objective": family.objective, "metric": "None", "poisson_max_delta_step": 0.1}
         # The usual value sees no day of the year, or that would take up the changes of level.
         columns = self._columns_without(lambda f: f.cyclic and f.size not in SHORT_CYCLES)
-        options = data.options(USUAL | own | data.constrain(columns))
-        usual = lightgbm.train(options, data.dataset(rows, columns, True), USUAL_ROUNDS)
+        options = data.options(recipe.USUAL_VALUE_TREES | own | data.constrain(columns))
+        usual = lightgbm.train(
+            options, data.dataset(rows, columns, True), recipe.USUAL_VALUE_ROUNDS
+        )
         scores = np.asarray(usual.predict(data.matrix(rows.x, columns), raw_score=True))
         groupings = _choose_groupings(data, columns, usual.feature_importance("gain"))
         levels, tables = self._fit_levels(rows, family.mean(scores), groupings)
@@ -123,13 +112,13 @@ class LevelLearner:
         # Levels follow the mean. For a quantile, the correction leads from there to the quantile.
         starts, is_quantile = scores + np.asarray(family.shift(levels)), self.job.loss.is_quantile
         if is_quantile:
-            rows, own = plain, {"learning_rate": QUANTILE_RATE}
+            rows, own = plain, {"learning_rate": recipe.CORRECTION_QUANTILE_RATE}
             starts = scores = np.asarray(as_value(starts.astype("float32")))
         wider = rows._replace(x=np.c_[rows.x, scores].astype("float32"))
         all_columns = np.r_[self._columns_without(lambda _: False), self.job.train.width]
         dataset = data.dataset(wider, all_columns, True, init_score=starts)
-        options = data.options(CORRECTION | own | data.constrain(all_columns, added=1))
-        correction = lightgbm.train(options, dataset, CORRECTION_ROUNDS)
+        options = data.options(recipe.CORRECTION_TREES | own | data.constrain(all_columns, added=1))
+        correction = lightgbm.train(options, dataset, recipe.CORRECTION_ROUNDS)
         first, second = data.forest(usual, columns), data.forest(correction, all_columns)
 
         def function(x: Any) -> Outputs:
@@ -162,20 +151,22 @@ class LevelLearner:
         count against the others, as the level would then overshoot after a step.
         """
         end, variances = max(float(rows.place.max()), 1e-9), self._family.variance(means) + 1e-9
-        steps = np.minimum(rows.place / end * STEPS, STEPS - 1).astype(int)
+        steps = np.minimum(rows.place / end * recipe.LEVEL_STEPS, recipe.LEVEL_STEPS - 1).astype(
+            int
+        )
         delays = np.random.default_rng(self.job.seed).random(len(steps)) * self._horizon / end
-        known = np.maximum(steps - (delays * STEPS).astype(int), 0)
+        known = np.maximum(steps - (delays * recipe.LEVEL_STEPS).astype(int), 0)
         residuals, masses = (rows.y - means) * rows.weight, variances * rows.weight
         dispersion = float(residuals @ residuals / masses.sum()) + 1e-12
         found = [
-            running_means(
+            compute_running_means(
                 np.asarray(g(rows.x)), g.size, steps, known, residuals, masses, dispersion
             )
             for g in groupings
         ]
         earlier = np.concatenate([own for own, _ in found], axis=1)
         gram = earlier.T @ (earlier * masses[:, None])
-        ridge = (RIDGE * gram.diagonal().mean() + 1e-9) * np.eye(len(gram))
+        ridge = (recipe.LEVEL_RIDGE * gram.diagonal().mean() + 1e-9) * np.eye(len(gram))
         root = np.linalg.cholesky(gram + ridge)
         shares, _ = nnls(root.T, np.linalg.solve(root, earlier.T @ residuals), maxiter=1000)
         shares = np.split(shares, len(found))
@@ -193,12 +184,12 @@ def _summarise(means: np.ndarray, shares: np.ndarray) -> np.ndarray:
 def _combine(parts: list[Any]) -> tf.Tensor:
     """Adds the groupings' parts. Several may see one jump, so the sum stays near their extremes."""
     added, lowest, highest = tf.unstack(tf.stack(parts), axis=2)
-    low = OVERSHOOT * tf.minimum(tf.reduce_min(lowest, axis=0), 0)
-    high = OVERSHOOT * tf.maximum(tf.reduce_max(highest, axis=0), 0)
+    low = recipe.LEVEL_OVERSHOOT * tf.minimum(tf.reduce_min(lowest, axis=0), 0)
+    high = recipe.LEVEL_OVERSHOOT * tf.maximum(tf.reduce_max(highest, axis=0), 0)
     return tf.clip_by_value(tf.reduce_sum(added, axis=0), low, high)
 
 
-def running_means(
+def compute_running_means(
     groups: np.ndarray,
     size: int,
     steps: np.ndarray,
@@ -207,32 +198,35 @@ def running_means(
     masses: np.ndarray,
     dispersion: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Computes each group's fading mean residual, shrunk towards 0, for each of `HALF_LIVES`.
+    """Computes each group's fading mean residual, shrunk towards 0, for each half-life.
 
     Each mean comes twice: as it is, and faded out unless it is far beyond chance. A rare jump can
     then be trusted although most levels are noise. Returns [rows, means] from the steps before each
     row's `known` step, and [groups, means] from all steps.
     """
-    sums, totals = np.zeros((2, size, len(HALF_LIVES)))
-    earlier, prior = np.zeros((len(groups), 2 * len(HALF_LIVES))), PRIOR_ROWS * masses.mean()
+    sums, totals = np.zeros((2, size, len(recipe.LEVEL_HALF_LIVES)))
+    earlier, prior = (
+        np.zeros((len(groups), 2 * len(recipe.LEVEL_HALF_LIVES))),
+        recipe.LEVEL_PRIOR_ROWS * masses.mean(),
+    )
 
     def compute_means(chosen: Any) -> np.ndarray:
         means = sums[chosen] / (totals[chosen] + prior)
         squared_z = 2 * means * sums[chosen] / dispersion
-        return np.c_[means, means * squared_z**2 / (squared_z**2 + JUMP**4)]
+        return np.c_[means, means * squared_z**2 / (squared_z**2 + recipe.LEVEL_JUMP**4)]
 
-    for readers, writers in zip(_by_step(known), _by_step(steps), strict=True):
+    for readers, writers in zip(_group_by_step(known), _group_by_step(steps), strict=True):
         earlier[readers] = compute_means(groups[readers])
         for state, values in (sums, residuals), (totals, masses):
-            state *= 0.5 ** (1 / HALF_LIVES)
+            state *= 0.5 ** (1 / recipe.LEVEL_HALF_LIVES)
             np.add.at(state, groups[writers], values[writers, None])
     return earlier, compute_means(slice(None))
 
 
-def _by_step(steps: np.ndarray) -> list[np.ndarray]:
+def _group_by_step(steps: np.ndarray) -> list[np.ndarray]:
     """Lists the rows of each step."""
     order = np.argsort(steps, kind="stable")
-    return np.split(order, np.searchsorted(steps[order], np.arange(1, STEPS)))
+    return np.split(order, np.searchsorted(steps[order], np.arange(1, recipe.LEVEL_STEPS)))
 
 
 def _choose_groupings(data: TreeData, columns: np.ndarray, gains: np.ndarray) -> list[_Grouping]:
@@ -240,7 +234,7 @@ def _choose_groupings(data: TreeData, columns: np.ndarray, gains: np.ndarray) ->
     features = data.job.features
     sizes = data.by_column([0 if f.kind == "dense" or f.monotone else f.size + 1 for f in features])
     ranked = [int(c) for c in columns[np.argsort(-gains, kind="stable")] if sizes[c]]
-    singles = [(column,) for column in ranked[:MOST_GROUPINGS]]
-    chosen = [(), *singles, *combinations(ranked[:MOST_PAIRED], 2)]
+    singles = [(column,) for column in ranked[: recipe.LEVEL_GROUPINGS]]
+    chosen = [(), *singles, *combinations(ranked[: recipe.LEVEL_PAIRED], 2)]
     groupings = [_Grouping(own, tuple(int(sizes[c]) for c in own)) for own in chosen]
-    return [grouping for grouping in groupings if grouping.size <= MOST_GROUPS]
+    return [grouping for grouping in groupings if grouping.size <= recipe.LEVEL_GROUPS]

@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from .job import Job
-from .plan import refits
 from .rows import Block, Rows
+from .sizing import refits
 
 BATCH_CELLS = 100_000
 
@@ -71,7 +71,7 @@ def train_member(learner: Learner, samples: Sequence[Block]) -> list[Member]:
     return members
 
 
-def in_batches(function: Callable[[np.ndarray], Outputs], x: np.ndarray) -> Outputs:
+def answer_in_batches(function: Callable[[np.ndarray], Outputs], x: np.ndarray) -> Outputs:
     return _stack(map(function, np.array_split(x, 1 + x.size // BATCH_CELLS)))
 
 

@@ -1,4 +1,4 @@
-"""The networks. Each maps the matrix to logits [n, members, outputs], and has a weight penalty."""
+"""The networks. Each maps the matrix to logits [n, heads, outputs], and has a weight penalty."""
 
 from typing import Any
 
@@ -9,16 +9,10 @@ from keras import ops
 from ..errors import InputError
 from ..settings.learning import ModelSettings
 from ..support import plugins
-from .detector import SwapDetector, watched
+from . import recipe
+from .detector import SwapDetector, list_watched_features
 from .embedding import FeatureEmbedding
 from .job import Job
-
-# The members' penalties run from 1 / LADDER to LADDER times the middle one.
-LADDER = 4.0
-EMBEDDING_PENALTY = 7.0
-DETECTOR_PENALTY = 0.2
-KERNEL_PENALTY = 0.1
-GAIN_PENALTY = 0.001
 
 
 class Network(keras.Model):
@@ -36,25 +30,29 @@ class Ensemble(Network):
     def __init__(self, job: Job) -> None:
         super().__init__(dtype="float32")
         settings = job.model
-        self.members = members = settings.members or 1
-        rungs = np.linspace(-1, 1, members) if members > 1 else np.zeros(1)
-        strengths = list(EMBEDDING_PENALTY * LADDER**rungs / members)
-        # The detector has embeddings of its own, stored as one more member's, since a column that
+        self.heads = heads = settings.heads or 1
+        rungs = np.linspace(-1, 1, heads) if heads > 1 else np.zeros(1)
+        strengths: list[float] = list(
+            recipe.EMBEDDING_PENALTY * recipe.PENALTY_LADDER**rungs / heads
+        )
+        # The detector has embeddings of its own, stored as one more head's, since a column that
         # does not predict the label can still reveal a wrong cell.
-        self.strengths = np.array(strengths + [DETECTOR_PENALTY] * bool(watched(job)), "float32")
+        if list_watched_features(job):
+            strengths.append(recipe.DETECTOR_PENALTY)
+        self.strengths = np.array(strengths, "float32")
         self.embedding = FeatureEmbedding(job.features, settings.embedding, len(self.strengths))
         features = self.embedding.features
         self.hidden = [Hidden(settings, len(features)) for _ in range(settings.depth or 1)]
         self.heads = self.add_weight(
-            shape=(members, settings.width, job.outputs),
+            shape=(heads, settings.width, job.outputs),
             initializer=keras.initializers.RandomNormal(stddev=0.05),
         )
-        self.bias = self.add_weight(shape=(members, job.outputs), initializer="zeros")
-        self.detector = SwapDetector(job, features) if watched(job) else None
+        self.bias = self.add_weight(shape=(heads, job.outputs), initializer="zeros")
+        self.detector = SwapDetector(job, features) if list_watched_features(job) else None
         # A suspect cell moves to a stand-in, and a suspect row to another head.
         if self.detector is not None:
             self.stand_ins = self.add_weight(
-                shape=(members, len(features), settings.embedding), initializer="zeros"
+                shape=(heads, len(features), settings.embedding), initializer="zeros"
             )
             self.wary_heads = self.add_weight(shape=self.heads.shape, initializer="zeros")
             self.wary_bias = self.add_weight(shape=self.bias.shape, initializer="zeros")
@@ -69,10 +67,10 @@ class Ensemble(Network):
             h, suspicion = h[:, :-1], self.detector(h[:, -1])
             doubt = ops.stop_gradient(ops.sigmoid(suspicion))
             h += doubt[:, None, 1:, None] * (self.stand_ins - h)
-        h = ops.reshape(h, (-1, self.members, h.shape[2] * h.shape[3]))
+        h = ops.reshape(h, (-1, self.heads, h.shape[2] * h.shape[3]))
         for layer in self.hidden:
             h = layer(h, gaps, training=training)
-        h = ops.cast(h, "float32")  # [n, members, width]
+        h = ops.cast(h, "float32")  # [n, heads, width]
         logits = ops.einsum("nmw,mwo->nmo", h, self.heads) + self.bias
         if self.detector is not None:
             change = ops.einsum("nmw,mwo->nmo", h, self.wary_heads) + self.wary_bias
@@ -86,7 +84,7 @@ class Ensemble(Network):
 
 
 class Hidden(keras.layers.Layer):
-    """A layer over [n, members, inputs], whose units each missing cell turns up or down.
+    """A layer over [n, heads, inputs], whose units each missing cell turns up or down.
 
     How much weight a cell deserves depends on which other cells are missing. A sum of embeddings
     cannot express that, so the gaps multiply the units.
@@ -112,9 +110,11 @@ class Hidden(keras.layers.Layer):
 
     def penalty(self) -> Any:
         # Unpenalised, the kernels could grow as the embeddings shrink, which undoes their penalty.
-        kernel = KERNEL_PENALTY * ops.sum(ops.square(self.dense.kernel))
+        kernel = recipe.KERNEL_PENALTY * ops.sum(ops.square(self.dense.kernel))
         # In a wide table, unpenalised gains could memorise each row by its pattern of gaps.
-        return kernel + GAIN_PENALTY * self.gains.shape[0] ** 2 * ops.sum(ops.square(self.gains))
+        return kernel + recipe.GAIN_PENALTY * self.gains.shape[0] ** 2 * ops.sum(
+            ops.square(self.gains)
+        )
 
 
 class Linear(Network):

@@ -13,15 +13,15 @@ import tensorflow as tf
 from ..errors import TrainingError
 from ..loss import SQUARED, Loss
 from ..support.confined import seed_generators
-from .calibration import Blend, losses, mean_loss
+from .calibration import Blend, compute_losses, compute_mean_loss
 from .embedding import FeatureEmbedding
-from .fitting import Epoch, Fitter
 from .job import Job
-from .member import Frozen, Member, Outputs, in_batches, train_member
+from .member import Frozen, Member, Outputs, answer_in_batches, train_member
 from .network import Network, build_network
 from .objective import as_values
-from .plan import refit_length
 from .rows import Block, Rows
+from .sizing import choose_refit_length
+from .training_loop import Epoch, Fitter
 from .worker import RemoteFitter, open_fitter
 
 OnEpoch = Callable[[int, int, float, float], None]
@@ -65,7 +65,7 @@ class _NetworkLearner:
         with seed_generators(job.seed):
             self._network = network = build_network(job)
         self._forward = tf.function(
-            lambda x: _outputs(network, x, job.loss),
+            lambda x: _compute_outputs(network, x, job.loss),
             input_signature=[tf.TensorSpec([None, job.train.width])],
             autograph=False,
         )
@@ -85,26 +85,26 @@ class _NetworkLearner:
         self._network.set_weights(self._kept.epoch.weights)
 
     def answer(self, x: np.ndarray) -> Outputs:
-        return in_batches(self._forward, x)
+        return answer_in_batches(self._forward, x)
 
     def refit(self, more: Sequence[Rows]) -> None:
         """A network that was overfitted by its last epoch gets no more."""
         if self._kept.number == len(self._history):
             eval_losses = [row["eval_loss"] for row in self._history]
-            self._refit_length = refit_length(self.job, eval_losses)
+            self._refit_length = choose_refit_length(self.job, eval_losses)
             self._fitter.refit(self._take_weights, more, self._refit_length)
 
     def freeze(self) -> Frozen:
         network = self._network
         return Frozen(
-            _frozen(network, self.job.loss),
+            _freeze_network(network, self.job.loss),
             network.get_weights(),
             f"{network.count_params():,} weights",
         )
 
     def progress(self) -> Progress:
         summary = {
-            **self.job.model.model_dump(include={"width", "depth", "members", "embedding"}),
+            **self.job.model.model_dump(include={"width", "depth", "heads", "embedding"}),
             **self.job.training.model_dump(include={"epochs", "learning_rate"}),
             "epochs_with_eval": round(self._refit_length * len(self._history)),
             "batch_size": self._kept.epoch.batch_size,
@@ -129,7 +129,9 @@ class _NetworkLearner:
         self._take_weights(epoch)
         number, outputs = len(self._history) + 1, self.answer(self._eval_sample.x)
         self._require_finite(outputs.answers)
-        eval_loss = mean_loss(outputs.answers.mean(axis=1), self._eval_sample, self.job.loss)
+        eval_loss = compute_mean_loss(
+            outputs.answers.mean(axis=1), self._eval_sample, self.job.loss
+        )
         latest = _Checkpoint(number, epoch, outputs, eval_loss)
         self._checkpoints = [min([latest, *self._checkpoints], key=lambda c: c.eval_loss), latest]
         self._history.append({"epoch": number, "loss": epoch.loss, "eval_loss": eval_loss})
@@ -137,13 +139,13 @@ class _NetworkLearner:
             self._on_epoch(number, self.job.training.epochs or 0, epoch.loss, eval_loss)
 
 
-def _outputs(network: Network, x: tf.Tensor, loss: Loss) -> Outputs:
+def _compute_outputs(network: Network, x: tf.Tensor, loss: Loss) -> Outputs:
     logits, suspicion = network.outputs_and_suspicion(x, False)
     answers = as_values(logits, loss) if logits.shape[2] == 1 else tf.nn.softmax(logits)
     return Outputs(answers, logits[:, 0, :0] if suspicion is None else suspicion[:, :1])
 
 
-def _frozen(network: Network, loss: Loss) -> Callable[[tf.Tensor], Outputs]:
+def _freeze_network(network: Network, loss: Loss) -> Callable[[tf.Tensor], Outputs]:
     """Returns the network as a function that holds its present weights.
 
     As constants, the weights let TensorFlow fold all that does not depend on the rows.
@@ -158,7 +160,7 @@ def _frozen(network: Network, loss: Loss) -> Callable[[tf.Tensor], Outputs]:
         with keras.StatelessScope(constants), ExitStack() as stack:
             for group, table in tables:
                 stack.enter_context(group.fixed_to(table))
-            return _outputs(network, x, loss)
+            return _compute_outputs(network, x, loss)
 
     return function
 
@@ -170,7 +172,9 @@ def _choose(checkpoints: list[_Checkpoint], rows: Block, loss: Loss = SQUARED) -
     damaged rows, which `eval` does not hold.
     """
     answers = [checkpoint.outputs.answers for checkpoint in checkpoints]
-    best, last = (losses(Blend.fit(own, rows, loss=loss)(own), rows.y, loss) for own in answers)
+    best, last = (
+        compute_losses(Blend.fit(own, rows, loss=loss)(own), rows.y, loss) for own in answers
+    )
     lead = (last - best) * rows.weight
     least = 0.01 if answers[0].shape[2] > 1 else 0  # 3% of a log loss near 0 is nothing.
     luck = 3 * lead.std() / math.sqrt(len(lead))

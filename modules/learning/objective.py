@@ -3,17 +3,13 @@
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
 from ..loss import Loss
+from . import recipe
 from .job import CONDITIONS, SWAPPED
 from .network import Network
 
-# For clean, emptied and swapped rows.
-EASING = np.array([0, 0.4, 0.65], "float32")
-LEAST_EMPHASIS = np.array([1, 0.1, 0.03], "float32")
-CELL_WEIGHT = 0.3
 MOST_LOG_RATIO = 12.0
 
 
@@ -40,9 +36,9 @@ class Objective(keras.Model):
         if loss := self.regression_loss:
             losses = ops.mean(loss.measure(as_values(logits[:, :, 0], loss), y[:, :1], ops), axis=1)
         else:
-            losses = _cross_entropy(y, logits)
+            losses = _compute_cross_entropy(y, logits)
         self.plain.update_state(losses, sample_weight)
-        weights = sample_weight * self._emphasis(y[:, 1], losses)
+        weights = sample_weight * self._weigh_conditions(y[:, 1], losses)
         if loss:  # Scaled to a log likelihood, so that one penalty suits it and a log loss.
             weights /= loss.degree * ops.mean(weights * losses) + 1e-4
         losses *= ops.stop_gradient(weights)
@@ -50,12 +46,12 @@ class Objective(keras.Model):
             row = ops.cast(y[:, 1:2] == SWAPPED, "float32")
             cells = row * ops.take(y, 2 + self.network.embedding.leads, axis=1)
             misses = ops.softplus(suspicion) - suspicion * ops.concatenate([row, cells], axis=1)
-            losses += misses[:, 0] + CELL_WEIGHT * ops.sum(misses[:, 1:], axis=1)
+            losses += misses[:, 0] + recipe.DETECTOR_CELL_WEIGHT * ops.sum(misses[:, 1:], axis=1)
         # Not by `add_loss`: the devices share its list, so only one would feel the penalty.
         losses += self.strength * self.network.penalty()
         return super().compute_loss(x, y[:, 0], losses, None, training)
 
-    def _emphasis(self, conditions: Any, losses: Any) -> Any:
+    def _weigh_conditions(self, conditions: Any, losses: Any) -> Any:
         """Returns row weights under which damaged rows count for less where they are hard.
 
         Otherwise, where clean rows nearly determine the label, they would dominate the gradient.
@@ -64,12 +60,14 @@ class Objective(keras.Model):
         means = (ops.sum(member * losses[:, None], 0) + 1e-3) / (ops.sum(member, 0) + 1e-3)
         typical = 0.97 * self.typical_losses + 0.03 * means
         self.typical_losses.assign(typical)
-        eased = ops.maximum(ops.minimum(typical[0] / typical, 1.0) ** EASING, LEAST_EMPHASIS)
+        eased = ops.maximum(
+            ops.minimum(typical[0] / typical, 1.0) ** recipe.EASING, recipe.LEAST_EMPHASIS
+        )
         emphasis = ops.sum(member * eased, axis=1)
         return emphasis / ops.mean(emphasis)
 
 
-def _cross_entropy(y: Any, logits: Any) -> Any:
+def _compute_cross_entropy(y: Any, logits: Any) -> Any:
     truth = ops.one_hot(ops.cast(y[:, :1], "int32"), logits.shape[-1])
     return -ops.mean(ops.sum(truth * ops.log_softmax(logits), axis=2), axis=1)
 

@@ -10,8 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..errors import InputError
-
-MOST_DESIGN_EFFECT = 10  # Columns that vary within a group still have all rows to learn from.
+from . import recipe
 
 
 class Block(NamedTuple):
@@ -28,7 +27,7 @@ class Block(NamedTuple):
 def cut_into_folds(rows: Block, count: int) -> np.ndarray:
     """Numbers the rows so that a period, a group or the copies of a row stay in one fold."""
     if not np.ptp(rows.place):
-        return (hashes(np.c_[rows.x, rows.y]) % np.uint64(count)).astype(int)
+        return (hash_matrix_rows(np.c_[rows.x, rows.y]) % np.uint64(count)).astype(int)
     return np.searchsorted(np.quantile(rows.place, np.arange(1, count) / count), rows.place)
 
 
@@ -36,7 +35,7 @@ def measure_design_effect(rows: Block) -> float:
     """Returns how many rows of a group split say as much as one that stands alone."""
     centred, groups = rows.y - rows.y.mean(), np.unique(rows.place, return_inverse=True)[1]
     effect = np.square(np.bincount(groups, centred)).sum() / (centred @ centred or 1)
-    return float(np.clip(effect, 1, MOST_DESIGN_EFFECT))
+    return float(np.clip(effect, 1, recipe.MOST_DESIGN_EFFECT))
 
 
 def join_blocks(blocks: Iterable[Block]) -> Block:
@@ -73,7 +72,7 @@ class Rows:
         rows = cls(tuple(sorted(home.iterdir())), written, columns - 3)
         for path in rows.buckets:
             table = rows._read(path)
-            table[np.lexsort([table[:, -1], hashes(table[:, :-1])])].tofile(path)
+            table[np.lexsort([table[:, -1], hash_matrix_rows(table[:, :-1])])].tofile(path)
         return rows
 
     def blocks(self, size: int, rng: np.random.Generator | None = None) -> Iterator[Block]:
@@ -98,7 +97,7 @@ class Rows:
         return np.fromfile(path, np.float32).reshape(-1, self.width + 3)
 
 
-def hashes(table: np.ndarray) -> np.ndarray:
+def hash_matrix_rows(table: np.ndarray) -> np.ndarray:
     """Hashes each row. Sorting by the hashes gives the same order, however the rows came."""
     total = np.zeros(len(table), np.uint64)
     for column in table.view(np.uint32).T:

@@ -14,10 +14,10 @@ from ..errors import InputError
 from ..loss import Loss
 from ..support.cpus import count_cpus
 from ..support.cuda import has_gpu
+from . import recipe
 from .boosting import TreeLearner
-from .calibration import Blend, decision_threshold, mean_loss
-from .damage import worst_condition
-from .effort import effort_of
+from .calibration import Blend, choose_decision_threshold, compute_mean_loss
+from .damage import find_worst_condition
 from .id_trees import IdTreeLearner
 from .intervals import Spread
 from .job import CLEAN, CONDITIONS, Job
@@ -25,19 +25,15 @@ from .levels import LevelLearner
 from .member import Learner, Member, train_member
 from .mixture import Mixture
 from .network_member import OnEpoch, Progress, train_network
-from .plan import encodes_ids, follows_levels, is_blended, networks, tree_recipes
 from .reach import Reach
 from .rows import Block, join_blocks
+from .sizing import encodes_ids, follows_levels, is_blended, list_tree_kinds, plan_networks
 from .tree_data import TreeData
 from .twins import Twins
-from .weighting import class_weights
+from .weighting import resolve_class_weights
 from .words import WordLearner
 
 __all__ = ["Job", "Trained", "train"]
-
-EVAL_ROWS = 10_000
-BAGGED = {"trees", "shallow trees", "random trees", "id trees"}
-LEAST_SHARE = 0.04  # Trees with less are not worth their time in every prediction.
 
 
 @dataclass(frozen=True)
@@ -59,12 +55,12 @@ def train(job: Job, on_epoch: OnEpoch | None = None, *, intervals: bool = True) 
 
     `on_epoch` gets the epoch (from 1), the number of epochs, and the train and eval losses.
     """
-    job = replace(job, worst=worst_condition(job))
-    weights, data, reaches = class_weights(job), TreeData(job), Reach.after_each_part(job)
-    samples = [rows.sample(EVAL_ROWS) for rows in job.held_out]
+    job = replace(job, worst=find_worst_condition(job))
+    weights, data, reaches = resolve_class_weights(job), TreeData(job), Reach.after_each_part(job)
+    samples = [rows.sample(recipe.BLEND_ROWS) for rows in job.held_out]
     samples = [s._replace(x=np.asarray(r(s.x))) for s, r in zip(samples, reaches, strict=False)]
     stages, progress = _train_members(job, samples, data, on_epoch)
-    _log(progress.history, job.log_dir)
+    _write_tensorboard_log(progress.history, job.log_dir)
     trained = None
     for count, members in enumerate(stages, 1):
         rows = join_blocks(samples[:count])
@@ -78,9 +74,9 @@ def train(job: Job, on_epoch: OnEpoch | None = None, *, intervals: bool = True) 
             {
                 "kind": job.model.kind,
                 **progress.summary,
-                "eval_loss": mean_loss(model.held_out, rows, job.loss),
+                "eval_loss": compute_mean_loss(model.held_out, rows, job.loss),
             },
-            [_described(member, model, rows, job.loss) for member in members],
+            [_describe_member(member, model, rows, job.loss) for member in members],
             rows,
             Spread.fit(model, rows, data) if intervals and job.task == "regression" else None,
             judged=trained,
@@ -97,16 +93,16 @@ def _train_members(
     job: Job, samples: Sequence[Block], data: TreeData, on_epoch: OnEpoch | None
 ) -> tuple[list[Sequence[Member]], Progress]:
     """Returns the members after each held-out part, and the first network's progress."""
-    effort = effort_of(job)
+    effort = job.effort
     jobs = [
         (name, replace(own, seed=job.seed + 1000 * copy))
-        for name, own in networks(job).items()
+        for name, own in plan_networks(job).items()
         for copy in range(effort.networks if name == "network" else 1)
     ]
     learners = _list_learners(data, samples[0])
     for copy in range(1, effort.forests):
         again = _list_learners(TreeData(replace(job, seed=job.seed + 1000 * copy)), samples[0])
-        learners += [learner for learner in again if learner.name in BAGGED]
+        learners += [learner for learner in again if learner.name in recipe.BAGGED_TREES]
     if not (jobs or learners):
         raise InputError("model.kind: trees cannot read prose, and there is no other column.")
     settings = job.training
@@ -139,7 +135,7 @@ def _list_learners(data: TreeData, eval_sample: Block) -> list[Learner]:
     """Lists all members but the networks, from the slowest."""
     job = data.job
     learners: list[Learner] = [IdTreeLearner(data, eval_sample)] if encodes_ids(job) else []
-    learners += [TreeLearner(name, data, eval_sample) for name in tree_recipes(job)]
+    learners += [TreeLearner(name, data, eval_sample) for name in list_tree_kinds(job)]
     if follows_levels(job):
         learners.append(LevelLearner(data))
     if is_blended(job) and job.loss.name == "squared":
@@ -154,7 +150,7 @@ def _mix_members(members: Sequence[Member], job: Job, rows: Block, reach: Reach)
     kept = [
         member
         for member, share in zip(members, model.shares(CLEAN), strict=True)
-        if share * effort_of(job).forests >= LEAST_SHARE
+        if share * job.effort.forests >= recipe.LEAST_SHARE
         or member.worst > CLEAN
         or not member.name.endswith("trees")
     ]
@@ -164,21 +160,21 @@ def _mix_members(members: Sequence[Member], job: Job, rows: Block, reach: Reach)
 def _choose_threshold(model: Mixture, rows: Block, class_weights: np.ndarray | None) -> float:
     if class_weights is not None:
         return float(class_weights[0] / class_weights.sum())
-    return decision_threshold(model.held_out[:, 1], rows.weight)
+    return choose_decision_threshold(model.held_out[:, 1], rows.weight)
 
 
-def _described(member: Member, model: Mixture, rows: Block, loss: Loss) -> dict[str, Any]:
+def _describe_member(member: Member, model: Mixture, rows: Block, loss: Loss) -> dict[str, Any]:
     """Returns a member's held-out loss, and its share of the answer in each condition."""
     answers, own = member.held_out.answers, np.array([other is member for other in model.members])
     return {
         "name": member.name,
         "size": member.size,
-        "eval_loss": mean_loss(Blend.fit(answers, rows, loss=loss)(answers), rows, loss),
+        "eval_loss": compute_mean_loss(Blend.fit(answers, rows, loss=loss)(answers), rows, loss),
         "shares": [float(model.shares(condition) @ own) for condition in range(CONDITIONS)],
     }
 
 
-def _log(history: list[dict[str, float]], log_dir: str | None) -> None:
+def _write_tensorboard_log(history: list[dict[str, float]], log_dir: str | None) -> None:
     """Writes the losses of each epoch for TensorBoard."""
     if log_dir:
         writer = tf.summary.create_file_writer(log_dir)

@@ -10,22 +10,14 @@ import lightgbm
 import numpy as np
 
 from ..features import MISSING_POSITION
-from .forest import MOST_LEAVES, Forest
+from . import recipe
+from .forest import Forest
 from .job import Job
-from .plan import is_large
 from .rows import Block, Rows, join_blocks, measure_design_effect
+from .sizing import is_large
 
-MOST_CELLS = 6_000_000
-LARGE_CELLS = 20_000_000  # In a large table, where one set of trees has a core to itself.
-LARGE_TREES = {"num_leaves": MOST_LEAVES, "min_data_in_leaf": 50, "learning_rate": 0.12}
-PATIENCE = 50
-LEAST_GAIN = 0.001  # Of a constant's loss. A large table's trees must gain it within `PATIENCE`.
-MOST_COLUMNS = 100  # Each one adds to the model's size, and to the time of every prediction.
-MOST_BINS = 4096  # Over all columns.
 # One thread, so that a seed gives one model on any machine.
 COMMON = {"num_threads": 1, "force_row_wise": True, "deterministic": True, "verbose": -1}
-CATEGORIES = {"max_cat_to_onehot": 8, "min_data_per_group": 20, "cat_smooth": 20, "cat_l2": 30}
-DEEP = {"num_leaves": 32, "feature_fraction_bynode": 0.4, "min_data_in_leaf": 2}
 
 
 def choose_objective(job: Job) -> dict[str, Any]:
@@ -56,12 +48,12 @@ def _as_targets(y: np.ndarray, job: Job) -> np.ndarray:
     return np.maximum(1 - y / job.loss.zero, 0) if is_poisson else y
 
 
-def folds_of(places: np.ndarray, tried: Iterable[int]) -> list[tuple[np.ndarray, np.ndarray]]:
+def make_folds(places: np.ndarray, tried: Iterable[int]) -> list[tuple[np.ndarray, np.ndarray]]:
     """Returns the other rows and its own, for each place that is tried."""
     return [(np.flatnonzero(places != k), np.flatnonzero(places == k)) for k in tried]
 
 
-def cross_validated(
+def cross_validate(
     options: dict[str, Any], data: lightgbm.Dataset, rounds: int, folds: list, stop: Callable
 ) -> lightgbm.CVBooster:
     """A booster for each fold, all stopped at the round that is best for them together."""
@@ -76,7 +68,7 @@ class TreeData:
     @cached_property
     def sample(self) -> Block:
         """The rows of `train` that trees learn from."""
-        cells = LARGE_CELLS if is_large(self.job) else MOST_CELLS
+        cells = recipe.LARGE_TREE_CELLS if is_large(self.job) else recipe.TREE_CELLS
         return self.job.train.sample(max(cells // self.job.train.width, 20_000))
 
     def stop_early(self) -> Callable:
@@ -85,8 +77,10 @@ class TreeData:
         if is_large(self.job):
             shares = np.unique(y, return_counts=True)[1] / len(y)
             spread = self.job.loss.measure(y.mean(), y).mean()
-            least = LEAST_GAIN * float(-shares @ np.log(shares) if self.job.classes else spread)
-        return lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=least)
+            least = recipe.LEAST_TREE_GAIN * float(
+                -shares @ np.log(shares) if self.job.classes else spread
+            )
+        return lightgbm.early_stopping(recipe.PATIENCE, verbose=False, min_delta=least)
 
     def sample_more(self, more: Sequence[Rows]) -> list[Block]:
         """Samples held-out parts at the rate of `train`, but takes small ones whole."""
@@ -100,15 +94,15 @@ class TreeData:
     def columns(self) -> np.ndarray:
         """The matrix's columns less hashes. In a wide table, the best in a short trial."""
         columns = np.flatnonzero(~np.isin(self._kinds, ["bag", "key"]))
-        if len(columns) <= MOST_COLUMNS:
+        if len(columns) <= recipe.TREE_COLUMNS:
             return columns
         data = self.dataset(self.sample.take(slice(20_000)), columns)
-        options = self.options(DEEP | {"min_data_in_leaf": 20, "learning_rate": 0.3})
+        options = self.options(recipe.XX | {"min_data_in_leaf": 20, "learning_rate": 0.3})
         trial = lightgbm.train(options, data, max(40 // self.job.outputs, 2))
         gains = trial.feature_importance("gain")
-        return np.sort(columns[np.argsort(-gains, kind="stable")[:MOST_COLUMNS]])
+        return np.sort(columns[np.argsort(-gains, kind="stable")[: recipe.TREE_COLUMNS]])
 
-    def options(self, recipe: dict[str, Any]) -> dict[str, Any]:
+    def options(self, given: dict[str, Any]) -> dict[str, Any]:
         job = self.job
         own = {
             **choose_objective(job),
@@ -116,7 +110,7 @@ class TreeData:
             "lambda_l2": job.training.regularization,
             "seed": job.seed,
         }
-        options = COMMON | CATEGORIES | own | recipe
+        options = COMMON | recipe.CATEGORY_SPLITS | own | given
         if not job.timeline:  # A leaf should not rest on the rows of one group.
             effect = self._design_effect
             options["lambda_l2"] *= effect
@@ -145,17 +139,20 @@ class TreeData:
             rows.y if as_they_are else _as_targets(rows.y, self.job),
             weight=rows.weight / rows.weight.mean(),
             categorical_feature=np.flatnonzero(categories).tolist(),
-            params={"max_bin": int(np.clip(MOST_BINS // len(columns), 32, 255)), "verbose": -1},
+            params={
+                "max_bin": int(np.clip(recipe.TREE_BINS // len(columns), 32, 255)),
+                "verbose": -1,
+            },
             **more,
         )
 
     def matrix(self, x: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Returns these columns as a booster takes them, with NaN for a missing number."""
         x = x[:, columns]
-        return np.where(x == self._missing(columns), np.float32("nan"), x)
+        return np.where(x == self._list_missing_values(columns), np.float32("nan"), x)
 
     def forest(self, booster: lightgbm.Booster, columns: np.ndarray) -> Forest:
-        return Forest(booster, columns, self._missing(columns))
+        return Forest(booster, columns, self._list_missing_values(columns))
 
     def by_column(self, values: list[Any]) -> np.ndarray:
         """Repeats each feature's value for each of its columns."""
@@ -169,7 +166,7 @@ class TreeData:
     def _kinds(self) -> np.ndarray:
         return self.by_column([feature.kind for feature in self.job.features])
 
-    def _missing(self, columns: np.ndarray) -> np.ndarray:
+    def _list_missing_values(self, columns: np.ndarray) -> np.ndarray:
         """A missing category is a category like any other."""
         positions = np.isin(columns, np.flatnonzero(self._kinds == "position"))
         return np.where(positions, MISSING_POSITION, np.inf)

@@ -8,7 +8,7 @@ from typing import Any
 import keras_tuner
 
 from .job import Job
-from .plan import networks
+from .sizing import plan_networks
 from .training import train
 
 Trial = dict[str, Any]
@@ -21,7 +21,7 @@ def tune(
 
     The first trial is the job as it stands, so the best is never worse than that on `eval`.
     """
-    space = _space(job)
+    space = _build_search_space(job)
     oracle = keras_tuner.oracles.RandomSearchOracle(
         keras_tuner.Objective("eval_loss", "min"), trials, seed=job.seed + 1, hyperparameters=space
     )
@@ -32,7 +32,7 @@ def tune(
     while (trial := oracle.create_trial("tuner")).status == "RUNNING":
         if not done:
             trial.hyperparameters.values = dict(space.values)
-        candidate = tuned(job, trial.hyperparameters.get_config())
+        candidate = apply_hyperparameters(job, trial.hyperparameters.get_config())
         log_dir = job.log_dir and f"{job.log_dir}/trial-{len(done) + 1}"
         trained = train(
             replace(candidate, log_dir=log_dir, refit=False, test=None), intervals=False
@@ -48,7 +48,7 @@ def tune(
     return oracle.get_best_trials()[0].hyperparameters.get_config(), done
 
 
-def tuned(job: Job, best: dict[str, Any]) -> Job:
+def apply_hyperparameters(job: Job, best: dict[str, Any]) -> Job:
     """The job with the values of a `HyperParameters` config, whose names are `section.setting`."""
     for name, value in best["values"].items():
         section, setting = name.split(".")
@@ -56,11 +56,11 @@ def tuned(job: Job, best: dict[str, Any]) -> Job:
     return job
 
 
-def _space(job: Job) -> keras_tuner.HyperParameters:
+def _build_search_space(job: Job) -> keras_tuner.HyperParameters:
     """A range around each of the job's own values, which are its first network's."""
-    space, jobs = keras_tuner.HyperParameters(), networks(job)
+    space, jobs = keras_tuner.HyperParameters(), plan_networks(job)
     job = jobs.get("network", job)
-    for name in ["learning_rate"] * bool(jobs) + ["regularization"]:
+    for name in ["learning_rate", "regularization"] if jobs else ["regularization"]:
         if value := getattr(job.training, name):
             space.Float(f"training.{name}", value / 4, value * 3, sampling="log", default=value)
     width, depth = job.model.width or 1, job.model.depth or 1

@@ -12,24 +12,11 @@ import tensorflow as tf
 from scipy.optimize import minimize
 
 from ..loss import Loss
-from .calibration import losses
+from . import recipe
+from .calibration import compute_losses
 from .job import Job
 from .lookup import LAST_KEY, look_up
 from .rows import Block, join_blocks
-
-MOST_ROWS = 30_000
-MOST_OUTPUTS = 20
-LEAST_GAIN = 0.02  # Of the loss. With less, it is not worth its time in every prediction.
-STANDARD_ERRORS = 2.5
-
-
-class _Scale(NamedTuple):
-    grids: int
-    cells: int  # Along each number's range.
-    columns: float  # The share of the columns that one grid looks at.
-
-
-SCALES = [_Scale(1, 1000, 1), _Scale(8, 10, 0.8), _Scale(16, 4, 0.8), _Scale(16, 2, 0.9)]
 
 
 class _Grids(NamedTuple):
@@ -55,9 +42,13 @@ class Twins:
     @classmethod
     def fit(cls, job: Job, held_out: Block, answers: np.ndarray) -> Self | None:
         """Returns None unless twins clearly improve the `answers` to the `held_out` rows."""
-        if job.train.count > MOST_ROWS or job.outputs > MOST_OUTPUTS or np.ptp(held_out.place):
+        if (
+            job.train.count > recipe.TWIN_ROWS
+            or job.outputs > recipe.TWIN_OUTPUTS
+            or np.ptp(held_out.place)
+        ):
             return None  # Under a split by time or group, new rows have no twins to speak of.
-        grids, rows = _draw_grids(job), join_blocks([held_out, job.train.sample(MOST_ROWS)])
+        grids, rows = _draw_grids(job), join_blocks([held_out, job.train.sample(recipe.TWIN_ROWS)])
         parts = np.array_split(rows.x, 1 + rows.x.size // 20_000)
         hashes = np.concatenate([grids.find_cells(part) for part in parts])
         cells, places = np.unique(hashes, return_inverse=True)
@@ -66,13 +57,18 @@ class Twins:
         repeated = np.repeat(terms, hashes.shape[1], axis=0)
         sums = np.stack([np.bincount(places.ravel(), term) for term in repeated.T], axis=1)
 
-        count, scale_of = len(answers), np.repeat(range(len(SCALES)), [s.grids for s in SCALES])
+        count, scale_of = (
+            len(answers),
+            np.repeat(range(len(recipe.TWIN_SCALES)), [s.grids for s in recipe.TWIN_SCALES]),
+        )
         others = _as_means(sums[places[:count]] - terms[:count, None])
-        by_scale = np.stack([others[:, scale_of == n].mean(axis=1) for n in range(len(SCALES))])
+        by_scale = np.stack(
+            [others[:, scale_of == n].mean(axis=1) for n in range(len(recipe.TWIN_SCALES))]
+        )
         if (weights := _weigh_scales(by_scale, answers, held_out, job.loss)) is None:
             return None
         cell_weights = np.zeros(len(cells))
-        cell_weights[places] = (weights / [scale.grids for scale in SCALES])[scale_of]
+        cell_weights[places] = (weights / [scale.grids for scale in recipe.TWIN_SCALES])[scale_of]
         pulls = np.r_[_as_means(sums) * cell_weights[:, None], np.zeros((1, job.outputs + 1))]
         return cls(grids, np.r_[cells, LAST_KEY], pulls.astype("float32"))
 
@@ -86,7 +82,9 @@ def _draw_grids(job: Job) -> _Grids:
     rng, widths = np.random.default_rng(job.seed), [feature.width for feature in job.features]
     kinds = np.repeat([feature.kind for feature in job.features], widths)
     sizes = np.repeat([max(feature.size, 1) for feature in job.features], widths)
-    _, cells, shares = np.repeat(SCALES, [scale.grids for scale in SCALES], axis=0).T[:, :, None]
+    _, cells, shares = np.repeat(
+        recipe.TWIN_SCALES, [scale.grids for scale in recipe.TWIN_SCALES], axis=0
+    ).T[:, :, None]
     shape = len(cells), len(kinds)
     steps = np.where(kinds == "position", cells / sizes, kinds != "dense").astype("float32")
     multipliers = rng.integers(1, 2**62, shape) * (rng.random(shape) < shares)
@@ -110,15 +108,15 @@ def _weigh_scales(
 
     def measure_losses(logs: np.ndarray) -> np.ndarray:
         pulled = _pull(answers, np.tensordot(np.exp(logs), by_scale, axes=1))
-        return losses(pulled, rows.y, loss) * rows.weight
+        return compute_losses(pulled, rows.y, loss) * rows.weight
 
-    before = losses(answers, rows.y, loss) * rows.weight
-    start, bounds = np.full(len(SCALES), -1.0), [(-7, 4)] * len(SCALES)
+    before = compute_losses(answers, rows.y, loss) * rows.weight
+    start, bounds = np.full(len(recipe.TWIN_SCALES), -1.0), [(-7, 4)] * len(recipe.TWIN_SCALES)
     scale = before.sum() + 1e-9
     logs = minimize(lambda logs: measure_losses(logs).sum() / scale, start, bounds=bounds).x
     gains = before - measure_losses(logs)
-    luck = STANDARD_ERRORS * gains.std() * np.sqrt(len(gains))
-    if gains.sum() <= max(LEAST_GAIN * scale, luck):
+    luck = recipe.TWIN_STANDARD_ERRORS * gains.std() * np.sqrt(len(gains))
+    if gains.sum() <= max(recipe.TWIN_LEAST_GAIN * scale, luck):
         return None
     # A scale at which no held-out row has a twin has shown nothing.
     return np.exp(logs) * by_scale[:, :, -1].any(axis=1)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..errors import InputError, did_you_mean, name_key
+from ..errors import InputError, normalise_name, suggest_name
 from .job import Job
 
 
-def class_weights(job: Job) -> np.ndarray | None:
+def resolve_class_weights(job: Job) -> np.ndarray | None:
     """One weight for each class, if the settings ask for any."""
     setting = job.training.class_weights
     if setting is None:
@@ -18,11 +18,11 @@ def class_weights(job: Job) -> np.ndarray | None:
         for block in job.train.blocks(65_536):
             totals += np.bincount(block.y.astype(int), block.weight, job.outputs)
         return totals.mean() / np.where(totals > 0, totals, totals.mean())
-    places = {name_key(name): place for place, name in enumerate(job.classes)}
+    places = {normalise_name(name): place for place, name in enumerate(job.classes)}
     weights = np.ones(job.outputs)
     for name, weight in setting.items():
-        if name_key(name) not in places:
-            hint = did_you_mean(name, job.classes)
+        if normalise_name(name) not in places:
+            hint = suggest_name(name, job.classes)
             raise InputError(f'training.class_weights: there is no class "{name}".{hint}')
-        weights[places[name_key(name)]] = weight
+        weights[places[normalise_name(name)]] = weight
     return weights

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..features import ANSWER_SCALES, offsets
+from ..features import ANSWER_SCALES, compute_offsets
 from .boosting import as_answers
 from .job import CLEAN, Job
 from .member import Frozen, Outputs
@@ -21,7 +21,7 @@ class WordLearner:
     def __init__(self, job: Job, place: int) -> None:
         """Takes the answers from the job's feature at this `place`."""
         self.job, self._column = replace(job, worst=CLEAN), job.features[place].columns[0]
-        self._span = slice(*offsets(job.features)[place : place + 2])
+        self._span = slice(*compute_offsets(job.features)[place : place + 2])
 
     def fit(self) -> None:
         pass

@@ -13,9 +13,9 @@ from multiprocessing.connection import Connection
 from ..errors import InputError, TrainingError
 from ..settings.learning import TrainingSettings
 from ..support.cuda import preload_libraries
-from .fitting import Fitter, OnEpoch
 from .job import Job
 from .rows import Rows
+from .training_loop import Fitter, OnEpoch
 
 
 class RemoteFitter:
@@ -47,7 +47,7 @@ class RemoteFitter:
 def open_fitter(job: Job) -> Iterator[Fitter | RemoteFitter]:
     """Gives a fitter in whichever process can give the job its backend and devices."""
     settings, backend = job.training, job.training.chosen_backend
-    if backend == "tensorflow" and _cpus(settings) == 1:
+    if backend == "tensorflow" and _count_cpu_devices(settings) == 1:
         yield Fitter(job)
         return
     if backend == "jax" and not importlib.util.find_spec("jax"):
@@ -57,7 +57,7 @@ def open_fitter(job: Job) -> Iterator[Fitter | RemoteFitter]:
     ours, theirs = Pipe()
     environment = os.environ | {
         "KERAS_BACKEND": backend,
-        "JAX_NUM_CPU_DEVICES": str(_cpus(settings)),
+        "JAX_NUM_CPU_DEVICES": str(_count_cpu_devices(settings)),
         "PYTHONPATH": os.pathsep.join(sys.path),
     }
     code = f"import gc; gc.disable(); import {__name__} as worker; worker.serve({theirs.fileno()})"
@@ -70,7 +70,7 @@ def open_fitter(job: Job) -> Iterator[Fitter | RemoteFitter]:
             child.kill()
 
 
-def _cpus(settings: TrainingSettings) -> int:
+def _count_cpu_devices(settings: TrainingSettings) -> int:
     return (settings.devices or 1) if settings.accelerator == "cpu" else 1
 
 
@@ -83,7 +83,7 @@ def serve(descriptor: int) -> None:
     preload_libraries()
     parent = Connection(descriptor)
     job, fitter = parent.recv(), None
-    parts = [tf.config.LogicalDeviceConfiguration()] * _cpus(job.training)
+    parts = [tf.config.LogicalDeviceConfiguration()] * _count_cpu_devices(job.training)
     tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], parts)
     while True:
         method, *arguments = parent.recv()

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
-from ..dataset.canonical import floats
-from ..dataset.labels import row_weights
+from ..dataset.canonical import as_floats
+from ..dataset.labels import read_weights
 from ..dataset.ranges import Range
-from ..dataset.spelling import Spelling, value_markers
+from ..dataset.spelling import Spelling, read_markers
 from ..dataset.table import Label
-from ..errors import InputError, paired, quoted
+from ..errors import InputError, match_names, quote_values
 from ..reading import Chunk, Column, InputSettings, plan_data
-from ..reading.columns import rules_for
+from ..reading.columns import build_rules
 from ..support import files
 from ..support.formats import Stored
 
@@ -74,7 +74,7 @@ class Card(Stored):
         """Returns each row's weight. Without the weight's column, all rows count the same."""
         if self.weight not in rows.schema.names:
             return np.ones(len(rows))
-        return row_weights(rows, self.weight)
+        return read_weights(rows, self.weight)
 
     def find_gap(self, rows: pa.RecordBatch) -> tuple[str, int] | None:
         """Returns a required column that canonical rows lack, and the first such row's place."""
@@ -88,7 +88,7 @@ class Card(Stored):
         """Returns, by column, a few of the values that lie far outside the training range."""
         found = {}
         for name, own in self.ranges.items():
-            values = rows[name] if isinstance(rows, Mapping) else floats(rows[name])
+            values = rows[name] if isinstance(rows, Mapping) else as_floats(rows[name])
             if len(far := values[(values < own.far_below) | (values > own.far_above)]):
                 found[name] = far[:5].tolist()
         return found
@@ -115,9 +115,9 @@ class Card(Stored):
         """
         markers = {}
         for column in self.inputs:
-            own, more = (rules_for(column.name, side).missing for side in (self.input, given))
+            own, more = (build_rules(column.name, side).missing for side in (self.input, given))
             extra = [] if column.kind == "text" else sorted(more - own)
-            values = value_markers(column, self.input, extra) if extra else []
+            values = read_markers(column, self.input, extra) if extra else []
             markers[column.name] = [
                 *own,
                 *(m for m, v in zip(extra, values, strict=True) if v is None),
@@ -132,9 +132,9 @@ class Card(Stored):
         return [replace(chunk, keep_empty_rows=every_row) for chunk in chunks]
 
     def require_columns(self, chunk: Chunk) -> None:
-        here = paired([column.name for column in self.inputs], chunk.names)
+        here = match_names([column.name for column in self.inputs], chunk.names)
         if lost := [column.name for column in self.inputs if column.name not in here]:
             raise InputError(
-                f"{chunk.path} has no column {quoted(lost)}, which the model needs. Add it, "
+                f"{chunk.path} has no column {quote_values(lost)}, which the model needs. Add it, "
                 "with empty cells where its values are unknown."
             )

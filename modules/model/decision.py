@@ -9,7 +9,7 @@ from .card import Card, Decision
 Z = 1.65  # A one-sided bound of 95%, so that new rows with noise of their own meet the goal too.
 
 
-def decided(
+def choose_threshold(
     card: Card,
     settings: DecisionSettings,
     chances: np.ndarray,
@@ -30,11 +30,14 @@ def decided(
     )
     met = True
     if (least := settings.min_precision) is not None:
-        precision, goal = _lower_bound(hits, misses), f"a precision of at least {least:g}"
+        precision, goal = _compute_lower_bound(hits, misses), f"a precision of at least {least:g}"
         met = bool((precision >= least).any())
         threshold = cuts[np.argmax(np.where(precision >= least, 1 + hits[0], precision))]
     elif (least := settings.min_recall) is not None:
-        recall, goal = _lower_bound(hits, hits[:, -1:] - hits), f"a recall of at least {least:g}"
+        recall, goal = (
+            _compute_lower_bound(hits, hits[:, -1:] - hits),
+            f"a recall of at least {least:g}",
+        )
         met = bool((recall >= least).any())
         threshold = cuts[np.argmax(recall >= least if met else recall)]
     elif costs := settings.costs:  # The probabilities are calibrated on the held-out rows.
@@ -51,7 +54,7 @@ def decided(
     return card.model_copy(update=changes | {"digest": files.digest(card.digest, str(changes))})
 
 
-def _lower_bound(right: np.ndarray, wrong: np.ndarray) -> np.ndarray:
+def _compute_lower_bound(right: np.ndarray, wrong: np.ndarray) -> np.ndarray:
     """Returns Wilson's bound on the share that is right, from sums of weights and of squares."""
     total = np.maximum(right[0] + wrong[0], 1e-12)
     share = right[0] / total

@@ -17,19 +17,21 @@ def parse_examples(
     number may come as an int64, as a float, or as decimal digits in bytes, which lose nothing.
     """
     rows = tf.size(serialized)
-    (features,) = _firsts(serialized, "Example", {"features": tf.string})
+    (features,) = _decode_first_values(serialized, "Example", {"features": tf.string})
     counts, (entries,) = tf.io.decode_proto(
         features, "tensorflow.Features", ["feature"], [tf.string]
     )
     filled = tf.sequence_mask(counts[:, 0], tf.shape(entries)[1])
     row_of = tf.cast(tf.where(filled)[:, 0], tf.int32)
     fields = {"key": tf.string, "value": tf.string}
-    keys, values = _firsts(tf.boolean_mask(entries, filled), "Features.FeatureEntry", fields)
+    keys, values = _decode_first_values(
+        tf.boolean_mask(entries, filled), "Features.FeatureEntry", fields
+    )
     kinds = dict.fromkeys(["bytes_list", "float_list", "int64_list"], tf.string)
-    as_bytes, as_float, as_int = _firsts(values, "Feature", kinds)
-    (text,) = _firsts(as_bytes, "BytesList", {"value": tf.string})
-    (real,) = _firsts(as_float, "FloatList", {"value": tf.float64})
-    (whole,) = _firsts(as_int, "Int64List", {"value": tf.int64})
+    as_bytes, as_float, as_int = _decode_first_values(values, "Feature", kinds)
+    (text,) = _decode_first_values(as_bytes, "BytesList", {"value": tf.string})
+    (real,) = _decode_first_values(as_float, "FloatList", {"value": tf.float64})
+    (whole,) = _decode_first_values(as_int, "Int64List", {"value": tf.int64})
 
     names = [*numbers, *texts]
     hashes = tf.strings.to_hash_bucket_fast(names, 2**62)
@@ -54,7 +56,9 @@ def parse_examples(
     )
 
 
-def _firsts(messages: tf.Tensor, kind: str, fields: dict[str, tf.DType]) -> list[tf.Tensor]:
+def _decode_first_values(
+    messages: tf.Tensor, kind: str, fields: dict[str, tf.DType]
+) -> list[tf.Tensor]:
     """The first value of each field, or its default."""
     _, values = tf.io.decode_proto(
         messages, f"tensorflow.{kind}", list(fields), list(fields.values())

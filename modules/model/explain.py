@@ -66,7 +66,7 @@ def explain(
             raise InputError("Supporting reasons need a predicted class, but this is a regression.")
         is_negative = (card.decide(scores) == 0) & (card.label.task == "binary")
         directions = np.where(is_negative, -1, 1)
-    known, weights = coalitions(len(predictor.columns))
+    known, weights = list_coalitions(len(predictor.columns))
     masks = np.split(known.T[:, None, :], [len(numbers)])
     outputs = np.full(len(scores), int(card.label.task == "binary"))
     outputs = card.decide(scores) if card.label.task == "multiclass" else outputs
@@ -85,7 +85,7 @@ def explain(
 
 
 @functools.cache
-def coalitions(columns: int) -> tuple[np.ndarray, np.ndarray]:
+def list_coalitions(columns: int) -> tuple[np.ndarray, np.ndarray]:
     """Which cells each coalition knows, from none, and its weight in each column's effect.
 
     With few columns they are all there, and the values are exact. With more they come from fixed

@@ -11,11 +11,11 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from ..dataset.spelling import Spelling
 from ..features import Feature
-from ..preprocessing.encoded import bounds
+from ..preprocessing.encoded import compute_bounds
 from ..support import files
 from .card import CARD, GRAPH, INTERVAL, USUAL_LEVEL, Card
 from .examples_parser import parse_examples
-from .spelling_graph import canonical_numbers, canonical_texts
+from .spelling_graph import settle_numbers, settle_texts
 
 THRESHOLD = "decision_threshold"
 LABEL_SPAN = 4  # In deviations: about how far the label moves over a decisive column's range.
@@ -45,13 +45,13 @@ def export(
         """Returns probabilities [rows, classes], or values [rows, 1] and their spreads."""
         cells: list[tf.Tensor] = []
         for names, canonical, given in (
-            (numbers, canonical_numbers, number_cells),
-            (texts, canonical_texts, text_cells),
+            (numbers, settle_numbers, number_cells),
+            (texts, settle_texts, text_cells),
         ):
             spellings = [card.spellings.get(name, Spelling()) for name in names]
             cells += tf.unstack(canonical(given, spellings), len(names)) if names else []
         encoded = graph(dict(zip([*numbers, *texts], cells, strict=True)))
-        plain = model(x := _matrix(encoded, features))
+        plain = model(x := _pack_matrix(encoded, features))
         spreads = (
             [tf.cast(spread(x, plain), tf.float64) * np.float64(label.deviation)] if spread else []
         )
@@ -93,7 +93,7 @@ def export(
             "classes": tf.tile([label.class_names], [tf.shape(scores)[0], 1]),
         }
 
-    arguments = argument_names([*numbers, *texts])
+    arguments = name_arguments([*numbers, *texts])
     by_column = [
         tf.TensorSpec([None], tf.string if n in texts else tf.float64, a)
         for n, a in arguments.items()
@@ -129,7 +129,7 @@ def export(
         module.interval = interval
         signatures["serve_interval"] = serve_interval
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    with files.uploading(folder) as local:
+    with files.upload_afterwards(folder) as local:
         tf.saved_model.save(module, local, signatures, options)
         _restore_names(files.Path(local) / GRAPH, {a: n for n, a in arguments.items() if a != n})
         files.save(files.Path(local) / CARD, card)
@@ -145,7 +145,7 @@ def _measure_doubt(number_cells: tf.Tensor, card: Card) -> tf.Tensor:
     ranges = np.array([card.ranges[names[place]] for place in places]).reshape(-1, 4)
     low, high, far_below, far_above = ranges.T[:, :, None]
     spellings = [card.spellings.get(name, Spelling()) for name in names]
-    cells = canonical_numbers(number_cells, spellings) if names else number_cells
+    cells = settle_numbers(number_cells, spellings) if names else number_cells
     cells = tf.gather(cells, np.array(places, "int32"))
     is_far = tf.math.is_finite(cells) & ((cells < far_below) | (cells > far_above))
     beyond = tf.where(is_far, tf.maximum(low - cells, cells - high) / (high - low), 0)
@@ -163,7 +163,7 @@ def with_threshold(source: files.Path, target: files.Path, card: Card) -> None:
     files.save(target / CARD, card)
 
 
-def _matrix(encoded: dict[str, tf.Tensor], features: Sequence[Feature]) -> tf.Tensor:
+def _pack_matrix(encoded: dict[str, tf.Tensor], features: Sequence[Feature]) -> tf.Tensor:
     """Packs the features into the model's matrix, with one operation for each run of them."""
     runs: list[list[tf.Tensor]] = []
     for values in (encoded[feature.name] for feature in features):
@@ -177,22 +177,22 @@ def _matrix(encoded: dict[str, tf.Tensor], features: Sequence[Feature]) -> tf.Te
             runs.append([values])
     blocks = [tf.cast(tf.stack(run, axis=1), tf.float32) for run in runs]
     x = tf.concat([tf.reshape(b, [-1, int(np.prod(b.shape[1:]))]) for b in blocks], axis=1)
-    return tf.clip_by_value(tf.where(tf.math.is_nan(x), 0.0, x), *bounds(features))
+    return tf.clip_by_value(tf.where(tf.math.is_nan(x), 0.0, x), *compute_bounds(features))
 
 
-def _sanitized(name: str) -> str:
+def _sanitize_name(name: str) -> str:
     """What TensorFlow makes of a keyword argument."""
     plain = re.sub(r"\W", "_", name.lower())
     return plain if plain[:1].isalpha() else f"arg_{plain}"
 
 
-def argument_names(names: Sequence[str]) -> dict[str, str]:
+def name_arguments(names: Sequence[str]) -> dict[str, str]:
     """Each column's own name if TensorFlow can trace with it, else `column_<place>`."""
-    uses = Counter(map(_sanitized, names))
+    uses = Counter(map(_sanitize_name, names))
     return {
         name: name
         if re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII)
-        and uses[_sanitized(name)] == 1
+        and uses[_sanitize_name(name)] == 1
         and not keyword.iskeyword(name)
         and not name.startswith("column_")
         else f"column_{place}"
@@ -213,7 +213,7 @@ def _restore_names(path: files.Path, names: dict[str, str]) -> None:
         for key, tensor in tensors.items():
             inputs[key].ParseFromString(tensor)
     # Python callers get them too, unless TensorFlow would take two of them for the same.
-    if len(set(map(_sanitized, tensors))) == len(tensors):
+    if len(set(map(_sanitize_name, tensors))) == len(tensors):
         for node in graph.object_graph_def.nodes:
             keywords = node.bare_concrete_function.argument_keywords
             if set(names) <= set(keywords):

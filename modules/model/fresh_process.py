@@ -24,7 +24,7 @@ def _start() -> subprocess.Popen:
 
 
 @contextmanager
-def started_early() -> Iterator[None]:
+def start_process_early() -> Iterator[None]:
     """Lets the process import TensorFlow while this one is busy with other work."""
     _waiting.append(_start())
     try:

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from ..dataset.canonical import canonical, floats
+from ..dataset.canonical import as_floats, make_canonical
 from ..errors import InputError
-from ..preprocessing.tensors import cell_tensor
+from ..preprocessing.tensors import as_cell_tensor
 from ..reading import InputSettings, convert_values
-from ..support.files import downloaded
+from ..support.files import download_folder
 from ..support.merging import once_per_process
 from .card import INTERVAL, Card
 
@@ -23,7 +23,7 @@ Cells = tuple[np.ndarray, tf.Tensor]  # The numbers and the texts, each [columns
 
 class Predictor:
     def __init__(self, folder: str) -> None:
-        self.folder = folder = downloaded(folder, self)
+        self.folder = folder = download_folder(folder, self)
         self.card = Card.of(folder)
         self.columns = [replace(column, integer=False) for column in self.card.inputs]
         self.numbers, self.texts = self.card.names(text=False), self.card.names(text=True)
@@ -32,10 +32,12 @@ class Predictor:
 
     def pack(self, batch: pa.RecordBatch) -> Cells:
         """Packs canonical rows into the two arrays that the model takes."""
-        numbers = np.array([floats(batch[name]) for name in self.numbers]).reshape(-1, len(batch))
+        numbers = np.array([as_floats(batch[name]) for name in self.numbers]).reshape(
+            -1, len(batch)
+        )
         cells = [batch[name] for name in self.texts] or [pa.array([], pa.string())]
         return numbers, tf.reshape(
-            cell_tensor(pa.concat_arrays(cells)), [len(self.texts), len(batch)]
+            as_cell_tensor(pa.concat_arrays(cells)), [len(self.texts), len(batch)]
         )
 
     def convert(
@@ -46,9 +48,9 @@ class Predictor:
         values = convert_values(cells, self.columns, settings or card.input)
         if card.required:
             typed = {name: pa.array(values[name], from_pandas=True) for name in card.required}
-            if gap := card.find_gap(canonical(pa.record_batch(typed), card.spellings)):
+            if gap := card.find_gap(make_canonical(pa.record_batch(typed), card.spellings)):
                 raise InputError(f'Column "{gap[0]}" is required, but row {gap[1] + 1} lacks it.')
-        numbers = np.array([_seconds(values[name]) for name in self.numbers]).reshape(-1, rows)
+        numbers = np.array([_as_seconds(values[name]) for name in self.numbers]).reshape(-1, rows)
         texts = np.array([[cell or "" for cell in values[name]] for name in self.texts], object)
         return values, (numbers, tf.constant(texts.reshape(-1, rows), tf.string))
 
@@ -80,7 +82,7 @@ class Predictor:
         return {"prediction": pa.array(names).take(self.card.decide(scores)), **chances}
 
 
-def _seconds(values: np.ndarray) -> np.ndarray:
+def _as_seconds(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind != "M":
         return values
     return (values - np.datetime64(0, "us")) / np.timedelta64(1, "s")

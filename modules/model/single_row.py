@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, did_you_mean, name_key, paired, quoted
+from ..errors import InputError, match_names, normalise_name, quote_values, suggest_name
 from ..reading import Column
 from ..reading.dates import OFFSET
-from ..support.internals import column_arrays
+from ..support.internals import get_column_arrays
 from .card import Card
 
 
@@ -19,12 +19,12 @@ def fill_absent_cells(records: list[Mapping], card: Card) -> list[dict]:
     """Makes a cell that a dict leaves out a missing one, unless an unknown key may stand for it."""
     keys = {key: str(key) for row in records for key in row}
     inputs = [column.name for column in card.inputs]
-    here = paired(inputs, keys.values())
+    here = match_names(inputs, keys.values())
     if absent := [name for name in inputs if name not in here]:
-        known = {*map(name_key, card.other_columns), *map(name_key, here.values())}
-        if unknown := [name for name in keys.values() if name_key(name) not in known]:
-            hint = did_you_mean(unknown[0], absent)
-            raise InputError(f"The model has no column {quoted(unknown[:1])}.{hint}")
+        known = {*map(normalise_name, card.other_columns), *map(normalise_name, here.values())}
+        if unknown := [name for name in keys.values() if normalise_name(name) not in known]:
+            hint = suggest_name(unknown[0], absent)
+            raise InputError(f"The model has no column {quote_values(unknown[:1])}.{hint}")
     gaps = dict.fromkeys(absent)
     return [{keys[key]: cell for key, cell in row.items()} | gaps for row in records]
 
@@ -34,8 +34,8 @@ def take_plain_cells(row: Mapping | pd.DataFrame, card: Card) -> dict[str, list[
     if isinstance(row, pd.DataFrame):
         if not row.columns.is_unique:
             return None
-        row = {str(name): cells[0] for name, cells in zip(row, column_arrays(row), strict=True)}
-    here, cells = paired([column.name for column in card.inputs], row), {}
+        row = {str(name): cells[0] for name, cells in zip(row, get_column_arrays(row), strict=True)}
+    here, cells = match_names([column.name for column in card.inputs], row), {}
     for column in card.inputs:
         if column.name not in here or not _is_plain(
             cell := _simplify(row[here[column.name]]), column

@@ -4,7 +4,7 @@ It works in float64 and int64, where the stock analyzers would round values to f
 """
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple, Self
@@ -14,7 +14,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_transform as tft
 
-from ..dataset.sketches import QuantileSketch, summed
+from ..dataset.sketches import QuantileSketch, merge_counts
 from ..settings.preprocessing import ColumnSettings
 from ..support.merging import add
 
@@ -49,12 +49,11 @@ class Analysis(NamedTuple):
         return cls(*map(tf.convert_to_tensor, [*parts, vocabulary[0], vocabulary[1]]))
 
 
-Analyze = Callable[[Question, tf.Tensor, tf.Tensor], Analysis]
-"""Takes float64 numbers [n, rows], and int64 hashes [m, rows] that differ between columns."""
-
-
 def as_analyzer(question: Question, numbers: tf.Tensor, hashes: tf.Tensor) -> Analysis:
-    """Has tf.Transform answer a question, inside a `preprocessing_fn`."""
+    """Has tf.Transform answer a question, inside a `preprocessing_fn`.
+
+    It takes float64 numbers [n, rows], and int64 hashes [m, rows] that differ between columns.
+    """
     found = tft.experimental.ptransform_analyzer(
         [tf.transpose(numbers), tf.transpose(hashes)],
         _Analyzer(question),
@@ -73,7 +72,7 @@ def count(numbers: np.ndarray, hashes: np.ndarray) -> Any:
 
 def answer(total: Any, question: Question) -> tuple[np.ndarray, np.ndarray]:
     """Turns the counts of all rows into a table of the numbers, and the vocabularies."""
-    return _numbers(total[0], question), _vocabulary(total[1], question)
+    return _summarise_numbers(total[0], question), _build_vocabulary(total[1], question)
 
 
 @dataclass
@@ -82,7 +81,7 @@ class _Counts:
     counts: np.ndarray
 
     def __add__(self, other: Self) -> Self:
-        both = type(self)(*summed((self.hashes, other.hashes), (self.counts, other.counts)))
+        both = type(self)(*merge_counts((self.hashes, other.hashes), (self.counts, other.counts)))
         return both.commonest(COUNTED_VALUES) if len(both.hashes) > 2 * COUNTED_VALUES else both
 
     def commonest(self, most: int) -> Self:
@@ -118,7 +117,7 @@ class _Sum(beam.CombineFn):
         return accumulator[0]
 
 
-def _numbers(sketches: Sequence[QuantileSketch], question: Question) -> np.ndarray:
+def _summarise_numbers(sketches: Sequence[QuantileSketch], question: Question) -> np.ndarray:
     table = np.full((len(sketches), EDGES + 2 + len(question.shares)), np.inf)
     for place, (row, sketch) in enumerate(zip(table, sketches, strict=True)):
         cuts = TIME_CUTS if place >= len(table) - question.times else np.linspace(0, 1, EDGES)
@@ -129,7 +128,7 @@ def _numbers(sketches: Sequence[QuantileSketch], question: Question) -> np.ndarr
     return table
 
 
-def _vocabulary(columns: Sequence[_Counts], question: Question) -> np.ndarray:
+def _build_vocabulary(columns: Sequence[_Counts], question: Question) -> np.ndarray:
     pairs = [np.array([[np.iinfo(np.int64).max], [-1]])]  # Every search ends at or before it.
     for counts, options in zip(columns, question.vocabularies, strict=True):
         top = counts.commonest(options.top_k)

@@ -9,9 +9,9 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from ..dataset import storage
-from ..dataset.canonical import canonical
+from ..dataset.canonical import make_canonical
 from ..dataset.table import Table
-from ..errors import quoted
+from ..errors import quote_values
 from ..features import Feature
 from ..settings.augmentation import AugmentationSettings
 from ..settings.config import Config
@@ -19,9 +19,9 @@ from ..settings.preprocessing import ColumnSettings
 from ..support.merging import add
 from ..support.parallel import Beam
 from .codes import find_codes, may_hold_codes
-from .encoded import Extent, extents, settled
-from .fitting import encoded, fit, load_graph
-from .noise import EncodedNoise, augment_cells, resolved
+from .encoded import Extent, measure_extents, settle_sizes
+from .fitting import encode_batch, fit, load_graph
+from .noise import EncodedNoise, augment_cells, resolve_transforms
 from .plan import Plan, make_plan
 from .screening import SAMPLE_CELLS, WIDE, find_useless_columns
 from .word_features import OutOfFold, fit_word_feature
@@ -60,7 +60,7 @@ def transform(
         plan = _screen_columns(paths["train"], table, plan)
         plan.codes = _find_codes(paths["train"], table, plan)
         plan.keyed += plan.codes
-    steps = resolved(settings, plan.kinds, table)
+    steps = resolve_transforms(settings, plan.kinds, table)
     # Noise can go on encoded features only where each comes from one cell, and the noise is ours.
     fresh = not (config.preprocessing_fn or plan.crosses) and all(step.built_in for step in steps)
     copies = (settings.copies or (None if fresh else 1)) if settings.enabled else None
@@ -87,11 +87,11 @@ def transform(
         out_of_fold=[item.out_of_fold for item in words],
     )
     rows, seen = beam.reduce("Encode", pieces, work, add)
-    features = settled(declared, seen, list(plan.kinds))
+    features = settle_sizes(declared, seen, list(plan.kinds))
     encoding = Encoding(plan=plan, features=features, train_rows=rows, augmentation=settings)
     encoding.notes = list(_describe_cuts(plan, table))
     if settings.enabled and not copies:
-        encode = partial(encoded, load_graph(graph))
+        encode = partial(encode_batch, load_graph(graph))
         encoding.noise = EncodedNoise.bind(steps, features, plan.kinds, encode)
     return encoding
 
@@ -115,7 +115,7 @@ def _describe_cuts(plan: Plan, table: Table) -> Iterator[str]:
     if useless := [name for name in plan.screened_out if name != plan.group]:
         yield (
             f"{len(useless):,} of {len(plan.kinds):,} columns were of no use in a trial, "
-            f"and the model ignores them: {quoted(useless, most=5)}."
+            f"and the model ignores them: {quote_values(useless, most=5)}."
         )
     for name in [*plan.names("text"), *plan.codes]:
         options, distinct = plan.of(name), table.summaries[name].distinct
@@ -150,18 +150,20 @@ def _encode(
         cells, carried = batch.select(list(plan.kinds)), {name: batch[name] for name in plan.carry}
         if copy:
             cells, swapped = augment_cells(cells, settings.transforms, settings, rng)
-            cells, carried[SWAPPED] = canonical(cells, {}), swapped.astype("int64")
-        features = encoded(fitted, cells)
+            cells, carried[SWAPPED] = make_canonical(cells, {}), swapped.astype("int64")
+        features = encode_batch(fitted, cells)
         for answers in out_of_fold:
             features = answers.put_into(features, batch, cells, plan)
         columns = {name: features[name] for name in features.schema.names}
         batches.append(pa.record_batch(columns | carried))
-    rows = storage.joined(batches)
+    rows = storage.join_batches(batches)
     storage.write(f"{folder}/Split-{split}/{place:05}-{copy:03}.parquet", rows)
-    seen = extents(rows.drop_columns(list(carried))) if split == "train" or plan.time else {}
+    seen = (
+        measure_extents(rows.drop_columns(list(carried))) if split == "train" or plan.time else {}
+    )
     return len(rows) if split == "train" and not copy else 0, seen
 
 
-def originals(paths: Sequence[str]) -> dict[str, str]:
+def map_copies_to_originals(paths: Sequence[str]) -> dict[str, str]:
     """Maps each encoded file to the one that it is a damaged copy of, or else to itself."""
     return {path: re.sub(r"(?<=/\d{5})-\d{3}(?=\.parquet$)", "-000", path) for path in paths}

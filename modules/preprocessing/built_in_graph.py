@@ -21,16 +21,13 @@ from ..support.parallel import Beam
 from .analysis import Analysis, Question, answer, count
 from .graph import encode
 from .plan import Plan
-from .tensors import cell_tensors
+from .questions import Analyses, Cells, list_questions
+from .tensors import as_cell_tensors
 from .word_features import name_feature
 from .word_model import WordModel
 
 PLAN, ANSWERS = "plan.json", "analysis.npz"
 WORD_MODEL = "words-{}.npz"
-
-
-class _Unanswered(Exception):
-    """Carries the question, the numbers and the hashes of an analysis that is still to be made."""
 
 
 @dataclass
@@ -41,16 +38,15 @@ class BuiltInGraph:
 
     @classmethod
     def fit(cls, paths: Sequence[str], plan: Plan, beam: Beam) -> tuple[Self, list[Feature]]:
-        """One job for each analysis that the graph asks for."""
+        """Analyses the rows in one job for each question. Returns the graph and its features."""
         graph = cls(plan, {})
+        for question in list_questions(plan).values():
+            total = beam.reduce("Analyze", paths, partial(graph._count, question), add)
+            graph.answers.update(
+                zip(_name_answers(question.name), answer(total, question), strict=True)
+            )
         row = {name: tf.zeros([1], spec.dtype) for name, spec in graph._specs.items()}
-        while True:
-            try:
-                return graph, list(encode(row, plan, graph._analysis))
-            except _Unanswered as asked:
-                question = asked.args[0]
-            total = beam.reduce("Analyze", paths, partial(_count, graph=graph), add)
-            graph.answers.update(zip(_keys(question), answer(total, question), strict=True))
+        return graph, list(encode(Cells(row, plan), graph._read_analyses()))
 
     @classmethod
     def load(cls, folder: files.Path) -> Self:
@@ -64,7 +60,7 @@ class BuiltInGraph:
     def save(self, folder: str) -> None:
         """Saves the graph, also in the form that `TFTransformOutput` and stock components read."""
         traced = tf.autograph.experimental.do_not_convert(lambda cells: self(cells))
-        with files.uploading(folder) as local:
+        with files.upload_afterwards(folder) as local:
             analyze_in_place(traced, False, None, self._specs, local)
             files.save(files.Path(local) / PLAN, self.plan)
             np.savez(f"{local}/{ANSWERS}", **self.answers)  # type: ignore[arg-type]
@@ -72,7 +68,7 @@ class BuiltInGraph:
                 np.savez(f"{local}/{WORD_MODEL.format(number)}", **model._asdict())
 
     def __call__(self, cells: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        features = encode(cells, self.plan, self._analysis)
+        features = encode(Cells(cells, self.plan), self._read_analyses())
         read = {name_feature(n, self.plan): own(cells[n]) for n, own in self.word_models.items()}
         return {feature.name: values for feature, values in features.items()} | read
 
@@ -83,18 +79,20 @@ class BuiltInGraph:
             for name, kind in self.plan.kinds.items()
         }
 
-    def _analysis(self, question: Question, numbers: tf.Tensor, hashes: tf.Tensor) -> Analysis:
-        if not self.answers.keys() >= set(keys := _keys(question)):
-            raise _Unanswered(question, numbers, hashes)
-        return Analysis.of(*(self.answers[key] for key in keys))
+    def _read_analyses(self) -> Analyses:
+        """Returns the answers so far as tensors."""
+        keys = {name: _name_answers(name) for name in list_questions(self.plan)}
+        return {
+            name: Analysis.of(self.answers[numbers], self.answers[vocabulary])
+            for name, (numbers, vocabulary) in keys.items()
+            if numbers in self.answers
+        }
+
+    def _count(self, question: Question, path: str) -> Any:
+        """Counts what a question needs in one file's rows."""
+        cells = Cells(as_cell_tensors(storage.load([path], list(self.plan.kinds))), self.plan)
+        return count(*map(np.asarray, cells.gather_inputs(question, self._read_analyses())))
 
 
-def _keys(question: Question) -> list[str]:
-    return [f"{question.name} numbers", f"{question.name} vocabulary"]
-
-
-def _count(path: str, graph: BuiltInGraph) -> Any:
-    try:
-        graph(cell_tensors(storage.load([path], list(graph.plan.kinds))))
-    except _Unanswered as asked:
-        return count(*map(np.asarray, asked.args[1:]))
+def _name_answers(question: str) -> tuple[str, str]:
+    return f"{question} numbers", f"{question} vocabulary"

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from ..dataset.canonical import floats
-from ..dataset.labels import targets
+from ..dataset.canonical import as_floats
+from ..dataset.labels import encode_targets
 from ..dataset.table import Table
 
 LEAST_VALUES = 30
@@ -22,13 +22,13 @@ def may_hold_codes(table: Table) -> list[str]:
 
 def find_codes(names: Iterable[str], rows: pa.RecordBatch, table: Table) -> list[str]:
     """Returns the columns whose rows share more with equal values than with the next values."""
-    y = targets(rows[table.target.name], table.target)
+    y = encode_targets(rows[table.target.name], table.target)
     if table.target.classes:  # The commonest class against the others.
         y = (y == np.bincount(y).argmax()) * 1.0
     y = (y - y.mean()) / (y.std() or 1)
     found = []
     for name in names:
-        groups = np.unique(floats(rows[name]), return_inverse=True)[1]
+        groups = np.unique(as_floats(rows[name]), return_inverse=True)[1]
         sums, counts = (np.bincount(groups, own) for own in (y, None))
         if len(counts) < LEAST_VALUES:
             continue

@@ -26,10 +26,10 @@ class Extent:
         return replace(self, low=min(self.low, other.low), high=max(self.high, other.high))
 
 
-def extents(batch: pa.RecordBatch) -> dict[str, Extent]:
+def measure_extents(batch: pa.RecordBatch) -> dict[str, Extent]:
     result = {}
     for name in batch.schema.names:
-        values = values_of(batch[name])
+        values = get_values(batch[name])
         whole = values.dtype.kind in "iu"
         result[name] = Extent(
             float(values[values != MISSING_POSITION].min(initial=values.max())),
@@ -40,7 +40,7 @@ def extents(batch: pa.RecordBatch) -> dict[str, Extent]:
     return result
 
 
-def settled(
+def settle_sizes(
     declared: Sequence[Feature], seen: Mapping[str, Extent], columns: Sequence[str]
 ) -> list[Feature]:
     """The features with their sizes, less the parts of a date that never vary.
@@ -87,19 +87,19 @@ def as_batch(outputs: Mapping[str, Any]) -> pa.RecordBatch:
     return pa.record_batch(columns)
 
 
-def values_of(column: pa.Array) -> np.ndarray:
+def get_values(column: pa.Array) -> np.ndarray:
     """Returns a feature's values as an array [rows, width]."""
     flat = column.flatten() if pa.types.is_fixed_size_list(column.type) else column
     return flat.to_numpy(zero_copy_only=False).reshape(len(column), -1)
 
 
 def as_matrix(batch: pa.RecordBatch, features: Sequence[Feature]) -> np.ndarray:
-    blocks = [values_of(batch[feature.name]).T for feature in features]
+    blocks = [get_values(batch[feature.name]).T for feature in features]
     matrix = np.concatenate(blocks, dtype=np.float32).T
-    return np.clip(np.nan_to_num(matrix, copy=False), *bounds(features), out=matrix)
+    return np.clip(np.nan_to_num(matrix, copy=False), *compute_bounds(features), out=matrix)
 
 
-def bounds(features: Sequence[Feature]) -> np.ndarray:
+def compute_bounds(features: Sequence[Feature]) -> np.ndarray:
     """Returns the lowest and highest value of each column. Only a user's graph can leave them."""
     lows = {"position": MISSING_POSITION, "dense": -1e30}
     pairs = [(lows.get(f.kind, 0), f.size - 1 if f.size else 1e30) for f in features]

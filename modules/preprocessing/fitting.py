@@ -15,7 +15,7 @@ from .built_in_graph import ANSWERS, BuiltInGraph
 from .encoded import as_batch
 from .own_graph import LoadedGraph, fit_own
 from .plan import Plan
-from .tensors import cell_tensors
+from .tensors import as_cell_tensors
 from .word_features import WordFeature
 
 Graph = BuiltInGraph | LoadedGraph
@@ -43,14 +43,14 @@ def fit(
         name: tf.io.FixedLenFeature([], tf.string if kind == "text" else tf.float32)
         for name, kind in plan.kinds.items()
     }
-    with files.uploading(folder) as local:
+    with files.upload_afterwards(folder) as local:
         metadata = tft.DatasetMetadata.from_feature_spec(specs)
         metadata_io.write_metadata(metadata, f"{local}/metadata")
     return declared
 
 
-def encoded(graph: Graph, batch: pa.RecordBatch) -> pa.RecordBatch:
-    return as_batch(graph(cell_tensors(batch)))
+def encode_batch(graph: Graph, batch: pa.RecordBatch) -> pa.RecordBatch:
+    return as_batch(graph(as_cell_tensors(batch)))
 
 
 def load_graph(folder: str) -> Graph:

@@ -9,10 +9,10 @@ import tensorflow as tf
 
 from ..features import KEYS, Feature
 from . import numbers, texts
-from .analysis import Analyze, Question, as_analyzer
+from .analysis import Analysis, as_analyzer
 from .plan import Plan
+from .questions import COLUMNS, CROSS_BUCKETS, Analyses, Cells, list_questions
 
-CROSS_BUCKETS = 10
 REACH = 5  # In standard deviations: how far a straight line is followed.
 
 
@@ -29,81 +29,53 @@ def preprocessing_fn(
     }
     plan = Plan.model_validate(custom_config or {"kinds": kinds})
     carried = {name: inputs[name] for name in plan.carry if name in inputs}
-    features = encode(inputs, plan, as_analyzer)
+    cells, analyses = Cells(inputs, plan), dict[str, Analysis]()
+    for name, question in list_questions(plan).items():
+        analyses[name] = as_analyzer(question, *cells.gather_inputs(question, analyses))
+    features = encode(cells, analyses)
     return {feature.name: values for feature, values in features.items()} | carried
 
 
-def encode(inputs: Mapping[str, Any], plan: Plan, analyze: Analyze) -> dict[Feature, tf.Tensor]:
-    """Each feature with its values. Sizes are lower bounds: see `settled`."""
-    return _Encoder({name: _cells(inputs[name]) for name in plan.encoded}, plan, analyze).features
-
-
-def _cells(column: Any) -> tf.Tensor:
-    """Returns a column as float64 or string [rows], also from the lists that tf.Example gives."""
-    if isinstance(column, tf.RaggedTensor):
-        column = column.to_sparse()
-    if column.dtype not in (tf.string, tf.float64):
-        column = tf.cast(column, tf.float64)
-    if isinstance(column, tf.SparseTensor):
-        column = tf.SparseTensor(column.indices, column.values, [column.dense_shape[0], 1])
-        column = tf.sparse.to_dense(column, "" if column.dtype == tf.string else np.float64("nan"))
-    return column if column.shape.rank == 1 else tf.reshape(column, [-1])
+def encode(cells: Cells, analyses: Analyses) -> dict[Feature, tf.Tensor]:
+    """Returns each feature with its values. A category's size is settled later, by the data."""
+    return _Encoder(cells, analyses).features
 
 
 class _Encoder:
-    def __init__(self, cells: dict[str, tf.Tensor], plan: Plan, analyze: Analyze) -> None:
-        self.plan, self.cells, self.features = plan, dict(cells), dict[Feature, tf.Tensor]()
-        self.rows = tf.shape(next(iter(cells.values())))[0]
+    def __init__(self, cells: Cells, analyses: Analyses) -> None:
+        self.plan = plan = cells.plan
+        self.cells, self.features = dict(cells.columns), dict[Feature, tf.Tensor]()
         self.crossed = {name for cross in plan.crosses for name in cross.columns}
         self.taken = set(plan.carry)
-        series = self._series(analyze)
-        categories = [name for name in plan.names("text") if self._has_vocabulary(name)]
-        matrix = self._stack(list(series.values()), tf.float64)
-        spelled = [self.cells[name] for name in categories]
-        spelled += [texts.spell_codes(self.cells[name]) for name in plan.codes]
-        categories += plan.codes
-        hashes = texts.column_hashes(self._stack(spelled, tf.string))
-        counts = {
-            options.buckets for options in plan.options.values() if isinstance(options.buckets, int)
-        }
-        counts |= {CROSS_BUCKETS} if self.crossed else set()
-        self.shares = sorted({0.0, 1.0, *(i / count for count in counts for i in range(count))})
-        vocabularies = [plan.of(name) for name in categories]
-        times = plan.names("datetime")
-        question = Question("columns", self.shares, vocabularies, len(times))
-        self.analysis = analyze(question, matrix, hashes)
-        if times:
+        question = list_questions(plan)[COLUMNS]
+        self.analysis, self.shares = analyses[COLUMNS], question.shares
+        if times := plan.names("datetime"):
             self._add_time_parts(times)
-        if series:
-            places = tf.unstack(numbers.positions(matrix, self.analysis.edges))
-            for row, (name, values) in enumerate(series.items()):
+        if prepared := cells.prepare_numbers(analyses):
+            matrix = tf.stack(list(prepared.values()))
+            places = tf.unstack(numbers.compute_positions(matrix, self.analysis.edges))
+            for row, (name, values) in enumerate(prepared.items()):
                 self._add_number(name, row, values, places[row])
-        slots = texts.indices(hashes, self.analysis, [item.oov_buckets for item in vocabularies])
-        indexed = dict(
-            zip(categories, tf.unstack(slots, len(categories)) if categories else [], strict=True)
-        )
+        spelled, indexed = cells.spell_categories(), {}
+        if spelled:
+            hashes = texts.hash_columns(tf.stack(list(spelled.values())))
+            unseen = [options.oov_buckets for options in question.vocabularies]
+            slots = tf.unstack(texts.look_up_slots(hashes, self.analysis, unseen), len(spelled))
+            indexed = dict(zip(spelled, slots, strict=True))
         for name in plan.names("text"):
             self._add_text(name, indexed.get(name))
         for name in plan.codes:
             self._add([name], "code", indexed[name], kind="category", size=2)
-        for name, text in zip(categories, spelled, strict=True):
+        for name, text in spelled.items():
             if name in plan.keyed:
-                self._add([name], "", texts.hashed(text, KEYS - 1), kind="key")
+                self._add([name], "", texts.hash_into_slots(text, KEYS - 1), kind="key")
         for name, part in plan.periods:
             key = numbers.number_periods(self.cells[name], *numbers.PERIODS[part])
             self._add([name], f"{part}_key", key, kind="key")
         for cross in plan.crosses:
             joined = tf.strings.join([self.cells[name] for name in cross.columns], "\x1f")
-            slot = texts.hashed(joined, cross.hash_buckets)
+            slot = texts.hash_into_slots(joined, cross.hash_buckets)
             self._add(cross.columns, "cross", slot, kind="category", size=cross.hash_buckets + 1)
-
-    def _stack(self, columns: list[tf.Tensor], dtype: tf.DType) -> tf.Tensor:
-        """Stacks columns into a tensor [columns, rows], even if there are none."""
-        return (
-            tf.stack(columns)
-            if columns
-            else tf.ensure_shape(tf.zeros([0, self.rows], dtype), [0, None])
-        )
 
     def _add(self, columns: list[str], part: str, values: tf.Tensor, **facts: Any) -> None:
         name = re.sub(r"\W+", "_", "_".join(columns), flags=re.ASCII).strip("_") or "column"
@@ -115,32 +87,8 @@ class _Encoder:
             facts["monotone"] = {"up": 1, "down": -1, None: 0}[self.plan.of(columns[0]).monotone]
         self.features[Feature(name, columns=tuple(columns), **facts)] = values
 
-    def _has_vocabulary(self, name: str) -> bool:
-        options = self.plan.of(name)
-        return options.encoding not in ("hash", "words") and not options.levels
-
-    def _series(self, analyze: Analyze) -> dict[str, tf.Tensor]:
-        """Every float64 column, ready for analysis."""
-        plan, raw = self.plan, dict[str, dict]()
-        if early := [
-            name for name in plan.names("number") if numbers.needs_raw_analysis(plan.of(name))
-        ]:
-            shares = sorted(
-                {0.5, *(share for n in early for share in plan.of(n).clip_quantiles or ())}
-            )
-            matrix = tf.stack([self.cells[name] for name in early])
-            found = analyze(Question("raw", shares), matrix, self._stack([], tf.int64))
-            for row, name in enumerate(early):
-                raw[name] = dict(zip(shares, tf.unstack(found.quantiles[row]), strict=True))
-                raw[name] |= {"mean": found.mean[row], "median": raw[name][0.5]}
-        names = [*plan.names("number"), *plan.names("datetime")]
-        return {
-            name: numbers.prepared(self.cells[name], plan.of(name), raw.get(name, {}))
-            for name in names
-        }
-
     def _add_time_parts(self, names: list[str]) -> None:
-        parts = numbers.time_parts(tf.stack([self.cells[name] for name in names]))
+        parts = numbers.split_times(tf.stack([self.cells[name] for name in names]))
         for (part, size), values in zip(numbers.TIME_PARTS.items(), parts, strict=True):
             for name, place in zip(names, tf.unstack(values), strict=True):
                 if name != self.plan.time or part not in self.plan.unlearnable_parts:
@@ -151,11 +99,11 @@ class _Encoder:
 
         def buckets(asked: int | list[float]) -> tf.Tensor:
             if isinstance(asked, list):
-                return numbers.bucketed(values, tf.constant(asked, tf.float64))
+                return numbers.assign_buckets(values, tf.constant(asked, tf.float64))
             shares = [self.shares.index(i / asked) for i in range(1, asked)]
             # A quantile is the last value of its bucket, so the next bucket starts just above it.
             tops = tf.gather(analysis.quantiles[row], shares)
-            return numbers.bucketed(values, tf.math.nextafter(tops, np.float64("inf")))
+            return numbers.assign_buckets(values, tf.math.nextafter(tops, np.float64("inf")))
 
         if options.missing_flag:
             self._add(
@@ -173,7 +121,7 @@ class _Encoder:
             by = (
                 (mean, analysis.deviation[row]) if options.scale == "z_score" else (low, high - low)
             )
-            self._add([name], options.scale, numbers.scaled(values, *by, mean), kind="dense")
+            self._add([name], options.scale, numbers.scale_numbers(values, *by, mean), kind="dense")
         elif options.buckets:
             size = options.buckets if isinstance(options.buckets, int) else len(options.buckets) + 1
             self._add([name], "bucket", buckets(options.buckets), kind="position", size=size)
@@ -181,7 +129,7 @@ class _Encoder:
             self._add([name], "", place, kind="position")
             if self.plan.lines and self.plan.kinds[name] == "number":
                 mean = analysis.mean[row]
-                score = numbers.scaled(values, mean, analysis.deviation[row], mean)
+                score = numbers.scale_numbers(values, mean, analysis.deviation[row], mean)
                 self._add([name], "line", tf.clip_by_value(score, -REACH, REACH), kind="dense")
         if name in self.crossed:
             self.cells[name] = tf.as_string(buckets(options.buckets or CROSS_BUCKETS))
@@ -190,16 +138,16 @@ class _Encoder:
         options, cells = self.plan.of(name), self.cells[name]
         slots = options.hash_buckets + 1
         if options.levels:
-            level = texts.ordered(cells, options.levels)
+            level = texts.rank_levels(cells, options.levels)
             self._add([name], "level", level, kind="position", size=len(options.levels))
         elif options.encoding == "words":
-            bag = texts.words(cells, options.words, options.hash_buckets)
+            bag = texts.hash_words(cells, options.words, options.hash_buckets)
             self._add([name], "words", bag, kind="bag", size=slots, width=options.words)
         elif options.encoding == "hash":
             self._add(
                 [name],
                 "hash",
-                texts.hashed(cells, options.hash_buckets),
+                texts.hash_into_slots(cells, options.hash_buckets),
                 kind="category",
                 size=slots,
             )

@@ -10,29 +10,29 @@ from pydantic import BaseModel
 
 from ..augmentation.base import BatchTransformer
 from ..augmentation.feature_dropout import FeatureDropout
-from ..augmentation.mask import binomial
+from ..augmentation.mask import compute_binomial
 from ..augmentation.shuffle_noise import ShuffleNoise
 from ..dataset.table import Table
 from ..errors import InputError
-from ..features import Feature, offsets
+from ..features import Feature, compute_offsets
 from ..settings.augmentation import AugmentationSettings, TransformSettings
 from ..settings.learning import NoiseRates
 from ..support import plugins
 from .encoded import as_matrix
-from .plan import model_column
+from .plan import find_model_column
 
 BUILT_IN = {"FeatureDropout": FeatureDropout, "ShuffleNoise": ShuffleNoise}
 
 
-def resolved(
+def resolve_transforms(
     settings: AugmentationSettings, kinds: dict[str, str], table: Table
 ) -> list[TransformSettings]:
     """The configured transforms, with the model's column names and canonical drop values."""
     result = []
     for step in settings.transforms:
-        cols = [model_column(name, kinds, "augmentation") for name in step.cols or kinds]
+        cols = [find_model_column(name, kinds, "augmentation") for name in step.cols or kinds]
         step = step.model_copy(update={"cols": cols})
-        built = _built(step, None)
+        built = _build_transform(step, None)
         if step.kind == "FeatureDropout":
             values = [
                 None if value in (None, "") else table.value(name, value, "drop_values")
@@ -47,13 +47,15 @@ def _from_rates(rates: NoiseRates, columns: list[str]) -> list[TransformSettings
     """Each cell is hit on its own with a given chance, so the count in a row is binomial."""
     steps = {"ShuffleNoise": rates.swap, "FeatureDropout": rates.dropout}
     return [
-        TransformSettings(kind=k, n_probs=binomial(len(columns), rate).tolist(), cols=columns)
+        TransformSettings(
+            kind=k, n_probs=compute_binomial(len(columns), rate).tolist(), cols=columns
+        )
         for k, rate in steps.items()
         if rate
     ]
 
 
-def _built(step: TransformSettings, rng: np.random.Generator | None) -> BatchTransformer:
+def _build_transform(step: TransformSettings, rng: np.random.Generator | None) -> BatchTransformer:
     kind: Callable[..., BatchTransformer] = BUILT_IN.get(step.kind) or plugins.load(step.kind)
     given = step.model_dump(
         include={"n_probs", "cols", "col_probs", "drop_values"}, exclude_none=True
@@ -64,7 +66,7 @@ def _built(step: TransformSettings, rng: np.random.Generator | None) -> BatchTra
         raise InputError(f"augmentation.transforms: {step.kind}: {error}") from error
 
 
-def _passes(
+def _list_passes(
     steps: Sequence[TransformSettings], rates: NoiseRates, rows: np.ndarray, columns: list[str]
 ) -> list[tuple[np.ndarray, TransformSettings]]:
     """Each transform in order, with the rows that it gets. Without `steps`, `rates` divide them."""
@@ -91,8 +93,10 @@ def augment_cells(
     cells = {n: batch[n].cast(kind).to_numpy(zero_copy_only=False) for n, kind in types.items()}
     cells, swapped = {n: c.copy() for n, c in cells.items()}, np.zeros(len(batch), bool)
     order = np.arange(len(batch)) if steps else rng.permutation(len(batch))
-    for rows, step in _passes(steps, rates, order, list(cells)):
-        frame = _built(step, rng).transform(pd.DataFrame({n: c[rows] for n, c in cells.items()}))
+    for rows, step in _list_passes(steps, rates, order, list(cells)):
+        frame = _build_transform(step, rng).transform(
+            pd.DataFrame({n: c[rows] for n, c in cells.items()})
+        )
         for name, column in cells.items():
             new = pa.array(frame[name], types[name]).to_numpy(zero_copy_only=False)
             if step.kind != "FeatureDropout":
@@ -118,7 +122,7 @@ class EncodedNoise(BaseModel):
         encode: Callable[[pa.RecordBatch], pa.RecordBatch],
     ) -> "EncodedNoise":
         places: dict[str, list[int]] = {name: [] for name in kinds}
-        for feature, start in zip(features, offsets(features), strict=False):
+        for feature, start in zip(features, compute_offsets(features), strict=False):
             (name,) = feature.columns
             places[name] += range(start, start + feature.width)
 
@@ -154,13 +158,13 @@ class EncodedNoise(BaseModel):
         order = order if self.steps else order[rng.random(len(x)) < rates.rows]
         # A slice is a view, where a list would be copied.
         spans = {n: slice(p[0], p[0] + 1) if len(p) == 1 else p for n, p in self.places.items()}
-        for rows, step in _passes(self.steps, rates, order, list(self.places)):
+        for rows, step in _list_passes(self.steps, rates, order, list(self.places)):
             if step.kind == "FeatureDropout" and not self.steps:
                 step = step.model_copy(update={"drop_values": self.missing})
             before = np.asfortranarray(result[rows])
             after = np.empty_like(before)
             blocks = {name: before[:, span] for name, span in spans.items()}
-            for name, block in _built(step, rng).transform(blocks).items():
+            for name, block in _build_transform(step, rng).transform(blocks).items():
                 after[:, spans[name]] = block
             if step.kind != "FeatureDropout":
                 swapped[rows] |= (after != before).any(axis=1)

@@ -12,7 +12,7 @@ PERIODS = {"day": (DAY, KEYS - 1), "hour": (3600.0, KEYS - 1), "quarter_hour": (
 TIME_PARTS = {"hour": 24, "weekday": 7, "day": 31, "month": 12, "day_of_year": 122}
 
 
-def positions(values: tf.Tensor, edges: tf.Tensor) -> tf.Tensor:
+def compute_positions(values: tf.Tensor, edges: tf.Tensor) -> tf.Tensor:
     """Places each value of [n, rows] along its column's edges, clamped to both ends."""
     reached = tf.searchsorted(edges, values, side="right")
     last = edges.shape[1] - 1
@@ -28,7 +28,7 @@ def positions(values: tf.Tensor, edges: tf.Tensor) -> tf.Tensor:
     return tf.where(tf.math.is_finite(values), places, MISSING_POSITION)
 
 
-def time_parts(seconds: tf.Tensor) -> list[tf.Tensor]:
+def split_times(seconds: tf.Tensor) -> list[tf.Tensor]:
     """Splits seconds since 1970 into `TIME_PARTS`, from 0. Monday is the first weekday."""
     days = tf.floor(seconds / DAY)
     # Years are counted from 1 March, in cycles of 400, so that the leap day comes last.
@@ -57,7 +57,7 @@ def needs_raw_analysis(options: ColumnSettings) -> bool:
     return isinstance(options.fill, str) or bool(options.clip_quantiles)
 
 
-def prepared(
+def prepare_numbers(
     values: tf.Tensor, options: ColumnSettings, raw: dict[str | float, tf.Tensor]
 ) -> tf.Tensor:
     """Fills, clips and takes the logarithm. `raw` has the column's mean, median and quantiles."""
@@ -73,13 +73,15 @@ def prepared(
     return tf.sign(values) * tf.math.log1p(tf.abs(values)) if options.log else values
 
 
-def scaled(values: tf.Tensor, origin: tf.Tensor, unit: tf.Tensor, mean: tf.Tensor) -> tf.Tensor:
+def scale_numbers(
+    values: tf.Tensor, origin: tf.Tensor, unit: tf.Tensor, mean: tf.Tensor
+) -> tf.Tensor:
     """Recentres and scales values. A cell that is still missing counts as the mean."""
     values = tf.where(tf.math.is_finite(values), values, mean)
     return tf.cast(tf.math.divide_no_nan(values - origin, unit), tf.float32)
 
 
-def bucketed(values: tf.Tensor, boundaries: tf.Tensor) -> tf.Tensor:
+def assign_buckets(values: tf.Tensor, boundaries: tf.Tensor) -> tf.Tensor:
     """Numbers each value's bucket. A value on a boundary belongs to the bucket above it."""
     buckets = tf.cast(tf.searchsorted(boundaries, values, side="right"), tf.float32)
     return tf.where(tf.math.is_finite(values), buckets, MISSING_POSITION)

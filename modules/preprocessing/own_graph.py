@@ -40,12 +40,12 @@ def fit_own(paths: Sequence[str], plan: Plan, own_fn: str, folder: str, runner: 
     with ExitStack() as stack:
         if files.is_remote(runner.scratch):  # tf.Transform's workers share files by TensorFlow.
             runner = Beam([], stack.enter_context(scratch_folder()))
-            folder = stack.enter_context(files.uploading(folder))
+            folder = stack.enter_context(files.upload_afterwards(folder))
         with (
             runner.pipeline(len(paths)) as pipeline,
             tft_beam.Context(temp_dir=f"{runner.scratch}/analysis"),
         ):
-            batches = pipeline | beam.Create(paths) | beam.FlatMap(_dense_batches, schema)
+            batches = pipeline | beam.Create(paths) | beam.FlatMap(_read_dense_batches, schema)
             graph = (batches, TensorAdapterConfig(schema, dense)) | tft_beam.AnalyzeDataset(traced)
             _ = graph | tft_beam.WriteTransformFn(folder)
 
@@ -65,7 +65,7 @@ def _call_own(path: str, inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     return outputs
 
 
-def _dense_batches(path: Any, schema: Any) -> Any:
+def _read_dense_batches(path: Any, schema: Any) -> Any:
     for batch in storage.read(path, schema.names):
         offsets, columns = np.arange(batch.num_rows + 1), []
         for field in schema:
@@ -82,7 +82,7 @@ class LoadedGraph(tf.Module):
         super().__init__()
         # `tracked` is an attribute so that an export takes the graph's tables and assets along.
         self._apply, expected, self.tracked = load_transform(
-            files.downloaded(f"{folder}/transform_fn", self)
+            files.download_folder(f"{folder}/transform_fn", self)
         )
         self._expected = expected.get
 

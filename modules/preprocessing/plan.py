@@ -77,10 +77,10 @@ def make_plan(table: Table, config: Config) -> Plan:
         raise InputError("No column is left to learn from, once protected ones are kept out.")
     required = [name for name in kinds if options.get(name, _DEFAULTS).required]
     options = {name: own.model_copy(update={"required": False}) for name, own in options.items()}
-    options = {name: _fitted(name, options.get(name, _DEFAULTS), table) for name in kinds}
+    options = {name: _fit_options(name, options.get(name, _DEFAULTS), table) for name in kinds}
     crosses = [
         cross.model_copy(
-            update={"columns": [model_column(n, kinds, "crosses") for n in cross.columns]}
+            update={"columns": [find_model_column(n, kinds, "crosses") for n in cross.columns]}
         )
         for cross in config.crosses
     ]
@@ -137,7 +137,7 @@ def _is_wordy(options: ColumnSettings, summary: Summary) -> bool:
     return bool(summary.words) and (options.encoding == "words" or many_names)
 
 
-def _fitted(name: str, given: ColumnSettings, table: Table) -> ColumnSettings:
+def _fit_options(name: str, given: ColumnSettings, table: Table) -> ColumnSettings:
     """A column's options with what the data settles, once all of them are known to apply."""
     kind, summary = table.kinds[name], table.summaries[name]
     asked = set(given.model_dump(exclude_defaults=True))
@@ -145,7 +145,7 @@ def _fitted(name: str, given: ColumnSettings, table: Table) -> ColumnSettings:
         given = given.model_copy(update={"encoding": "words"})
     encoding = "levels" if given.levels else given.encoding or "embedding"
     if wrong := asked - OPTIONS[encoding if kind == "text" else kind]:
-        what = f"a {kind} column" + f" encoded as {encoding}" * (kind == "text")
+        what = f"a text column encoded as {encoding}" if kind == "text" else f"a {kind} column"
         raise InputError(f"columns.{name}: `{min(wrong)}` does not apply to {what}.")
     if encoding == "one_hot":
         return given.model_copy(update={"top_k": min(given.top_k, summary.distinct, MOST_ONE_HOT)})
@@ -153,7 +153,7 @@ def _fitted(name: str, given: ColumnSettings, table: Table) -> ColumnSettings:
     return given.model_copy(update={"levels": levels})
 
 
-def model_column(name: str, kinds: dict[str, str], setting: str) -> str:
+def find_model_column(name: str, kinds: dict[str, str], setting: str) -> str:
     try:
         return find_column(name, kinds, setting)
     except InputError:

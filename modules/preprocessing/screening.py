@@ -4,8 +4,8 @@ import lightgbm
 import numpy as np
 import pyarrow as pa
 
-from ..dataset.canonical import floats, hashes, row_hashes
-from ..dataset.labels import row_weights, targets
+from ..dataset.canonical import as_floats, hash_cells, hash_rows
+from ..dataset.labels import encode_targets, read_weights
 from ..dataset.table import Table
 from .plan import Plan
 
@@ -26,9 +26,12 @@ def find_useless_columns(rows: pa.RecordBatch, table: Table, plan: Plan) -> list
     Where many weak columns add up, the trees use nearly all of them, and few are returned.
     """
     label, names = table.target, list(plan.kinds)
-    order = np.argsort(row_hashes(rows, [*names, label.name]), kind="stable")
+    order = np.argsort(hash_rows(rows, [*names, label.name]), kind="stable")
     x = np.stack([_as_numbers(rows[name]) for name in names], axis=1, dtype="float32")[order]
-    y, weights = targets(rows[label.name], label)[order], row_weights(rows, plan.weight)[order]
+    y, weights = (
+        encode_targets(rows[label.name], label)[order],
+        read_weights(rows, plan.weight)[order],
+    )
     outputs = len(label.classes) if label.task == "multiclass" else 1
     held = np.arange(len(y)) >= 0.85 * len(y)
     train, valid = (lightgbm.Dataset(x[own], y[own], weight=weights[own]) for own in (~held, held))
@@ -48,7 +51,7 @@ def find_useless_columns(rows: pa.RecordBatch, table: Table, plan: Plan) -> list
 def _as_numbers(column: pa.Array) -> np.ndarray:
     """A category stands in as its rank by frequency, and a number less the lowest one."""
     if not pa.types.is_string(column.type):
-        values = floats(column)
+        values = as_floats(column)
         return values - np.nanmin(values, initial=np.finfo("float32").max)
-    _, places, counts = np.unique(hashes(column), return_inverse=True, return_counts=True)
+    _, places, counts = np.unique(hash_cells(column), return_inverse=True, return_counts=True)
     return np.argsort(np.argsort(-counts, kind="stable"))[places]

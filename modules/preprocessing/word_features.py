@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..dataset import storage
-from ..dataset.canonical import row_hashes
-from ..dataset.labels import row_weights, targets
+from ..dataset.canonical import hash_rows
+from ..dataset.labels import encode_targets, read_weights
 from ..dataset.table import Table
 from ..features import ANSWER_SCALES, Feature
-from .encoded import as_batch, values_of
+from .encoded import as_batch, get_values
 from .plan import Plan
 from .word_fitting import FOLDS, Texts, fit_word_model
 from .word_model import WordModel
@@ -46,11 +46,11 @@ class OutOfFold:
 
         `features` were made from `cells`, which are the `clean` rows or a damaged copy.
         """
-        name, hashes = name_feature(self.column, plan), row_hashes(clean, list(plan.kinds))
+        name, hashes = name_feature(self.column, plan), hash_rows(clean, list(plan.kinds))
         places = np.searchsorted(self.rows, hashes).clip(max=len(self.rows) - 1)
         intact = pc.equal(clean[self.column], cells[self.column]).fill_null(False)
         learned = (self.rows[places] == hashes) & intact.to_numpy(zero_copy_only=False)
-        values = np.where(learned[:, None], self.answers[places], values_of(features[name]))
+        values = np.where(learned[:, None], self.answers[places], get_values(features[name]))
         place = features.schema.get_field_index(name)
         return features.set_column(place, name, as_batch({name: values})[0])
 
@@ -67,12 +67,12 @@ def fit_word_feature(column: str, paths: Sequence[str], table: Table, plan: Plan
     characters = words <= SHORT
     most = min(int(MOST_WORDS / (words * (5 if characters else 1))), MOST_ROWS)
     rows = storage.sample(paths, table.rows["train"] + table.rows["eval"], most)
-    hashes = row_hashes(rows, list(plan.kinds))
+    hashes = hash_rows(rows, list(plan.kinds))
     rows, hashes = rows.take(np.argsort(hashes, kind="stable")), np.sort(hashes)
-    y, weights = targets(rows[label.name], label), row_weights(rows, plan.weight)
+    y, weights = encode_targets(rows[label.name], label), read_weights(rows, plan.weight)
     y = y if label.classes else (y - label.mean) / label.deviation
     # A group's rows stay in one fold, as do the copies of a row.
-    folds = (row_hashes(rows, [plan.group]) if plan.group else hashes) % np.uint64(FOLDS)
+    folds = (hash_rows(rows, [plan.group]) if plan.group else hashes) % np.uint64(FOLDS)
     texts = Texts(rows[column], y, weights / weights.mean(), folds)
     model, answers = fit_word_model(texts, label, characters)
     scale = np.float32(ANSWER_SCALES[label.task])

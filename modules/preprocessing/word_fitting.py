@@ -12,7 +12,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit, softmax
 
 from ..dataset.table import Label
-from .tensors import cell_tensor
+from .tensors import as_cell_tensor
 from .terms import count_terms
 from .word_model import WordModel, as_vectors
 
@@ -94,7 +94,7 @@ class _Problem:
         while True:
             for own, terms, x in batches:
                 touched = weights[terms]
-                gradient = x.T @ self._errors(x @ touched + bias, own)
+                gradient = x.T @ self._compute_errors(x @ touched + bias, own)
                 squares[terms] += np.square(gradient).sum(axis=1, keepdims=True)
                 weights[terms] = touched - RATES[self.label.task] * gradient / squares[terms] ** 0.5
             yield weights
@@ -108,7 +108,7 @@ class _Problem:
             losses = -np.log(softmax(logits, axis=1)[np.arange(len(y)), y] + 1e-30)
         return float(np.average(losses, weights=self.texts.weights))
 
-    def _errors(self, scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def _compute_errors(self, scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Returns the loss's gradient by the scores."""
         y = self.texts.y[rows]
         if self.label.task == "multiclass":
@@ -124,7 +124,7 @@ def fit_word_model(texts: Texts, label: Label, characters: bool) -> tuple[WordMo
 
     Those answers choose the number of epochs, and a factor that calibrates the model.
     """
-    counted = tuple(map(np.asarray, count_terms(cell_tensor(texts.cells), characters)))
+    counted = tuple(map(np.asarray, count_terms(as_cell_tensor(texts.cells), characters)))
     problem = _Problem(texts, label, counted, _choose_terms(counted[1], len(label.classes)))
     folds = []
     for own in (texts.folds == fold for fold in range(FOLDS)):

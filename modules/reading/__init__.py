@@ -8,7 +8,7 @@ Nothing here imports TensorFlow, Beam or pandas.
 """
 
 from ..settings.reading import InputSettings
-from .chunks import Chunk, cells, cells_and_pieces, plan, plan_data, plan_table
+from .chunks import Chunk, plan, plan_data, plan_table, read_cells, read_cells_and_pieces
 from .column_type import Conflict
 from .columns import Column
 from .conversion import convert, convert_values

@@ -20,8 +20,8 @@ def to_numpy(array: pa.Array) -> np.ndarray:
 
 def from_numpy(values: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
     buffers = [
-        None if valid is None else _bits(valid),
-        _bits(values) if values.dtype == bool else pa.py_buffer(values.view(np.uint8)),
+        None if valid is None else _pack_bits(valid),
+        _pack_bits(values) if values.dtype == bool else pa.py_buffer(values.view(np.uint8)),
     ]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
@@ -37,10 +37,10 @@ def pick(array: pa.Array, positions: np.ndarray) -> pa.Array:
     return array.take(from_numpy(positions))
 
 
-def matches(texts: pa.Array, pattern: str) -> np.ndarray:
+def mark_matches(texts: pa.Array, pattern: str) -> np.ndarray:
     """Which texts match an RE2 pattern from end to end."""
     return to_numpy(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
 
 
-def _bits(flags: np.ndarray) -> pa.Buffer:
+def _pack_bits(flags: np.ndarray) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))

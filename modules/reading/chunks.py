@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import InputError, name_key, paired, quoted
+from ..errors import InputError, match_names, normalise_name, quote_values
 from ..settings.reading import InputSettings
 from ..support import spool
 from ..support.files import open_arrow
@@ -21,10 +21,10 @@ from .cutting import find_cuts
 from .delimited import TextPiece
 from .dialect import SAMPLE_BYTES, sniff
 from .limits import BATCH_BYTES, BATCH_ROWS, MAX_COLUMNS, PIECE_BYTES
-from .listing import explained, find_files
+from .listing import explain_read_errors, find_files
 from .partitions import read_partition
 from .text import SPACE, tidy
-from .typed import TypedPiece, feather_piece, parquet_pieces, table_pieces
+from .typed import TypedPiece, cut_parquet, cut_table, open_feather
 
 _USUAL_PACKING = 8
 _Piece = TextPiece | TypedPiece
@@ -58,11 +58,11 @@ class Chunk:
 
     def place(self, name: str, value: str) -> str:
         """The file and line at which a column first holds a value."""
-        column = self.names.index(paired([name], self.names)[name])
+        column = self.names.index(match_names([name], self.names)[name])
         for piece in self.pieces:
-            with explained(piece.path):
+            with explain_read_errors(piece.path):
                 if self.positions[column] >= len(piece.names):
-                    if value in partition_of(piece).values():
+                    if value in find_partition_columns(piece).values():
                         return piece.path
                 elif found := piece.place(self.positions[column], value):
                     return found
@@ -81,35 +81,35 @@ def plan_data(data: Any, settings: InputSettings) -> list[Chunk]:
 def plan(
     files: Sequence[str], settings: InputSettings, *, piece_bytes: int = PIECE_BYTES
 ) -> list[Chunk]:
-    """Cuts files into chunks, in row order. It reads only their starts, and a little at each cut."""
-    pieces = (piece for path in files for piece in _pieces(str(path), settings, piece_bytes))
-    return _chunks(pieces, piece_bytes)
+    """Cuts files into chunks, in row order. It reads only a little at each start and cut."""
+    pieces = (piece for path in files for piece in _cut_file(str(path), settings, piece_bytes))
+    return _group_pieces(pieces, piece_bytes)
 
 
 def plan_table(
     table: Any, settings: InputSettings, *, piece_bytes: int = PIECE_BYTES
 ) -> list[Chunk]:
     """Cuts a DataFrame, or anything that `pyarrow.table` takes, into chunks."""
-    return _chunks(table_pieces(table, piece_bytes), piece_bytes)
+    return _group_pieces(cut_table(table, piece_bytes), piece_bytes)
 
 
-def cells(chunk: Chunk) -> Iterator[pa.RecordBatch]:
+def read_cells(chunk: Chunk) -> Iterator[pa.RecordBatch]:
     """The rows as the file spells them. An empty cell may be null."""
-    return (batch for batch, _ in cells_and_pieces(chunk))
+    return (batch for batch, _ in read_cells_and_pieces(chunk))
 
 
-def cells_and_pieces(chunk: Chunk) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
+def read_cells_and_pieces(chunk: Chunk) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
     """Yields batches of cells, with the place in `chunk.pieces` that each row comes from.
 
     Text that comes from a spool is dictionary-encoded.
     """
     if not chunk.spool:
-        return parsed(chunk, lambda *_: None)
+        return parse_chunk(chunk, lambda *_: None)
     last = len(chunk.names)
     return ((b.remove_column(last), to_numpy(b[last])) for b in spool.read(chunk.spool))
 
 
-def parsed(
+def parse_chunk(
     chunk: Chunk, after_piece: Callable[[int, pa.RecordBatch | None], None]
 ) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
     """Parses the chunk's files. `after_piece` gets each one's place and last batch."""
@@ -118,27 +118,27 @@ def parsed(
     def batches() -> Iterator[pa.RecordBatch]:
         for place, piece in enumerate(chunk.pieces):
             batch = None
-            for batch in _piece_cells(chunk, piece):
+            for batch in _read_piece(chunk, piece):
                 places.append(np.full(len(batch), place, np.int32))
                 yield batch
             after_piece(place, batch)
 
-    for batch in _gathered(batches()):
+    for batch in _join_short_batches(batches()):
         own, places[0] = np.split(np.concatenate(places), [len(batch)])
         del places[1:]
         yield batch, own
 
 
-def partition_of(piece: _Piece) -> dict[str, str]:
+def find_partition_columns(piece: _Piece) -> dict[str, str]:
     """Returns the columns that a piece's folders add to its own, with their values."""
     found = read_partition(piece.path)
-    own = set(map(name_key, piece.names)) if found else set()
-    return {key: value for key, value in found.items() if name_key(key) not in own}
+    own = set(map(normalise_name, piece.names)) if found else set()
+    return {key: value for key, value in found.items() if normalise_name(key) not in own}
 
 
-def _piece_cells(chunk: Chunk, piece: _Piece) -> Iterator[pa.RecordBatch]:
-    values = [from_strings([value]) for value in partition_of(piece).values()]
-    with explained(piece.path):
+def _read_piece(chunk: Chunk, piece: _Piece) -> Iterator[pa.RecordBatch]:
+    values = [from_strings([value]) for value in find_partition_columns(piece).values()]
+    with explain_read_errors(piece.path):
         for batch in piece.batches():
             batch = batch if chunk.keep_empty_rows else _without_empty_rows(batch)
             columns = [*batch.columns, *(pa.repeat(value[0], len(batch)) for value in values)]
@@ -148,7 +148,7 @@ def _piece_cells(chunk: Chunk, piece: _Piece) -> Iterator[pa.RecordBatch]:
             yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))
 
 
-def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _join_short_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Joins short batches, since each column of each batch has a fixed cost."""
     for _, alike in groupby(batches, lambda batch: batch.schema):
         for first in alike:
@@ -159,13 +159,13 @@ def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             yield from pa.Table.from_batches(parts).combine_chunks().to_batches()
 
 
-def _pieces(path: str, settings: InputSettings, piece_bytes: int) -> Sequence[_Piece]:
-    with explained(path), open_arrow(path) as file:
+def _cut_file(path: str, settings: InputSettings, piece_bytes: int) -> Sequence[_Piece]:
+    with explain_read_errors(path), open_arrow(path) as file:
         magic = file.read_at(8, 0)
         if magic.startswith(b"PAR1\x15"):
-            return parquet_pieces(path, file, piece_bytes)
+            return cut_parquet(path, file, piece_bytes)
         if magic == b"ARROW1\0\0":
-            return [feather_piece(path, file)]
+            return [open_feather(path, file)]
         container = Container.of(path, file, settings)
         with container.open() as stream:
             dialect = sniff(path, stream.read(SAMPLE_BYTES), container.settings(settings))
@@ -177,18 +177,20 @@ def _pieces(path: str, settings: InputSettings, piece_bytes: int) -> Sequence[_P
     ]
 
 
-def _chunks(pieces: Iterable[_Piece], piece_bytes: int) -> list[Chunk]:
+def _group_pieces(pieces: Iterable[_Piece], piece_bytes: int) -> list[Chunk]:
     chunks: list[Chunk] = []
     room, layout = 0, None
     for piece in pieces:
-        own = [" ".join(tidy(name).split()) for name in [*piece.names, *partition_of(piece)]]
+        own = [
+            " ".join(tidy(name).split()) for name in [*piece.names, *find_partition_columns(piece)]
+        ]
         _check_names(piece.path, own)
         names = chunks[0].names if chunks else own
-        found, places = paired(names, own), {name: i for i, name in enumerate(own)}
+        found, places = match_names(names, own), {name: i for i, name in enumerate(own)}
         if not len(found) == len(names) == len(own):
             lacks = [name for name in names if name not in found]
             adds = [name for name in own if name not in found.values()]
-            faults = [f"{v} {quoted(x)}" for v, x in (("lacks", lacks), ("adds", adds)) if x]
+            faults = [f"{v} {quote_values(x)}" for v, x in (("lacks", lacks), ("adds", adds)) if x]
             raise InputError(
                 f"{piece.path} has other columns than {chunks[0].path}: it {' and '.join(faults)}. "
                 "Give all files the same columns, or select those that match with a glob."
@@ -207,7 +209,7 @@ def _check_names(path: str, names: list[str]) -> None:
         raise InputError(f"{path} has {len(names):,} columns; 1 to {MAX_COLUMNS:,} are supported.")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
-            f"{path}: the header repeats {quoted(repeated)}. Give each column its own name."
+            f"{path}: the header repeats {quote_values(repeated)}. Give each column its own name."
         )
 
 

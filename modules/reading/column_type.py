@@ -6,7 +6,7 @@ from datetime import date
 from functools import cached_property
 from typing import Any
 
-from ..errors import InputError, quoted
+from ..errors import InputError, quote_values
 from ..settings.reading import InputSettings, Kind
 from .columns import (
     DATE_ORDERS,
@@ -14,11 +14,11 @@ from .columns import (
     NOUNS,
     TRUTH,
     Column,
-    boolean_pair,
-    for_column,
-    rules_for,
+    build_rules,
+    find_boolean_pair,
+    get_for_column,
 )
-from .dates import LAST_YEAR, format_of_numbers, last_year_for
+from .dates import LAST_YEAR, infer_last_year, infer_number_format
 from .shapes import Shape
 from .surveying import EXAMPLES, Count, Survey, add
 
@@ -45,7 +45,7 @@ class ColumnType:
     ) -> None:
         self.name, self.surveyed, self.known = name, surveyed, known
         self.shapes = surveyed.columns[name]
-        self.rules = rules_for(name, settings, known)
+        self.rules = build_rules(name, settings, known)
         kinds = {shape.kind for shape in self.shapes} - set(_MISSING)
         # Among 1:02:10, the 59 of 59:30 is not hours.
         is_clock = kinds == {"clock"} and len({shape.fits for shape in self.shapes} - {()}) < 2
@@ -57,9 +57,9 @@ class ColumnType:
             }
         self.notes: list[str] = []
         self.conflict: Conflict | None = None
-        dated: Kind | None = "datetime" if for_column(settings.date_formats, name) else None
-        chosen = for_column(settings.types, name) or dated
-        self.is_inferred, self.kind = not (chosen or known), self._kind(chosen)
+        dated: Kind | None = "datetime" if get_for_column(settings.date_formats, name) else None
+        chosen = get_for_column(settings.types, name) or dated
+        self.is_inferred, self.kind = not (chosen or known), self._infer_kind(chosen)
 
     def column(self, shown: set[str], changed: set[str]) -> Column:
         """Where its own cells leave the spelling open, a column follows the others.
@@ -68,7 +68,7 @@ class ColumnType:
         `changed` the marks among them that differ from the schema's.
         """
         try:
-            return self._column(shown, changed)
+            return self._infer_column(shown, changed)
         except InputError:
             if not self.conflict:
                 raise
@@ -76,11 +76,15 @@ class ColumnType:
             self.conflict = replace(self.conflict, found="text")
             return Column(self.conflict.column, "text")
 
-    def _column(self, shown: set[str], changed: set[str]) -> Column:
+    def _infer_column(self, shown: set[str], changed: set[str]) -> Column:
         known = self.known if self.known and self.known.kind == self.kind else None
-        boolean = known.boolean if known else self._boolean()
+        boolean = known.boolean if known else self._infer_boolean()
         column = Column(self.known.name if self.known else self.name, self.kind, boolean=boolean)
-        if self.is_inferred and self.kind == "number" and (reason := self._doubt(shown)):
+        if (
+            self.is_inferred
+            and self.kind == "number"
+            and (reason := self._find_reason_for_text(shown))
+        ):
             self._note_text(reason, "number")
             column = replace(column, kind="text")
         if column.kind == "text":
@@ -89,7 +93,7 @@ class ColumnType:
         if infinite := self._count(lambda shape: shape.kind == "infinite"):
             self._note(f"has {infinite:,} infinite values, which count as missing.")
         if self.kind == "datetime":
-            order = self._date_order(known, shown.intersection(DATE_ORDERS))
+            order = self._infer_date_order(known, shown.intersection(DATE_ORDERS))
             column = replace(
                 column,
                 date_order=order,
@@ -97,12 +101,16 @@ class ColumnType:
                 clock=known.clock if known else None,
                 zones=tuple(sorted({shape.zone for shape in self.shapes} - {""})),
             )
-            return replace(column, last_year=known.last_year if known else self._last_year(order))
+            return replace(
+                column, last_year=known.last_year if known else self._infer_last_year(order)
+            )
         if self.is_inferred:
             self._suggest_date_format()
-        decimal = self._decimal(known, changed if known else shown.intersection(DECIMALS))
-        if len(signs := self._currencies()) > 1:
-            self._note(f"mixes the currencies {quoted(signs)}. The amounts are not converted.")
+        decimal = self._infer_decimal(known, changed if known else shown.intersection(DECIMALS))
+        if len(signs := self._list_currencies()) > 1:
+            self._note(
+                f"mixes the currencies {quote_values(signs)}. The amounts are not converted."
+            )
         fractions = any(
             (shape.fits[0] if len(shape.fits) == 1 else decimal) in shape.fractional
             for shape in self.shapes
@@ -110,31 +118,32 @@ class ColumnType:
         integer = not fractions and (known is None or known.integer)
         return replace(column, integer=integer, decimal=decimal, unit=self.unit)
 
-    def _currencies(self) -> list[str]:
+    def _list_currencies(self) -> list[str]:
         return sorted({shape.currency for shape in self.shapes} - {""})
 
-    def _doubt(self, shown: set[str]) -> str | None:
+    def _find_reason_for_text(self, shown: set[str]) -> str | None:
         """Why cells that could all be numbers are more likely text."""
-        if len(signs := self._currencies()) > 1:
-            return f"it mixes the currencies {quoted(signs)}"
+        if len(signs := self._list_currencies()) > 1:
+            return f"it mixes the currencies {quote_values(signs)}"
         commas = self._select(lambda shape: shape.fits == (",",))
         if commas.cells and "." in shown - self.spellings and len(self.rules.decimals) > 1:
             piece = self.surveyed.chunks[commas.examples[0].chunk].pieces[0]
             if piece.separator == "," and not signs:
-                return f"beside decimal points, {quoted(_values(commas)[:1])} looks like a list"
+                example = quote_values(_list_examples(commas)[:1])
+                return f"beside decimal points, {example} looks like a list"
         return None
 
-    def _last_year(self, order: str | None) -> int:
+    def _infer_last_year(self, order: str | None) -> int:
         years = {shape.short_year for shape in self.shapes if shape.short_year is not None}
         if not years or order == "year_first":
             return LAST_YEAR
-        if (last := last_year_for(years, date.today().year)) != LAST_YEAR:
+        if (last := infer_last_year(years, date.today().year)) != LAST_YEAR:
             self._note(f"has two-digit years, which are read as {last - 99} to {last}.")
         return last
 
     def _suggest_date_format(self) -> None:
-        values = _values(self._select_kind("number"))
-        if len(values) > 2 and (found := format_of_numbers(self.name, values)):
+        values = _list_examples(self._select_kind("number"))
+        if len(values) > 2 and (found := infer_number_format(self.name, values)):
             self._note(
                 "is read as numbers, but may hold dates. For calendar features, set "
                 f'input.date_formats.{self.name} to "{found}".'
@@ -148,59 +157,67 @@ class ColumnType:
         )
         return self._count(lambda shape: shape.kind in kinds)
 
-    def _boolean(self) -> str | None:
-        values = _values(self._select(lambda shape: shape.kind not in _MISSING))
-        return boolean_pair(values) if len(values) < EXAMPLES else None
+    def _infer_boolean(self) -> str | None:
+        values = _list_examples(self._select(lambda shape: shape.kind not in _MISSING))
+        return find_boolean_pair(values) if len(values) < EXAMPLES else None
 
     @cached_property
     def spellings(self) -> set[str]:
         """The decimal marks or date orders that some cell cannot be read without."""
         return {s.fits[0] for s in self.shapes if s.kind == self.kind and len(s.fits) == 1}
 
-    def _kind(self, chosen: Kind | None) -> Kind:
+    def _infer_kind(self, chosen: Kind | None) -> Kind:
         known = self.known
         if not (kind := chosen or (known and known.kind)):
             return self._infer(refuse=True)
-        misfits = self._misfits(kind, exact=bool(known and known.integer and not chosen))
-        words = [value.lower() for value in _values(misfits)]
+        misfits = self._count_misfits(kind, exact=bool(known and known.integer and not chosen))
+        words = [value.lower() for value in _list_examples(misfits)]
         respelled = known and known.boolean and len(words) < EXAMPLES and TRUTH.keys() >= set(words)
         if kind == "text" or not misfits.cells or respelled:
             return kind
         if not known or known.kind != kind:
-            raise InputError(self._misfit_message(misfits, f"the config says it is {NOUNS[kind]}"))
+            raise InputError(
+                self._describe_misfits(misfits, f"the config says it is {NOUNS[kind]}")
+            )
         found = self._infer(refuse=False)
         self.notes.clear()
-        message = self._misfit_message(misfits, f"the schema says it is {NOUNS[kind]}")
-        self.conflict = Conflict(known.name, kind, found, _values(misfits)[:5], message)
+        message = self._describe_misfits(misfits, f"the schema says it is {NOUNS[kind]}")
+        self.conflict = Conflict(known.name, kind, found, _list_examples(misfits)[:5], message)
         return found
 
     def _infer(self, *, refuse: bool) -> Kind:
         numbers, times = self._select_kind("number"), self._select_kind("datetime")
         kind: Kind = "number" if numbers.cells >= times.cells else "datetime"
         fitting = numbers if kind == "number" else times
-        others = self._misfits(kind)
+        others = self._count_misfits(kind)
         if (odd := self._select(lambda shape: bool(shape.oddity))).cells and kind == "number":
             if fitting.cells > others.cells:
-                self._note_text(f"{quoted(_values(odd)[:2])} would lose digits as a number", kind)
+                self._note_text(
+                    f"{quote_values(_list_examples(odd)[:2])} would lose digits as a number", kind
+                )
             return "text"
-        if others.cells and self._boolean():
+        if others.cells and self._infer_boolean():
             return "text"
         if not others.cells:
             return kind if fitting.cells else "text"
         if fitting.cells > others.cells and refuse and self._are_strays(others, fitting):
             raise InputError(
-                self._misfit_message(others, f"{fitting.cells:,} other cells hold {NOUNS[kind]}")
+                self._describe_misfits(others, f"{fitting.cells:,} other cells hold {NOUNS[kind]}")
                 + " Remove the row if it holds totals or units. "
                 + f"To read the column as text, set input.types.{self.name} to text."
             )
         if (clocks := self._select_kind("clock")).cells == others.cells:
-            self._note(f"is read as text: write all of {quoted(_values(clocks)[:3])} as h:mm:ss.")
+            examples = quote_values(_list_examples(clocks)[:3])
+            self._note(f"is read as text: write all of {examples} as h:mm:ss.")
             return "text"
         amounts = self._select_kind("amount")
         if 2 * amounts.cells > others.cells + fitting.cells:
-            self._note(f"is read as text, because of the units in {quoted(_values(amounts)[:2])}.")
+            examples = quote_values(_list_examples(amounts)[:2])
+            self._note(f"is read as text, because of the units in {examples}.")
         elif 4 * fitting.cells >= others.cells:
-            self._note_text(f"not every cell is {NOUNS[kind]}: {quoted(_values(others)[:3])}", kind)
+            self._note_text(
+                f"not every cell is {NOUNS[kind]}: {quote_values(_list_examples(others)[:3])}", kind
+            )
         return "text"
 
     def _are_strays(self, others: Count, fitting: Count) -> bool:
@@ -210,18 +227,18 @@ class ColumnType:
         rare = others.cells <= max(1, _STRAY_SHARE * (others.cells + fitting.cells))
         return rare or (len(others.examples) <= _FEW_WORDS and len(fitting.examples) == EXAMPLES)
 
-    def _decimal(self, known: Column | None, shown: set[str]) -> Any:
+    def _infer_decimal(self, known: Column | None, shown: set[str]) -> Any:
         if len(self.rules.decimals) == 1:
             return self.rules.decimals[0]
         ambiguous = self._select(lambda shape: len(shape.fits) > 1)
         if not ambiguous.cells:
-            return known.decimal if known else _only(self.spellings) or _only(shown) or "."
+            return known.decimal if known else _get_only(self.spellings) or _get_only(shown) or "."
         example = ambiguous.examples[0]
         separator = self.surveyed.chunks[example.chunk].pieces[0].separator
         # Without any proof, a point is decimal except in files made for decimal commas.
         usual = separator == "," or (separator != ";" and "." in example.value)
-        guess = _only(shown) or (known.decimal if known else "." if usual else None)
-        if not (mark := _only(self.spellings) if self.spellings else guess):
+        guess = _get_only(shown) or (known.decimal if known else "." if usual else None)
+        if not (mark := _get_only(self.spellings) if self.spellings else guess):
             raise InputError(
                 f"{self._cite(ambiguous)}, where the mark may be decimal or may group thousands. "
                 'Set input.decimal to "." or ",".'
@@ -230,14 +247,14 @@ class ColumnType:
             self._note(f'has "{example.value}", read as thousands. If not, set input.decimal.')
         return mark
 
-    def _date_order(self, known: Column | None, shown: set[str]) -> Any:
+    def _infer_date_order(self, known: Column | None, shown: set[str]) -> Any:
         if len(self.rules.date_orders) == 1:
             return self.rules.date_orders[0]
         saved = known.date_order if known else None
         ambiguous = self._select(lambda shape: len(shape.fits) > 1)
         fits = [set(shape.fits) for shape in self.shapes if shape.kind == "datetime" and shape.fits]
         possible = set.intersection(*fits) if fits else set()
-        order = saved or _only(possible) or _only(possible & shown)
+        order = saved or _get_only(possible) or _get_only(possible & shown)
         if {"day_first", "month_first"} <= self.spellings and not saved:
             first = self._select(lambda shape: shape.fits == ("day_first",))
             second = self._select(lambda shape: shape.fits == ("month_first",))
@@ -260,8 +277,10 @@ class ColumnType:
                 f"{self._cite(turned)}, but the schema says its dates are "
                 f"{saved.replace('_', ' ')}. Fix the dates, or set input.date_order."
             )
-            self.conflict = Conflict(known.name, self.kind, self.kind, _values(turned)[:5], message)
-            return _only(self.spellings) or saved
+            self.conflict = Conflict(
+                known.name, self.kind, self.kind, _list_examples(turned)[:5], message
+            )
+            return _get_only(self.spellings) or saved
         return order
 
     def _refuse_possible_years(self) -> None:
@@ -293,21 +312,25 @@ class ColumnType:
     def _count(self, wanted: Callable[[Shape], bool]) -> int:
         return self._select(wanted).cells
 
-    def _misfits(self, kind: Kind, *, exact: bool = False) -> Count:
+    def _count_misfits(self, kind: Kind, *, exact: bool = False) -> Count:
         fine = (kind, *_MISSING)
         return self._select(lambda s: s.kind not in fine or (exact and s.oddity == "long"))
 
     def _cite(self, count: Count) -> str:
         example = count.examples[0]
         place = self.surveyed.chunks[example.chunk].place(self.name, example.value)
-        return f'{place}: column "{self.name}" holds {quoted([example.value])}'
+        return f'{place}: column "{self.name}" holds {quote_values([example.value])}'
 
-    def _misfit_message(self, misfits: Count, reason: str) -> str:
-        values = _values(misfits)
-        more = f" {misfits.cells:,} cells do not fit: {quoted(values[:5])}." * (misfits.cells > 1)
+    def _describe_misfits(self, misfits: Count, reason: str) -> str:
+        values = _list_examples(misfits)
+        advice = "Fix the cell"
+        if misfits.cells > 1:
+            advice = (
+                f"{misfits.cells:,} cells do not fit: {quote_values(values[:5])}. Fix the cells"
+            )
         return (
-            f"{self._cite(misfits)}, but {reason}.{more} Fix the cell{'s' * bool(more)}, "
-            f"or list {quoted(values[:1])} under input.missing_values."
+            f"{self._cite(misfits)}, but {reason}. {advice}, "
+            f"or list {quote_values(values[:1])} under input.missing_values."
         )
 
     def _note(self, text: str) -> None:
@@ -320,9 +343,9 @@ class ColumnType:
         )
 
 
-def _values(count: Count) -> list[str]:
+def _list_examples(count: Count) -> list[str]:
     return [example.value for example in count.examples]
 
 
-def _only(options: set[str]) -> str | None:
+def _get_only(options: set[str]) -> str | None:
     return next(iter(options)) if len(options) == 1 else None

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..errors import name_key, paired
+from ..errors import match_names, normalise_name
 from ..settings.reading import DateOrder, Decimal, InputSettings, Kind
 from .dates import LAST_YEAR
 from .text import tidy
@@ -27,7 +27,7 @@ BOOLEANS = [("false", "f", "true", "t"), ("no", "n", "yes", "y"), ("0", "0.0", "
 TRUTH = {word: place > 1 for family in BOOLEANS for place, word in enumerate(family)}
 
 
-def boolean_pair(values: Iterable[str]) -> str | None:
+def find_boolean_pair(values: Iterable[str]) -> str | None:
     """Returns a pair such as `no/yes`, if the values are spellings of false and true.
 
     Each family of spellings must show both, since `f`, `t` and `n` may well be three categories.
@@ -78,7 +78,7 @@ class Rules:
         return self.date_orders if text[2:3] == "-" == text[5:6] else self.date_orders[:2]
 
 
-def rules_for(
+def build_rules(
     name: str, settings: InputSettings, known: Column | None = None, *, typed: bool = False
 ) -> Rules:
     """Returns the rules by which one column is read.
@@ -87,8 +87,10 @@ def rules_for(
     """
     listed = settings.missing_values
     if isinstance(listed, dict):
-        listed = for_column(listed, name) or []
-    markers = [*map(tidy, listed), *[MYSQL_NULL] * bool(known and known.null)]
+        listed = get_for_column(listed, name) or []
+    markers = [tidy(marker) for marker in listed]
+    if known and known.null:
+        markers.append(MYSQL_NULL)
     for marker in markers.copy():  # -999 and -999.0 are the same marker
         if whole := re.fullmatch(r"(-?\d+)(\.0+)?", marker):
             markers += [whole[1] + zeros for zeros in ("", ".0", ".00", ",0", ",00")]
@@ -98,27 +100,29 @@ def rules_for(
         (".",) if typed else (settings.decimal,) if settings.decimal else decimals,
         settings.thousands,
         (settings.date_order,) if settings.date_order else DATE_ORDERS,
-        for_column(settings.date_formats, name) or (known.date_format if known else None),
+        get_for_column(settings.date_formats, name) or (known.date_format if known else None),
     )
 
 
-def for_column[T](by_column: Mapping[str, T], name: str) -> T | None:
+def get_for_column[T](by_column: Mapping[str, T], name: str) -> T | None:
     if name in by_column:
         return by_column[name]
-    return next((by_column[key] for key in by_column if name_key(key) == name_key(name)), None)
+    return next(
+        (by_column[key] for key in by_column if normalise_name(key) == normalise_name(name)), None
+    )
 
 
-def pinned(settings: InputSettings, names: Sequence[str]) -> InputSettings:
+def pin_settings(settings: InputSettings, names: Sequence[str]) -> InputSettings:
     """Where names differ only in case, a setting for one of them must not reach the others."""
-    counts = Counter(map(name_key, names))
-    twins = dict.fromkeys(name for name in names if counts[name_key(name)] > 1)
+    counts = Counter(map(normalise_name, names))
+    twins = dict.fromkeys(name for name in names if counts[normalise_name(name)] > 1)
     given = {key: getattr(settings, key) for key in BY_COLUMN}
     return settings.model_copy(
         update={key: twins | own for key, own in given.items() if isinstance(own, dict)}
     )
 
 
-def known_as(names: Sequence[str], known: Sequence[Column]) -> dict[str, Column]:
+def match_known_columns(names: Sequence[str], known: Sequence[Column]) -> dict[str, Column]:
     """The known column that each of a file's names stands for."""
     saved = {column.name: column for column in known}
-    return {name: saved[own] for own, name in paired(saved, names).items()}
+    return {name: saved[own] for own, name in match_names(saved, names).items()}

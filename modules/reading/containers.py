@@ -15,7 +15,7 @@ from typing import IO, Any, Self, cast
 
 import pyarrow as pa
 
-from ..errors import InputError, quoted
+from ..errors import InputError, quote_values
 from ..settings.reading import InputSettings
 from ..support.files import open_arrow
 from .limits import MAX_COLUMNS, MAX_LINE_BYTES, MAX_WORKBOOK_BYTES
@@ -54,7 +54,7 @@ class Container:
         found = cls(
             path, packing, decimal=settings.decimal or ("," if settings.thousands == "." else ".")
         )
-        with _unpacking(path):
+        with _explain_unpacking_errors(path):
             members = zipfile.ZipFile(file).infolist() if packing == "zip" else []
             names, size = [m.filename for m in members], sum(m.file_size for m in members)
             if packing == "workbook" or _IN_WORKBOOKS & set(names):
@@ -65,7 +65,9 @@ class Container:
                 )
         if packing == "zip":
             if len(tables := [name for name in names if not _NOT_TABLES.search(name)]) != 1:
-                raise InputError(f"{path} must hold one table, but has {quoted(names)}. Unpack it.")
+                raise InputError(
+                    f"{path} must hold one table, but has {quote_values(names)}. Unpack it."
+                )
             found = replace(found, part=tables[0])
         with found.open() as stream:
             is_json = re.match(rb'(\xef\xbb\xbf)?(\s*\{ *\})*\s*\{ *"', stream.read(1000))
@@ -86,11 +88,11 @@ class Container:
     def open(self, start: int = 0, stop: int | None = None) -> Iterator[IO[bytes]]:
         """Opens the table as CSV bytes. Only a plain file can be opened in parts."""
         if self.keys:
-            rows = ([] if row is None else map(row.get, self.keys) for row in self._objects())
+            rows = ([] if row is None else map(row.get, self.keys) for row in self._read_objects())
             with self._as_csv(rows) as text:
                 yield text
             return
-        with _unpacking(self.path), open_arrow(self.path) as file:
+        with _explain_unpacking_errors(self.path), open_arrow(self.path) as file:
             if self.packing == "workbook":
                 sheet = open_workbook(file).get_sheet_by_name(self.part)
                 with self._as_csv(sheet.to_python(skip_empty_area=False)) as text:
@@ -106,13 +108,13 @@ class Container:
         """Reads through JSON Lines, to find its keys."""
         keys: dict[str, Any] = {}
         nested: dict[str, int] = {}
-        for line, row in ((line, row) for line, row in enumerate(self._objects(), 1) if row):
+        for line, row in ((line, row) for line, row in enumerate(self._read_objects(), 1) if row):
             nested = {key: line for key in row if isinstance(row[key], dict | list)} | nested
             if len(keys := keys if row.keys() <= keys.keys() else keys | row) > MAX_COLUMNS:
                 break
         return replace(self, keys=tuple(keys), nested=tuple(nested.items()))
 
-    def _objects(self) -> Iterator[dict[str, Any] | None]:
+    def _read_objects(self) -> Iterator[dict[str, Any] | None]:
         """Yields None for an empty line."""
         with replace(self, keys=()).open() as stream:
             text = io.TextIOWrapper(stream, "utf-8-sig")
@@ -144,7 +146,7 @@ class Container:
 
 
 @contextmanager
-def _unpacking(path: str) -> Iterator[None]:
+def _explain_unpacking_errors(path: str) -> Iterator[None]:
     from python_calamine import CalamineError
 
     try:

@@ -10,15 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import InputError, did_you_mean, paired, quoted
+from ..errors import InputError, match_names, quote_values, suggest_name
 from ..settings.reading import InputSettings
 from . import dates
-from .arrays import from_numpy, from_strings, matches, pick, to_numpy
-from .columns import NO_VALUE, NOUNS, TRUTH, Column, Rules, pinned, rules_for
+from .arrays import from_numpy, from_strings, mark_matches, pick, to_numpy
+from .columns import NO_VALUE, NOUNS, TRUTH, Column, Rules, build_rules, pin_settings
 from .numbers import is_whole, read_number
 from .shapes import FEW, cast_floats, cast_iso
-from .text import ENCODED, distinct, is_number_type, tidy
-from .typed import plain
+from .text import ENCODED, encode_distinct_cells, is_number_type, tidy
+from .typed import simplify_type
 
 _DTYPES = {"number": "float64", "datetime": "datetime64[us]"}
 
@@ -30,12 +30,12 @@ def convert(
 
     A cell that does not fit is refused or, if `lenient`, missing.
     """
-    settings = pinned(settings, batch.schema.names)
+    settings = pin_settings(settings, batch.schema.names)
     arrays = _match(dict(zip(batch.schema.names, batch.columns, strict=True)), columns)
     return pa.RecordBatch.from_arrays(
         [
             _convert_array(
-                array if array.type == ENCODED else plain(array), column, settings, lenient
+                array if array.type == ENCODED else simplify_type(array), column, settings, lenient
             )
             for array, column in zip(arrays, columns, strict=True)
         ],
@@ -55,7 +55,7 @@ def convert_values(
     """
     converted: dict[str, Any] = {}
     for values, column in zip(_match(values_by_column, columns), columns, strict=True):
-        rules = rules_for(column.name, settings, column)
+        rules = build_rules(column.name, settings, column)
         read = [_read_json(value, column, rules) for value in values]
         is_text = column.kind == "text"
         converted[column.name] = read if is_text else np.array(read, _DTYPES[column.kind])
@@ -63,10 +63,10 @@ def convert_values(
 
 
 def _match(by_name: Mapping[str, Any], columns: Sequence[Column]) -> list[Any]:
-    found = paired([column.name for column in columns], by_name)
+    found = match_names([column.name for column in columns], by_name)
     for column in columns:
         if column.name not in found:
-            hint = did_you_mean(column.name, by_name)
+            hint = suggest_name(column.name, by_name)
             raise InputError(f'The data has no column "{column.name}".{hint}')
     return [by_name[found[column.name]] for column in columns]
 
@@ -77,12 +77,12 @@ def _read_json(value: Any, column: Column, rules: Rules) -> Any:
     if value is None or (isinstance(value, float) and not math.isfinite(value)):
         return None
     if not isinstance(value, int | float):
-        raise _misfit(column, value, "a single value")
+        raise _make_misfit_error(column, value, "a single value")
     whole = isinstance(value, float) and is_whole(value)
     text = str(int(value) if whole else value).lower()
     if column.kind == "number" and text not in rules.missing and not isinstance(value, bool):
         if (number := read_number(text, ".")) is None:
-            raise _misfit(column, text, "a number")
+            raise _make_misfit_error(column, text, "a number")
         return number
     return _read(text, column, rules)
 
@@ -104,18 +104,20 @@ def _read(text: str, column: Column, rules: Rules) -> str | float | datetime | N
     else:
         orders = {*rules.orders_for(text), column.date_order} & {*rules.date_orders}
         if column.clock == "local" and dates.IN_UTC.search(text):
-            raise _misfit(column, text, "a local time with its offset, as in the training data")
+            raise _make_misfit_error(
+                column, text, "a local time with its offset, as in the training data"
+            )
         spelling, local = (rules.date_format, column.last_year), bool(column.clock)
         read = {o: dates.read_date(text, str(o), *spelling, local=local) for o in orders}
         if column.date_order and (time := read.get(column.date_order)):
             return time
         if len(times := set(filter(None, read.values()))) > 1:
-            raise _misfit(column, text, "a date with a clear order, such as 2024-12-31")
+            raise _make_misfit_error(column, text, "a date with a clear order, such as 2024-12-31")
         if times:
             return times.pop()
     if NO_VALUE.fullmatch(text):
         return None
-    raise _misfit(column, text, NOUNS[column.kind])
+    raise _make_misfit_error(column, text, NOUNS[column.kind])
 
 
 def _read_or_missing(text: str, column: Column, rules: Rules) -> Any:
@@ -126,11 +128,11 @@ def _read_or_missing(text: str, column: Column, rules: Rules) -> Any:
 def _convert_array(
     cells: pa.Array, column: Column, settings: InputSettings, lenient: bool
 ) -> pa.Array:
-    rules = rules_for(column.name, settings, column, typed=is_number_type(cells.type))
-    texts, positions = distinct(cells)
+    rules = build_rules(column.name, settings, column, typed=is_number_type(cells.type))
+    texts, positions = encode_distinct_cells(cells)
     listed = pc.is_in(texts, from_strings(list(rules.missing)))
     if column.boolean:
-        listed = pc.or_(listed, from_numpy(matches(texts, NO_VALUE.pattern)))
+        listed = pc.or_(listed, from_numpy(mark_matches(texts, NO_VALUE.pattern)))
     if column.kind == "text":
         return pc.if_else(listed, pa.nulls(len(texts), pa.string()), texts).take(positions)
 
@@ -144,7 +146,7 @@ def _convert_array(
     valid = ~np.isnan(values)
     if column.kind == "number" and column.integer:
         if (inexact := valid & ~is_whole(values)).any():
-            raise _misfit(column, texts[inexact.argmax()].as_py(), "a whole number")
+            raise _make_misfit_error(column, texts[inexact.argmax()].as_py(), "a whole number")
         values = np.where(valid, values, 0).astype(np.int64)
     return from_numpy(values, valid).take(positions)
 
@@ -156,17 +158,17 @@ def _cast_plain_cells(
     if column.kind == "number":
         mark = column.decimal if column.decimal in rules.decimals else rules.decimals[0]
         pattern = rf"-?\d{{1,99}}([{mark}]\d*)?([eE][-+]?\d\d?)?"
-        at = np.flatnonzero(left & matches(texts, pattern))
+        at = np.flatnonzero(left & mark_matches(texts, pattern))
         values[at], left[at] = cast_floats(texts, at, mark), False
     elif not rules.date_format:
         for pattern in [dates.ISO_PLAIN, dates.ISO_OFFSET] if column.clock else [dates.ISO]:
-            at = np.flatnonzero(left & matches(texts, pattern))
+            at = np.flatnonzero(left & mark_matches(texts, pattern))
             if (times := cast_iso(texts, at)) is not None:
                 values[at], left[at] = times, False
 
 
-def _misfit(column: Column, value: object, expected: str) -> InputError:
+def _make_misfit_error(column: Column, value: object, expected: str) -> InputError:
     return InputError(
-        f'Column "{column.name}" holds {quoted([value])}, which is not {expected}. '
+        f'Column "{column.name}" holds {quote_values([value])}, which is not {expected}. '
         "Fix the cell, or list it under input.missing_values."
     )

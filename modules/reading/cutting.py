@@ -18,11 +18,11 @@ def find_cuts(file: pa.NativeFile, dialect: Dialect, piece_bytes: int) -> list[i
     pairs = math.ceil(file.size() / piece_bytes / 2)  # Equal pieces in pairs keep workers level.
     step = math.ceil(file.size() / pairs / 2)
     starts = range(max(step, SAMPLE_BYTES), file.size() - _WINDOW, step)
-    ends = {start: _row_end(file.read_at(_WINDOW, start), dialect) for start in starts}
+    ends = {start: _find_row_end(file.read_at(_WINDOW, start), dialect) for start in starts}
     return sorted({start + end for start, end in ends.items() if end})
 
 
-def _row_end(window: bytes, dialect: Dialect) -> int | None:
+def _find_row_end(window: bytes, dialect: Dialect) -> int | None:
     """The end of some row in `window`, which may itself start inside a quoted cell."""
     q, s = dialect.quote, re.escape(dialect.separator)
     rest_of_row = r"[^\r\n]*+"

@@ -107,7 +107,7 @@ def read_zoned_date(
         return None
     try:
         return day.replace(
-            hour=_hour_of_24(hour, half),
+            hour=_convert_hour(hour, half),
             minute=int(minute),
             second=int(second or 0),
             microsecond=int(fraction[:6].ljust(6, "0")),
@@ -142,15 +142,15 @@ def read_clock(text: str) -> float | None:
     hour, minute, second, fraction, half = clock.groups("")
     if half and int(hour) > 12:
         return None
-    hours, seconds = _hour_of_24(hour, half), float(f"{second or 0}.{fraction}0")
+    hours, seconds = _convert_hour(hour, half), float(f"{second or 0}.{fraction}0")
     return 3600 * hours + 60 * int(minute) + seconds if int(minute) < 60 > seconds else None
 
 
-def _hour_of_24(hour: str, half: str) -> int:
+def _convert_hour(hour: str, half: str) -> int:
     return int(hour) % 12 + 12 * (half[0] in "pP") if half else int(hour)
 
 
-def format_of_numbers(name: str, values: Collection[str]) -> str | None:
+def infer_number_format(name: str, values: Collection[str]) -> str | None:
     """The format under which numbers would be dates. Counts need a name that hints at it."""
     if all(len(value) == 8 and _is_recent(read_date(value, "", "%Y%m%d")) for value in values):
         return "%Y%m%d"
@@ -165,7 +165,7 @@ def _is_recent(time: datetime | None) -> bool:
     return bool(time and 1900 < time.year < 2100)
 
 
-def last_year_for(years: Collection[int], now: int) -> int:
+def infer_last_year(years: Collection[int], now: int) -> int:
     """Returns the last year of the century that some two-digit years lie in.
 
     They are taken for one run without a wide gap, which starts by about now.

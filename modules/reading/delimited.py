@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from ..errors import InputError, quoted
-from .arrays import from_strings, matches
+from ..errors import InputError, quote_values
+from .arrays import from_strings, mark_matches
 from .containers import Container
 from .dialect import Dialect
 from .limits import BATCH_BYTES, MAX_CELL_BYTES, MAX_LINE_BYTES
 from .margins import split_notes
-from .rows import Row, grammar, sound_length, split_rows, unescaped
+from .rows import Row, build_grammar, measure_sound_length, split_rows, unescape_quotes
 from .text import SPACE, tidy
 
 
@@ -46,10 +46,10 @@ class TextPiece:
 
     @property
     def nested(self) -> dict[str, str]:
-        return {name: self._line(line) for name, line in self.container.nested}
+        return {name: self._name_line(line) for name, line in self.container.nested}
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        for before, text, regular in self._blocks():
+        for before, text, regular in self._read_blocks():
             columns = (self._parse(text) if regular else None) or self._parse_slowly(before, text)
             yield self._without_headers(pa.RecordBatch.from_arrays(columns, self.names))
 
@@ -68,10 +68,10 @@ class TextPiece:
     def place(self, column: int, value: str) -> str | None:
         """Where a column first holds a value. Reads the piece again, so it is for messages."""
         at = self.dialect.header.index(self.names[column])
-        for before, text, _ in self._blocks():
-            for row in self._rows(before, text):
+        for before, text, _ in self._read_blocks():
+            for row in self._split_rows(before, text):
                 if tidy(row.cells[at]) == value:
-                    return self._line(before + row.first_line)
+                    return self._name_line(before + row.first_line)
         return None
 
     @contextmanager
@@ -79,7 +79,7 @@ class TextPiece:
         with self.container.open(self.start, self.stop) as stream:
             yield io.TextIOWrapper(stream, self.dialect.encoding, "surrogateescape")
 
-    def _blocks(self) -> Iterator[tuple[int, str, bool]]:
+    def _read_blocks(self) -> Iterator[tuple[int, str, bool]]:
         """Yields the number of lines so far, some whole rows, and whether Arrow can parse them.
 
         Arrow lets an unclosed quote swallow the rows after it, so quotes are checked here.
@@ -91,21 +91,22 @@ class TextPiece:
                 stream.readline()
             rest = ""
             while rest + (more := stream.read(BATCH_BYTES) + stream.readline(BATCH_BYTES)):
-                text = rest + (unescaped(more, quote) if self.dialect.escape else more)
-                text = text.removeprefix("\ufeff") + "\n" * (text[-1] != "\n")
+                text = rest + (unescape_quotes(more, quote) if self.dialect.escape else more)
+                text = text.removeprefix("\ufeff").removesuffix("\n") + "\n"
                 self._check_encoding(before, text)
                 if len(text) - text.rfind("\n", 0, -1) > MAX_LINE_BYTES:
-                    line = self._line(before + text.count("\n"))
+                    line = self._name_line(before + text.count("\n"))
                     raise InputError(f"{line} is over the limit of {MAX_LINE_BYTES:,} characters.")
                 if self.stop is None and len(more) < BATCH_BYTES and not self.container.keys:
                     text, notes = split_notes(text, separator, quote, len(self.dialect.header))
-                    self.left_out.update(
-                        [f"skipped {quoted(notes)} below the table."] * bool(notes)
-                    )
+                    if notes:
+                        self.left_out.update([f"skipped {quote_values(notes)} below the table."])
                 regular = not (quote and quote in text) or bool(
-                    matches(from_strings([text]), grammar(separator, quote, strict=True))[0]
+                    mark_matches(
+                        from_strings([text]), build_grammar(separator, quote, strict=True)
+                    )[0]
                 )
-                end = len(text) if regular else sound_length(text, separator, quote)
+                end = len(text) if regular else measure_sound_length(text, separator, quote)
                 text, rest = text[:end], text[end:]
                 if text:
                     yield before, text, regular
@@ -113,7 +114,7 @@ class TextPiece:
                 if rest and (not more or len(rest) > 2 * BATCH_BYTES + MAX_CELL_BYTES):
                     row = rest.partition("\n")[0]
                     raise InputError(
-                        f"{self._line(before + 1)}: a quote in {quoted([row])} "
+                        f"{self._name_line(before + 1)}: a quote in {quote_values([row])} "
                         "is not closed at the end of its cell. Close it and double the quotes "
                         'inside. Or set input.escape to "\\" if backslashes escape them, or '
                         'input.quote to "" if cells are never quoted.'
@@ -123,7 +124,7 @@ class TextPiece:
         try:
             text.encode()  # fails on the surrogates that stand for undecodable bytes
         except UnicodeEncodeError as error:
-            line = self._line(before + text.count("\n", 0, error.start) + 1)
+            line = self._name_line(before + text.count("\n", 0, error.start) + 1)
             raise InputError(
                 f"{line}: the text is not valid {self.dialect.encoding}. "
                 "Save the file as UTF-8, or set input.encoding (cp1252 for Western Windows files)."
@@ -152,7 +153,7 @@ class TextPiece:
                 ),
             )
             columns = table.combine_chunks().to_batches()[0].columns if len(table) else []
-            if all(map(_within_limits, header, columns)):
+            if all(map(_is_within_limits, header, columns)):
                 return [column for name, column in zip(header, columns, strict=False) if name]
         return None
 
@@ -165,11 +166,11 @@ class TextPiece:
         return too_many in unquoted and too_many in marks.translate(None, quote)
 
     def _parse_slowly(self, before: int, text: str) -> list[pa.Array]:
-        rows = [row.cells for row in self._rows(before, text)]
+        rows = [row.cells for row in self._split_rows(before, text)]
         named = [i for i, name in enumerate(self.dialect.header) if name]
         return [from_strings([cells[i] for cells in rows]) for i in named]
 
-    def _rows(self, before: int, text: str) -> Iterator[Row]:
+    def _split_rows(self, before: int, text: str) -> Iterator[Row]:
         header = self.dialect.header
         unnamed = [i for i, name in enumerate(header) if not name]
         width = max(i for i, name in enumerate(header) if name) + 1
@@ -180,19 +181,20 @@ class TextPiece:
             if not width <= len(cells) <= len(header) or any(
                 tidy(cells[i]) for i in unnamed if i < len(cells)
             ):
+                line = self._name_line(before + row.first_line)
+                count = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
                 raise InputError(
-                    f"{self._line(before + row.first_line)}: the row {quoted(cells)} has "
-                    f"{len(cells)} cell{'s' * (len(cells) > 1)}, "
+                    f"{line}: the row {quote_values(cells)} has {count}, "
                     f"but the header names {len(self.names)} columns. Fix or remove the row; "
                     f'a cell that holds "{self.dialect.separator}" needs quotes.'
                 )
             if len("".join(cells).encode()) > MAX_CELL_BYTES:
                 for name, cell in zip(header, cells, strict=False):
                     if len(cell.encode()) > MAX_CELL_BYTES:
-                        raise too_long(self._line(before + row.first_line), name)
+                        raise make_long_cell_error(self._name_line(before + row.first_line), name)
             yield row
 
-    def _line(self, line: int) -> str:
+    def _name_line(self, line: int) -> str:
         """Names a line that was counted from the start of the piece."""
         if self.start:
             with replace(self, start=0, stop=self.start)._open() as stream:
@@ -200,7 +202,7 @@ class TextPiece:
         return f"{self.path}, line {line}"
 
 
-def too_long(place: str, name: str) -> InputError:
+def make_long_cell_error(place: str, name: str) -> InputError:
     return InputError(
         f'{place}: a cell of column "{name}" is over the limit of {MAX_CELL_BYTES:,} bytes. '
         "Shorten it, or remove the column."
@@ -214,5 +216,5 @@ def has_long_cell(column: pa.Array) -> bool:
     )
 
 
-def _within_limits(name: str, column: pa.Array) -> bool:
+def _is_within_limits(name: str, column: pa.Array) -> bool:
     return not has_long_cell(column) if name else column.null_count == len(column)

@@ -8,11 +8,11 @@ from itertools import islice
 
 import chardet
 
-from ..errors import InputError, quoted
+from ..errors import InputError, quote_values
 from ..settings.reading import InputSettings
 from .headers import join_names, split_header
 from .margins import FIGURE, check_header, split_titles
-from .rows import Row, sound_length, split_rows, unescaped, usual_width
+from .rows import Row, find_usual_width, measure_sound_length, split_rows, unescape_quotes
 from .text import tidy
 
 SAMPLE_BYTES = 1 << 21
@@ -45,7 +45,7 @@ def sniff(path: str, sample: bytes, settings: InputSettings) -> Dialect:
         if end < 0:
             raise InputError(f"{path} does not look like a table: its first line is over 2 MB.")
         sample = sample[: end + end % 2]
-    encoding, notes = settings.encoding or _encoding(sample, settings.code_page), []
+    encoding, notes = settings.encoding or _detect_encoding(sample, settings.code_page), []
     if not (settings.encoding or settings.code_page or encoding.lower().startswith("utf")):
         notes.append(f"read as {encoding}. If letters look wrong, set input.encoding.")
     text = sample.decode(encoding, "replace").removeprefix("\ufeff")
@@ -58,11 +58,13 @@ def sniff(path: str, sample: bytes, settings: InputSettings) -> Dialect:
     above = (settings.header_row or 1) - 1
     whole = "".join(islice(io.StringIO(text, newline=None), above, None))
     text = "".join(islice(io.StringIO(whole), 20 * _SAMPLE_ROWS))
-    quote = _quote(text) if settings.quote is None else settings.quote
-    readings = dict.fromkeys([text, unescaped(text, quote) if quote else text])
-    separator = settings.separator or max(_separator(one, quote) for one in readings)[1]
-    escape = _escape(whole, separator, quote) if settings.escape is None else settings.escape
-    if not (rows := _sample(unescaped(text, quote) if escape else text, separator, quote)):
+    quote = _detect_quote(text) if settings.quote is None else settings.quote
+    readings = dict.fromkeys([text, unescape_quotes(text, quote) if quote else text])
+    separator = settings.separator or max(_detect_separator(one, quote) for one in readings)[1]
+    escape = _detect_escape(whole, separator, quote) if settings.escape is None else settings.escape
+    if not (
+        rows := _sample_rows(unescape_quotes(text, quote) if escape else text, separator, quote)
+    ):
         where = f" from line {above + 1} on" if above else ""
         raise InputError(f"{path} is empty{where}. Export it again, or remove it.")
 
@@ -92,7 +94,7 @@ def sniff(path: str, sample: bytes, settings: InputSettings) -> Dialect:
 
 def _describe_header(titles: list[Row], lines: list[Row], separator: str) -> Iterator[str]:
     if titles:
-        skipped = quoted(separator.join(row.cells).strip(separator) for row in titles)
+        skipped = quote_values(separator.join(row.cells).strip(separator) for row in titles)
         yield f"the header is on line {lines[0].first_line}; skipped {skipped}."
     if len(lines) > 1:
         yield (
@@ -101,7 +103,7 @@ def _describe_header(titles: list[Row], lines: list[Row], separator: str) -> Ite
         )
 
 
-def _encoding(sample: bytes, code_page: str | None) -> str:
+def _detect_encoding(sample: bytes, code_page: str | None) -> str:
     # The library models prose. Figures and repeated cells would drown the few telling words.
     distinct = dict.fromkeys(sample.translate(_ONLY_LETTERS).split())
     words = b" ".join(word for word in distinct if not word.isascii())
@@ -110,7 +112,7 @@ def _encoding(sample: bytes, code_page: str | None) -> str:
     return guess if guess.lower().startswith("utf") else code_page or guess
 
 
-def _quote(text: str) -> str:
+def _detect_quote(text: str) -> str:
     """Detects the quote.
 
     Single quotes count only if most lines have a cell in them, and none has one in double.
@@ -121,7 +123,7 @@ def _quote(text: str) -> str:
     return "'" if single and not re.search(r'(?m)(^|[,;\t|]) ?"', text) else '"'
 
 
-def _escape(text: str, separator: str, quote: str) -> str:
+def _detect_escape(text: str, separator: str, quote: str) -> str:
     """Detects the escape character, if there is one.
 
     A backslash is an escape only if the quotes are sound with it, and not without.
@@ -129,25 +131,25 @@ def _escape(text: str, separator: str, quote: str) -> str:
     if not quote or f"\\{quote}" not in text:
         return ""
     plain, escaped = (
-        whole.count("\n", 0, sound_length(whole + "\n", separator, quote))
-        for whole in (text, unescaped(text, quote))
+        whole.count("\n", 0, measure_sound_length(whole + "\n", separator, quote))
+        for whole in (text, unescape_quotes(text, quote))
     )
-    return "\\" * (escaped > plain)
+    return "\\" if escaped > plain else ""
 
 
-def _sample(text: str, separator: str, quote: str) -> list[Row]:
+def _sample_rows(text: str, separator: str, quote: str) -> list[Row]:
     rows = (row for row in split_rows(text, separator, quote) if not row.is_empty)
     return list(islice(rows, _SAMPLE_ROWS))
 
 
-def _separator(text: str, quote: str) -> tuple[float, str]:
+def _detect_separator(text: str, quote: str) -> tuple[float, str]:
     """The likeliest one, after the share of the rows that it cuts alike."""
-    shares = {mark: _regularity(_sample(text, mark, quote)) for mark in _SEPARATORS}
+    shares = {mark: _measure_regularity(_sample_rows(text, mark, quote)) for mark in _SEPARATORS}
     best = max(shares, key=shares.__getitem__)
     if shares[best] > 0.9:
         return shares[best], best
     # Spaces also lie between the words of one column, so they need plain numbers or quotes too.
-    rows = _sample(text, " ", quote)
+    rows = _sample_rows(text, " ", quote)
     if rows and quote and text.startswith(quote) and _have_row_names(rows[1:], len(rows[0].cells)):
         return 1, " "
     is_table = (
@@ -158,14 +160,14 @@ def _separator(text: str, quote: str) -> tuple[float, str]:
             for column in zip(*(row.cells for row in rows[len(rows) // 2 - 1 :]), strict=False)
         )
     )
-    if is_table and _regularity(rows) > max(shares[best], 0.7) and len(rows[0].cells) > 1:
-        return _regularity(rows), " "
+    if is_table and _measure_regularity(rows) > max(shares[best], 0.7) and len(rows[0].cells) > 1:
+        return _measure_regularity(rows), " "
     return (shares[best], best) if shares[best] >= 1 / 3 else (0, ",")
 
 
-def _regularity(rows: list[Row]) -> float:
+def _measure_regularity(rows: list[Row]) -> float:
     """The share of rows that have the same number of cells, and more than one."""
-    width = usual_width([row for row in rows if len(row.cells) > 1])
+    width = find_usual_width([row for row in rows if len(row.cells) > 1])
     return sum(len(row.cells) == width for row in rows) / max(len(rows), 1)
 
 
@@ -188,12 +190,12 @@ def _start_with_words(rows: list[Row], separator: str) -> bool:
 def _name_columns(names: list[str], rows: list[Row], notes: list[str]) -> list[str]:
     """Fits the header to rows that end in a separator, and names the columns that lack a name."""
     names = [" ".join(tidy(name).split()) for name in names]
-    width = usual_width(rows)
+    width = find_usual_width(rows)
     while len(names) > max(width, 1) and not names[-1]:
         names.pop()
     for i, name in enumerate(names):
         if not name and any(tidy(row.cells[i]) for row in rows if i < len(row.cells)):
             names[i] = f"column_{i + 1}"
-            index = " It is taken for a row index, which no model uses." * (i == 0)
+            index = " It is taken for a row index, which no model uses." if i == 0 else ""
             notes.append(f'column {i + 1} has no name, and is called "{names[i]}".{index}')
     return names + [""] * (width - len(names))

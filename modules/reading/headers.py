@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from .columns import NO_VALUE
-from .margins import FIGURE, share_of_figures
+from .margins import FIGURE, measure_share_of_figures
 from .rows import Row
 from .text import tidy
 
@@ -66,7 +66,7 @@ def _goes_on(header: Row, row: Row, below: list[Row]) -> bool:
     signs = 0
     for place, cell in enumerate(map(tidy, row.cells)):
         values = [tidy(other.cells[place]) for other in below if place in other.filled]
-        has_figures = share_of_figures(below, place) > 0.9
+        has_figures = measure_share_of_figures(below, place) > 0.9
         if not cell:
             signs += len(values) == len(below) and (has_figures or is_grouped)
         elif is_grouped and set(values) <= {cell}:  # A survey's tick box repeats its heading.

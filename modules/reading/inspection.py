@@ -7,9 +7,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..errors import paired
+from ..errors import match_names
 from ..settings.reading import InputSettings
-from .chunks import cells, plan
+from .chunks import plan, read_cells
 from .columns import Column
 from .conversion import convert
 from .listing import find_files
@@ -24,11 +24,15 @@ def inspect(
     """An object for JSON. Conflicts with the `known` columns are among its notes."""
     listing = find_files(data, settings)
     chunks = plan(listing.files, settings)
-    texts = dict.fromkeys(paired(drop, chunks[0].names).values(), "text")  # As a run reads them.
+    texts = dict.fromkeys(
+        match_names(drop, chunks[0].names).values(), "text"
+    )  # As a run reads them.
     settings = settings.model_copy(update={"types": texts | settings.types})
     reading = describe(chunks, settings, known)
-    batches = (batch.slice(0, _HEAD_ROWS) for chunk in chunks for batch in cells(chunk))
-    rows = (row for batch in batches for row in _rows(convert(batch, reading.columns, settings)))
+    batches = (batch.slice(0, _HEAD_ROWS) for chunk in chunks for batch in read_cells(chunk))
+    rows = (
+        row for batch in batches for row in _list_rows(convert(batch, reading.columns, settings))
+    )
     return {
         "rows": reading.rows,
         "columns": {
@@ -42,7 +46,7 @@ def inspect(
     }
 
 
-def _rows(batch: pa.RecordBatch) -> list[dict[str, Any]]:
+def _list_rows(batch: pa.RecordBatch) -> list[dict[str, Any]]:
     return [
         {
             name: cell.isoformat() if isinstance(cell, datetime) else cell

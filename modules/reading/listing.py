@@ -9,9 +9,9 @@ from datetime import date
 
 import pyarrow as pa
 
-from ..errors import InputError, did_you_mean, quoted
+from ..errors import InputError, quote_values, suggest_name
 from ..settings.reading import InputSettings
-from ..support.files import Path, children
+from ..support.files import Path, list_children
 from .partitions import PARTITION, refuse_logged_tables
 
 # Among several files, the first pattern that any name matches says which ones are data.
@@ -41,31 +41,31 @@ def find_files(data: str, settings: InputSettings) -> Listing:
     data = os.path.expanduser(data)
     if not data:
         raise InputError("Name the data: a file, a folder or a glob.")
-    with explained(data):
+    with explain_read_errors(data):
         if Path(data).is_file():
             return Listing([data], [])
         found = list(_expand(data, {}))
         if not found:
-            raise InputError(f"{data}: no such file or folder.{_suggestion(data)}")
-        paths, span = _latest(found, settings.spans)
+            raise InputError(f"{data}: no such file or folder.{_suggest_path(data)}")
+        paths, span = _select_latest(found, settings.spans)
         entries = {entry for path in paths for entry in _list_table(path)}
         refuse_logged_tables(sorted(entries))
         present = {path for path in entries if Path(path).is_file()}
     # A glob such as *.log names its files itself.
-    for pattern in _DATA_NAMES + [_VISIBLE] * (entries == set(paths)):
+    for pattern in [*_DATA_NAMES, _VISIBLE] if entries == set(paths) else _DATA_NAMES:
         files = {path for path in present if pattern.fullmatch(os.path.basename(path))}
         if files:
             return Listing(sorted(files), sorted(entries - files), span)
     others = sorted(os.path.basename(path) for path in entries if path != data)
     raise InputError(
         f"{data} holds no CSV, Parquet, Feather, Excel or JSON Lines file"
-        + (f", only {quoted(others)}. " if others else ". ")
+        + (f", only {quote_values(others)}. " if others else ". ")
         + "Name the file itself, or use a glob such as folder/**/*.csv for subfolders."
     )
 
 
 @contextmanager
-def explained(path: str) -> Iterator[None]:
+def explain_read_errors(path: str) -> Iterator[None]:
     """Turns a failure to read `path` into a message that names it."""
     try:
         yield
@@ -76,21 +76,21 @@ def explained(path: str) -> Iterator[None]:
         ) from error
 
 
-def _children(folder: str) -> list[str]:
-    found = children(Path(folder))
+def _list_children(folder: str) -> list[str]:
+    found = list_children(Path(folder))
     return [os.path.join(folder, path.name) for path in found]
 
 
 def _list_table(path: str) -> list[str]:
     """Lists a folder's entries, with those of its `key=value` partitions in their place."""
     entries = []
-    for entry in _children(path):
+    for entry in _list_children(path):
         entries += _list_table(entry) if PARTITION.fullmatch(os.path.basename(entry)) else [entry]
     return entries or [path]
 
 
 def _expand(pattern: str, fields: _Fields, done: int = 0) -> Iterator[tuple[str, _Fields]]:
-    """Yields the paths that exist, with their span fields. The first `done` characters are literal."""
+    """Yields the paths that exist, and their span fields. It is literal up to `done`."""
     if Path(pattern).exists():
         yield pattern, fields
         return
@@ -102,7 +102,7 @@ def _expand(pattern: str, fields: _Fields, done: int = 0) -> Iterator[tuple[str,
         yield from _expand(folder + (rest or "*"), fields, len(folder))
         rest = f"**/{rest}"
     regex = _translate(part)
-    for path in _children(folder):
+    for path in _list_children(folder):
         name = os.path.basename(path)
         if not (match := regex.fullmatch(name)):
             continue
@@ -130,15 +130,15 @@ def _translate(part: str) -> re.Pattern[str]:
         raise InputError(f'"{part}" is not a valid file pattern: {error.msg}.') from None
 
 
-def _latest(found: list[tuple[str, _Fields]], count: int) -> tuple[list[str], int]:
+def _select_latest(found: list[tuple[str, _Fields]], count: int) -> tuple[list[str], int]:
     """The paths of the last version of each of the last `count` spans, and the last span."""
-    keyed = [(_span(path, fields), fields.get("VERSION", 0), path) for path, fields in found]
+    keyed = [(_read_span(path, fields), fields.get("VERSION", 0), path) for path, fields in found]
     versions = {span: version for span, version, _ in sorted(keyed)}
     chosen = list(versions.items())[-count:]
     return [path for span, version, path in keyed if (span, version) in chosen], chosen[-1][0]
 
 
-def _span(path: str, fields: _Fields) -> int:
+def _read_span(path: str, fields: _Fields) -> int:
     if "YYYY" not in fields:
         return fields.get("SPAN", 0)
     try:
@@ -148,9 +148,9 @@ def _span(path: str, fields: _Fields) -> int:
     return (day - date(1970, 1, 1)).days
 
 
-def _suggestion(data: str) -> str:
+def _suggest_path(data: str) -> str:
     folder, name = os.path.split(data.rstrip("/"))
     while not Path(folder).exists() and os.path.dirname(folder) != folder:
         folder, name = os.path.split(folder)
-    names = [os.path.basename(path) for path in _children(folder)]
-    return did_you_mean(name, sorted(name for name in names if not name.startswith(".")))
+    names = [os.path.basename(path) for path in _list_children(folder)]
+    return suggest_name(name, sorted(name for name in names if not name.startswith(".")))

@@ -2,9 +2,9 @@
 
 import re
 
-from ..errors import InputError, quoted
+from ..errors import InputError, quote_values
 from .columns import NO_VALUE
-from .rows import Row, split_rows, usual_width
+from .rows import Row, find_usual_width, split_rows
 from .text import tidy
 
 _MOST_LINES = 60
@@ -26,8 +26,8 @@ def split_titles(rows: list[Row]) -> tuple[list[Row], list[Row]]:
 
     Titles, comments and export details fill far fewer cells than the table does.
     """
-    above, rows = rows[: (start := _after_metadata(rows))], rows[start:]
-    width = usual_width(rows)
+    above, rows = rows[: (start := _find_end_of_metadata(rows))], rows[start:]
+    width = find_usual_width(rows)
     used = set().union(*(row.filled for row in rows if len(row.cells) == width))
     comments = [row.cells[0].startswith("#") and len(row.cells) != width for row in rows]
     # The header is at the latest the first full row; pandas leaves its index column unnamed.
@@ -41,7 +41,7 @@ def split_titles(rows: list[Row]) -> tuple[list[Row], list[Row]]:
     return above + rows[:top], rows[top:]
 
 
-def _after_metadata(rows: list[Row]) -> int:
+def _find_end_of_metadata(rows: list[Row]) -> int:
     """Returns the place of the header, if a block of metadata lies above it.
 
     A block of any width ends where a line of names heads figures or dates.
@@ -49,14 +49,14 @@ def _after_metadata(rows: list[Row]) -> int:
     for place in range(min(len(rows) - 3, _MOST_LINES), 0, -1):
         above, header, below = rows[:place], rows[place], rows[place + 1 :]
         names = [tidy(cell) for cell in header.cells]
-        if len(names) != usual_width(below) or header.cells == rows[0].cells:
+        if len(names) != find_usual_width(below) or header.cells == rows[0].cells:
             continue
         if not all(n and not FIGURE.match(n) and not NO_VALUE.fullmatch(n) for n in names):
             continue
-        figures = {i for i in range(len(names)) if share_of_figures(below, i) > 0.9}
+        figures = {i for i in range(len(names)) if measure_share_of_figures(below, i) > 0.9}
         if header.first_line > above[-1].last_line + 1:
             is_short = len(above) <= _FEW_LINES and len(above) < len(below)
-            is_metadata = is_short or not all(share_of_figures(above, i) for i in figures)
+            is_metadata = is_short or not all(measure_share_of_figures(above, i) for i in figures)
         else:
             is_metadata = len(set(names)) == len(names) and _are_details(above, below, figures)
         if figures and is_metadata:
@@ -73,7 +73,7 @@ def _are_details(above: list[Row], below: list[Row], figures: set[int]) -> bool:
     return any(found) and not is_like_data and len(above) <= _FEW_LINES <= len(below)
 
 
-def share_of_figures(rows: list[Row], column: int) -> float:
+def measure_share_of_figures(rows: list[Row], column: int) -> float:
     """The share of a column's cells that start as numbers and dates do."""
     cells = [tidy(row.cells[column]) for row in rows if column in row.filled]
     return sum(bool(FIGURE.match(cell)) for cell in cells) / max(len(cells), 1)
@@ -96,8 +96,8 @@ def check_header(path: str, row: Row, below: list[Row]) -> None:
     rising = len(numbers) > 2 and numbers == sorted(set(numbers))
     if not (years or rising) or len(recurring) > max(len(row.cells) / 2, 1):
         raise InputError(
-            f"{path}, line {row.first_line}: {quoted(row.cells)} look like values, not column "
-            "names. Add a header or list the names under input.column_names. "
+            f"{path}, line {row.first_line}: {quote_values(row.cells)} look like values, not "
+            "column names. Add a header or list the names under input.column_names. "
             f"If these are the names, set input.header_row to {row.first_line}."
         )
 

@@ -29,7 +29,7 @@ def is_whole(numbers: Any) -> Any:
     return (abs(numbers) < 2**53) & (numbers == np.trunc(numbers))
 
 
-def currency_of(number: str) -> str:
+def find_currency(number: str) -> str:
     found = re.search(CURRENCY, number)
     return _SAME_CURRENCY.get(found[0], found[0].rstrip(".")) if found else ""
 
@@ -49,7 +49,7 @@ def read_number(text: str, decimal: str, thousands: str | None = None) -> float 
         return None
     before, inside, digits, unit, after = dressed.groups()
     sign = before + inside + after
-    if len(sign) > 1 or not (bare := _digits(decimal, thousands).fullmatch(digits)):
+    if len(sign) > 1 or not (bare := _compile_digits(decimal, thousands).fullmatch(digits)):
         return None
     if bare["group"]:
         digits = digits.replace(bare["group"], "")
@@ -60,7 +60,7 @@ def read_number(text: str, decimal: str, thousands: str | None = None) -> float 
 
 
 @cache
-def _digits(decimal: str, thousands: str | None) -> re.Pattern[str]:
+def _compile_digits(decimal: str, thousands: str | None) -> re.Pattern[str]:
     marks = set(".,' " if thousands is None else thousands) - {decimal}
     group = "|".join(map(re.escape, marks)) or "(?!)"
     point = re.escape(decimal)

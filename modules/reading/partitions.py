@@ -7,7 +7,7 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from ..errors import InputError
-from ..support.files import Path, children
+from ..support.files import Path, list_children
 
 PARTITION = re.compile(r"([^=._][^=]*)=(.*)")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -59,6 +59,8 @@ def _name_format(folder: str) -> str | None:
         for marker, kind in ("_delta_log", "Delta Lake"), (".hoodie", "Hudi"):
             if Path(folder, marker).exists():
                 return kind
-        if any(path.name.endswith(".metadata.json") for path in children(Path(folder, "metadata"))):
+        if any(
+            path.name.endswith(".metadata.json") for path in list_children(Path(folder, "metadata"))
+        ):
             return "Iceberg"
     return None

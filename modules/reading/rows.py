@@ -44,12 +44,12 @@ def split_rows(text: str, separator: str, quote: str) -> Iterator[Row]:
         done = reader.line_num
 
 
-def usual_width(rows: list[Row]) -> int:
+def find_usual_width(rows: list[Row]) -> int:
     counts = Counter(len(row.cells) for row in rows)
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
-def grammar(separator: str, quote: str, *, strict: bool) -> str:
+def build_grammar(separator: str, quote: str, *, strict: bool) -> str:
     """Returns a pattern for rows with sound quotes.
 
     A strict one is for RE2. The other is for `re`, and allows spaces around quotes.
@@ -62,11 +62,11 @@ def grammar(separator: str, quote: str, *, strict: bool) -> str:
     return rf"(?:(?>(?:{cell}{s})*{cell}\n))*+"
 
 
-def sound_length(text: str, separator: str, quote: str) -> int:
+def measure_sound_length(text: str, separator: str, quote: str) -> int:
     """Where the first row with unsound quotes starts, or else the text's length."""
-    return len(re.match(grammar(separator, quote, strict=False), text)[0])  # type: ignore[index]
+    return len(re.match(build_grammar(separator, quote, strict=False), text)[0])  # type: ignore[index]
 
 
-def unescaped(text: str, quote: str) -> str:
+def unescape_quotes(text: str, quote: str) -> str:
     """Returns the text with doubled quotes in place of backslash escapes."""
     return re.sub(rf"\\([\\{quote}])", lambda found: found[1] * (1 + (found[1] == quote)), text)

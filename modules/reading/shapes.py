@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from . import dates
-from .arrays import from_strings, matches, pick, to_numpy
+from .arrays import from_strings, mark_matches, pick, to_numpy
 from .columns import MYSQL_NULL, NO_VALUE, Rules
-from .numbers import CURRENCY, currency_of, is_whole, read_number
+from .numbers import CURRENCY, find_currency, is_whole, read_number
 
 FEW = 24
 """Up to this many values, Python is quicker than setting up Arrow's kernels."""
@@ -76,11 +76,11 @@ _FAMILIES = [
 
 
 @lru_cache(maxsize=1 << 12)
-def _short_shape(text: str, rules: Rules) -> Shape:
-    return shape_of(text, rules)
+def _find_cached_shape(text: str, rules: Rules) -> Shape:
+    return find_shape(text, rules)
 
 
-def shape_of(text: str, rules: Rules) -> Shape:
+def find_shape(text: str, rules: Rules) -> Shape:
     if text in rules.missing:
         return Shape("blank")
     if text == MYSQL_NULL:
@@ -96,10 +96,10 @@ def shape_of(text: str, rules: Rules) -> Shape:
             long = inexact and digits.isdigit()
             return Shape(
                 "number",
-                _fits(numbers),
+                _list_fitting_spellings(numbers),
                 inexact,
                 "long" if long else "padded" if padded else "",
-                currency_of(text),
+                find_currency(text),
             )
     times = {
         order: dates.read_date(text, order, rules.date_format) for order in rules.orders_for(text)
@@ -111,7 +111,7 @@ def shape_of(text: str, rules: Rules) -> Shape:
         turned = dates.read_date(text.replace(".", "/", 2), "year_first") if short else None
         return Shape(
             "datetime",
-            _fits(times),
+            _list_fitting_spellings(times),
             short_year=time.year % 100 if short else None,
             other_year=int(text[:2]) if turned and _SIX_DIGITS.match(text) else None,
             zone=dates.name_zone(dates.read_zoned_date(text, order, rules.date_format)),
@@ -136,7 +136,7 @@ def group_by_shape(texts: pa.Array, rules: Rules) -> dict[Shape, np.ndarray]:
             if len(left) <= FEW:
                 break
             rest = texts if len(left) == len(texts) else pick(texts, left)
-            if not (found := matches(rest, pattern)).any():
+            if not (found := mark_matches(rest, pattern)).any():
                 continue
             members, left = left[found], left[~found]
             if pattern is _UNUSUAL or (
@@ -145,13 +145,13 @@ def group_by_shape(texts: pa.Array, rules: Rules) -> dict[Shape, np.ndarray]:
                 aside.append(members)
                 continue
             mark = _DECIMAL_FAMILIES.get(pattern)
-            for alike in _by_wholeness(texts, members, mark) if mark else [members]:
-                shape = shape_of(texts[alike[0]].as_py(), rules)
+            for alike in _split_by_wholeness(texts, members, mark) if mark else [members]:
+                shape = find_shape(texts[alike[0]].as_py(), rules)
                 groups[shape] = np.append(alike, groups.get(shape, alike[:0]))
         left = np.concatenate([left, *aside])
     single: dict[Shape, list[int]] = {}
     for position, text in zip(left.tolist(), pick(texts, left).to_pylist(), strict=True):
-        shape = (_short_shape if len(text) < 100 else shape_of)(text, rules)
+        shape = (_find_cached_shape if len(text) < 100 else find_shape)(text, rules)
         single.setdefault(shape, []).append(position)
     return {
         shape: np.sort(np.append(groups.get(shape, left[:0]), np.array(single.get(shape, []), int)))
@@ -178,12 +178,12 @@ def cast_floats(texts: pa.Array, positions: np.ndarray, mark: str) -> np.ndarray
     return to_numpy(plain.cast(pa.float64()))
 
 
-def _by_wholeness(texts: pa.Array, positions: np.ndarray, mark: str) -> list[np.ndarray]:
+def _split_by_wholeness(texts: pa.Array, positions: np.ndarray, mark: str) -> list[np.ndarray]:
     whole = is_whole(cast_floats(texts, positions, mark))
     return [part for part in (positions[whole], positions[~whole]) if len(part)]
 
 
-def _fits(readings: dict) -> tuple[str, ...]:
+def _list_fitting_spellings(readings: dict) -> tuple[str, ...]:
     if len(readings) > 1 and len(set(readings.values())) == 1:
         return ()
     return tuple(spelling for spelling, value in readings.items() if value is not None)

@@ -12,11 +12,11 @@ import pyarrow as pa
 from ..settings.reading import InputSettings
 from ..support import files, spool
 from .arrays import from_numpy, pick, to_numpy
-from .chunks import Chunk, parsed
-from .columns import Column, Rules, known_as, pinned, rules_for
+from .chunks import Chunk, parse_chunk
+from .columns import Column, Rules, build_rules, match_known_columns, pin_settings
 from .delimited import TextPiece
 from .shapes import Shape, group_by_shape
-from .text import distinct, is_number_type
+from .text import encode_distinct_cells, is_number_type
 
 EXAMPLES = 12
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
@@ -52,21 +52,21 @@ class Survey:
 
 
 def survey(chunk: Chunk, settings: InputSettings, known: Sequence[Column] = ()) -> Survey:
-    saved = known_as(chunk.names, known)
-    settings = pinned(settings, chunk.names)
+    saved = match_known_columns(chunk.names, known)
+    settings = pin_settings(settings, chunk.names)
     surveyed, notes = Survey(chunks={chunk.index: chunk}), set[Note]()
 
     def after_piece(place: int, last: pa.RecordBatch | None) -> None:
         piece = chunk.pieces[place]
-        notes.update(Note(chunk.index, place, piece.path, n) for n in _notes(piece, last))
+        notes.update(Note(chunk.index, place, piece.path, n) for n in _list_notes(piece, last))
 
     with files.create(chunk.spool) if chunk.spool else nullcontext() as file:
-        for number, (batch, pieces) in enumerate(parsed(chunk, after_piece)):
+        for number, (batch, pieces) in enumerate(parse_chunk(chunk, after_piece)):
             arrays = [a.dictionary_encode() if a.type == pa.string() else a for a in batch.columns]
             columns = {}
             for name, array in zip(chunk.names, arrays, strict=True):
                 typed = is_number_type(array.type)
-                rules = rules_for(name, settings, saved.get(name), typed=typed)
+                rules = build_rules(name, settings, saved.get(name), typed=typed)
                 columns[name] = _count_shapes(array, rules, chunk.index, number)
             surveyed = merge([surveyed, Survey(len(batch), columns)])
             if file:
@@ -104,7 +104,7 @@ def add(counts: Sequence[Count]) -> Count:
 
 
 def _count_shapes(array: pa.Array, rules: Rules, chunk: int, batch: int) -> dict[Shape, Count]:
-    texts, positions = distinct(array)
+    texts, positions = encode_distinct_cells(array)
     rows = np.bincount(to_numpy(positions.drop_null()), minlength=len(texts))
     counts: dict[Shape, Count] = {}
     for shape, members in group_by_shape(texts, rules).items():
@@ -119,7 +119,7 @@ def _count_shapes(array: pa.Array, rules: Rules, chunk: int, batch: int) -> dict
     return counts | {Shape("blank"): Count(blank.cells + array.null_count, ())}
 
 
-def _notes(piece: object, last: pa.RecordBatch | None) -> Iterator[str]:
+def _list_notes(piece: object, last: pa.RecordBatch | None) -> Iterator[str]:
     if last is None:
         yield "no rows."
     if not isinstance(piece, TextPiece):

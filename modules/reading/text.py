@@ -18,7 +18,7 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip(SPACE))
 
 
-def distinct(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
+def encode_distinct_cells(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     """The distinct cells as tidy text, and each row's position among them (null for a null)."""
     encoded = cells if cells.type == ENCODED else pc.dictionary_encode(cells)
     texts = pc.utf8_trim(_spell(encoded.dictionary), SPACE)

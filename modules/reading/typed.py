@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from ..errors import InputError
 from ..support.files import open_arrow
 from .arrays import from_numpy
-from .delimited import has_long_cell, too_long
+from .delimited import has_long_cell, make_long_cell_error
 from .limits import BATCH_BYTES, BATCH_ROWS
-from .text import distinct
+from .text import encode_distinct_cells
 
 _PANDAS_INDEX = "__index_level_"
 
@@ -42,14 +42,14 @@ class TypedPiece:
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         for batch in self._read():
-            columns = [self._plain(name, batch[name]) for name in self.names]
+            columns = [self._simplify_column(name, batch[name]) for name in self.names]
             yield pa.RecordBatch.from_arrays(columns, self.names)
 
     def place(self, column: int, value: str) -> str | None:
         """Where a column first holds a value. Reads the piece again, so it is for messages."""
         before = self.first_row
         for batch in self.batches():
-            texts, positions = distinct(batch[column])
+            texts, positions = encode_distinct_cells(batch[column])
             if value in (found := texts.take(positions).to_pylist()):
                 return f"{self.path}, row {before + found.index(value) + 1}"
             before += len(batch)
@@ -61,7 +61,7 @@ class TypedPiece:
             return
         with open_arrow(self.path) as file:
             if self.parquet:
-                reader = _parquet(file)
+                reader = _open_parquet(file)
                 stored = sum(reader.metadata.row_group(i).total_byte_size for i in self.source)
                 count = sum(reader.metadata.row_group(i).num_rows for i in self.source)
                 rows = min(count * BATCH_BYTES // (stored + 1) + 1, BATCH_ROWS)
@@ -69,26 +69,26 @@ class TypedPiece:
             else:
                 yield from map(pa.ipc.open_file(file).get_batch, self.source)
 
-    def _plain(self, name: str, column: pa.Array) -> pa.Array:
+    def _simplify_column(self, name: str, column: pa.Array) -> pa.Array:
         if pa.types.is_nested(column.type):
             spell = partial(json.dumps, ensure_ascii=False, default=str)
             return pa.array([None if c is None else spell(c) for c in column.to_pylist()], "string")
         try:
-            column = plain(column)
+            column = simplify_type(column)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             raise InputError(
                 f'{self.path}: column "{name}" holds {column.type}, not numbers, text or dates. '
                 "Flatten it, or remove it."
             ) from None
         if column.type == pa.string() and has_long_cell(column):
-            raise too_long(self.path, name)
+            raise make_long_cell_error(self.path, name)
         return column
 
 
-def plain(column: pa.Array) -> pa.Array:
+def simplify_type(column: pa.Array) -> pa.Array:
     """Keeps numbers, booleans and timestamps, with NaN as null. The rest becomes text."""
     if pa.types.is_dictionary(column.type):
-        column = plain(column.dictionary).take(column.indices)
+        column = simplify_type(column.dictionary).take(column.indices)
     kind = column.type
     if pa.types.is_floating(kind):
         column = column.cast(pa.float32()) if pa.types.is_float16(kind) else column
@@ -101,8 +101,8 @@ def plain(column: pa.Array) -> pa.Array:
     return column if any(test(kind) for test in kept) else column.cast(pa.string())
 
 
-def parquet_pieces(path: str, file: pa.NativeFile, piece_bytes: int) -> list[TypedPiece]:
-    reader = _parquet(file)
+def cut_parquet(path: str, file: pa.NativeFile, piece_bytes: int) -> list[TypedPiece]:
+    reader = _open_parquet(file)
     groups = [reader.metadata.row_group(i) for i in range(reader.num_row_groups)]
     schema, pieces, start, first_row, size = reader.schema_arrow, [], 0, 0, 0
     for stop, group in enumerate(groups, 1):
@@ -117,16 +117,18 @@ def parquet_pieces(path: str, file: pa.NativeFile, piece_bytes: int) -> list[Typ
     return [*pieces, last]
 
 
-def feather_piece(path: str, file: pa.NativeFile) -> TypedPiece:
+def open_feather(path: str, file: pa.NativeFile) -> TypedPiece:
     reader = pa.ipc.open_file(file)
     return TypedPiece(path, reader.schema, 0, file.size(), range(reader.num_record_batches))
 
 
-def table_pieces(data: Any, piece_bytes: int) -> list[TypedPiece]:
+def cut_table(data: Any, piece_bytes: int) -> list[TypedPiece]:
     table = _from_pandas(data) if hasattr(data, "iloc") else pa.table(data)
     for place, field in enumerate(table.schema):
         if str(field.type).startswith(("string_view", "dictionary<values=string_view")):
-            texts = pa.chunked_array(map(plain, table[place].chunks), pa.string())  # As Polars has.
+            texts = pa.chunked_array(
+                map(simplify_type, table[place].chunks), pa.string()
+            )  # As Polars has.
             table = table.set_column(place, field.name, texts)
     rows = len(table) * piece_bytes // (table.nbytes + 1) + 1
     pieces = []
@@ -152,7 +154,7 @@ def _from_pandas(frame: Any) -> pa.Table:
     return pa.table(columns, names=[str(name) for name in frame.columns])
 
 
-def _parquet(file: pa.NativeFile) -> Any:
+def _open_parquet(file: pa.NativeFile) -> Any:
     from pyarrow import parquet  # slow to import, and most input is CSV
 
     return parquet.ParquetFile(file)

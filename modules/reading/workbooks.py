@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..errors import InputError, did_you_mean, paired, quoted
+from ..errors import InputError, match_names, quote_values, suggest_name
 from .limits import MAX_SHEET_CELLS
 
 # The library fills a sheet's whole extent, and aborts its process if memory runs out. So a child
@@ -32,12 +32,12 @@ def open_workbook(file: pa.NativeFile) -> Any:
 def choose_sheet(path: str, file: pa.NativeFile, wanted: str | None) -> str:
     """Returns the sheet that is wanted, or else the only one that holds cells."""
     names = open_workbook(file).sheet_names
-    if wanted and not (found := paired([wanted], names)):
-        raise InputError(f'{path} has no sheet "{wanted}".{did_you_mean(wanted, names)}')
+    if wanted and not (found := match_names([wanted], names)):
+        raise InputError(f'{path} has no sheet "{wanted}".{suggest_name(wanted, names)}')
     names = [found[wanted]] if wanted else names
     filled = [name for name, end in zip(names, _find_ends(path, file, names), strict=True) if end]
     if len(filled) > 1:
-        raise InputError(f"{path} has the sheets {quoted(filled)}. Name one in input.sheet.")
+        raise InputError(f"{path} has the sheets {quote_values(filled)}. Name one in input.sheet.")
     return (filled or names)[0]
 
 

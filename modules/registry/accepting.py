@@ -8,8 +8,8 @@ from ..support import files
 from ..validation.described import Described
 from ..validation.findings import FINDINGS, Findings, load_findings
 from ..validation.leaks import ACCEPTED_TAG
-from ..validation.schema_file import schema_text, write_schema
-from ..validation.schemas import amended, infer_schema
+from ..validation.schema_file import format_schema, write_schema
+from ..validation.schema_inference import amend_schema, infer_schema
 from .snapshot import Snapshot
 from .workspace import Workspace
 
@@ -25,7 +25,7 @@ def accept(config: Config) -> list[str]:
                 "There is nothing to accept: the last data needs no change to the schema."
             )
         label, schema = data.table.target, snapshot.parse_schema() or infer_schema(data)
-        new = amended(schema, data)
+        new = amend_schema(schema, data)
         leaks = {finding.column for finding in found.blocking if finding.check == "label_leak"}
         for feature in (feature for feature in new.feature if feature.name in leaks):
             feature.annotation.tag.append(ACCEPTED_TAG)
@@ -39,7 +39,7 @@ def accept(config: Config) -> list[str]:
         files.save(folder / FINDINGS, Findings(findings=[*so_far, *found.findings]))
         data.as_normal().save(folder)
         snapshot.set_pending(None)
-    before, now = (schema_text(item).splitlines() for item in (schema, new))
+    before, now = (format_schema(item).splitlines() for item in (schema, new))
     return [
         *(f"Accepted: {finding.summary}" for finding in found.findings),
         *difflib.unified_diff(before, now, "schema before", "schema now", lineterm=""),

@@ -1,11 +1,11 @@
 """Applies the data gate to rows that are not being trained on."""
 
 from ..dataset.ingest import ingest
-from ..dataset.rereading import as_read_for, unreadable_for, without_cells
+from ..dataset.rereading import as_read_for, list_unreadable_columns, without_cells
 from ..dataset.roles import DROPPED
 from ..dataset.sources import Sources
 from ..dataset.table import Table
-from ..errors import InputError, name_key
+from ..errors import InputError, normalise_name
 from ..evaluation.collapse import find_collapses, name_files
 from ..model.predictor import Predictor, load_predictor
 from ..reading import plan
@@ -13,9 +13,9 @@ from ..settings.config import Config
 from ..support import files
 from ..support.parallel import Beam
 from ..validation.described import Described
-from ..validation.findings import Finding, Findings, graded
+from ..validation.findings import Finding, Findings, grade_findings
 from ..validation.gate import check_for_leaks, compare
-from ..validation.new_rows import new_parts
+from ..validation.new_rows import sample_new_rows
 from ..validation.statistics import compute_statistics
 from .snapshot import Snapshot
 from .workspace import Workspace
@@ -35,13 +35,13 @@ def with_collapse(
     cleared = {path for item in accepted if item.check == "collapse" for path in item.files}
     if cleared and (reference := snapshot.reference()):  # Only in the state that was shown.
         cleared &= {item.path for item in table.sources if item in reference.table.sources}
-    parts = [part for part in new_parts(data, known) if not cleared & set(part[0])]
+    parts = [part for part in sample_new_rows(data, known) if not cleared & set(part[0])]
     if not parts or not served.knows_label(table):
         return found
     predictor = load_predictor(served.model)
     inputs = [column.name for column in predictor.card.inputs]
     unusable = {
-        *unreadable_for(served.table, table.kinds, table.contract.reread, inputs),
+        *list_unreadable_columns(served.table, table.kinds, table.contract.reread, inputs),
         *(item.column for item in accepted if item.column in inputs),
         *(name for name in inputs if table.left_out.get(name) == DROPPED),
     }
@@ -64,7 +64,7 @@ def with_collapse(
         found="that the new ones do not, as if the labels were shuffled or misjoined",
         files=name_files(unrelated),
     )
-    return graded([*found.findings, finding], config.validation)
+    return grade_findings([*found.findings, finding], config.validation)
 
 
 def _is_blind(predictor: Predictor, known: Described, names: set[str]) -> bool:
@@ -97,7 +97,7 @@ def check_files(sources: Sources, config: Config, beam: Beam) -> tuple[Table, Fi
     label, reader = trained.target.name, trained.input.overlaid(config.input)
     chunks = plan(sources.paths, reader)
     inherited = {
-        "label": label if name_key(label) in map(name_key, chunks[0].names) else None,
+        "label": label if normalise_name(label) in map(normalise_name, chunks[0].names) else None,
         "drop": [*config.drop, *snapshot.dropped],
         "replace": trained.replace | config.replace,
         "input": reader,
@@ -118,9 +118,9 @@ def check_files(sources: Sources, config: Config, beam: Beam) -> tuple[Table, Fi
     known = snapshot.reference() if table.label else served  # Rows without a label are for it.
     faults = compare(data, schema, known, config.validation, not_needed=not_needed)
     faults = [item for item in faults if item.column not in unsent]
-    if table.label and not graded(faults, config.validation).blocking:
+    if table.label and not grade_findings(faults, config.validation).blocking:
         faults += check_for_leaks(data, None, schema, served, config)
-    found = with_collapse(graded(faults, config.validation), data, served, snapshot, config)
+    found = with_collapse(grade_findings(faults, config.validation), data, served, snapshot, config)
     found = found.within(table.folder)
     if table.label and found.can_be_accepted and files.is_writable(workspace.root):
         snapshot.set_pending(data, found)

@@ -9,20 +9,20 @@ import pyarrow as pa
 
 from .. import reading
 from ..dataset import storage
-from ..dataset.canonical import canonical
+from ..dataset.canonical import make_canonical
 from ..dataset.file_sample import FILE, FileSample, Sizes
 from ..dataset.fingerprints import RowRecord
 from ..dataset.ingest import survey_for_model
-from ..dataset.labels import targets
+from ..dataset.labels import encode_targets
 from ..dataset.roles import LOGGED_TIME
 from ..dataset.table import Source, Table
-from ..errors import InputError, paired
+from ..errors import InputError, match_names
 from ..reading import Chunk, Column
 from ..settings.config import Config
 from ..settings.gates import slice_columns
 from ..support.merging import add
 from ..support.parallel import Beam
-from .finding import Found
+from .model_lookup import Found
 from .workspace import Workspace
 
 
@@ -46,7 +46,11 @@ class Kept(NamedTuple):
 def make_reader(
     model: Found, name: str, chunks: list[Chunk], sources: list[Source], config: Config, beam: Beam
 ) -> Reader:
-    card, label, record = model.card, model.card.label, RowRecord(_table_of_card(model), None)
+    card, label, record = (
+        model.card,
+        model.card.label,
+        RowRecord(_build_table_from_card(model), None),
+    )
     if model.version:
         record = Workspace(config).releases.row_record(model.version)
     trained = record.table
@@ -54,9 +58,9 @@ def make_reader(
     asked = [*config.protected, *(column for spec in sliced for column in slice_columns(spec))]
     wanted = {label.name, card.weight, *trained.identity, *trained.key}
     wanted |= {column.name for column in card.inputs}
-    wanted |= set(paired(asked, trained.kinds).values())
+    wanted |= set(match_names(asked, trained.kinds).values())
     known = [*(c for c in trained.columns if c.name in wanted), Column(LOGGED_TIME, "datetime")]
-    here = paired([column.name for column in known], chunks[0].names)
+    here = match_names([column.name for column in known], chunks[0].names)
     if label.name not in here:
         raise InputError(f'{chunks[0].path} has no column "{label.name}" with the true labels.')
     columns = [replace(column, integer=False) for column in known if column.name in here]
@@ -67,7 +71,7 @@ def make_reader(
     return Reader(trained.model_copy(update=changes), surveyed.columns, record, same, name)
 
 
-def _table_of_card(model: Found) -> Table:
+def _build_table_from_card(model: Found) -> Table:
     card = model.card
     columns = [*card.inputs, card.label_column]
     if card.weight:
@@ -92,14 +96,16 @@ def _keep_from_chunk(chunk: Chunk, readers: list[Reader], folder: str) -> dict[s
     table, rng, total = readers[0].table, np.random.default_rng(chunk.index), dict[str, Any]()
     numbers = {source.path: number for number, source in enumerate(table.sources)}
     sizes = Sizes.within_budget(len(table.columns), len(numbers), len(numbers))
-    for number, (cells, pieces) in enumerate(reading.cells_and_pieces(chunk)):
+    for number, (cells, pieces) in enumerate(reading.read_cells_and_pieces(chunk)):
         if not len(cells):
             continue
         files = np.array([numbers.get(piece.path, 0) for piece in chunk.pieces])[pieces]
         kept, counts, versions = np.ones(len(cells), bool), dict[str, int](), []
         for reader in readers:
             typed = reading.convert(cells, reader.table.columns, reader.table.input)
-            rows = canonical(typed, reader.table.spellings).append_column(FILE, pa.array(files))
+            rows = make_canonical(typed, reader.table.spellings).append_column(
+                FILE, pa.array(files)
+            )
             unchanged = np.array([p.path in reader.trained_files for p in chunk.pieces])[pieces]
             for what, hit in _find_unfit_rows(rows, reader, unchanged).items():
                 counts[what] = counts.get(what, 0) + int((kept & hit).sum())
@@ -123,7 +129,7 @@ def _find_unfit_rows(
 ) -> dict[str, np.ndarray]:
     """Marks the rows to leave out, by reason."""
     label = reader.table.target
-    unknown = bool(label.classes) & (targets(rows[label.name], label) < 0)
+    unknown = bool(label.classes) & (encode_targets(rows[label.name], label) < 0)
     return {
         "rows without a label": np.array(rows[label.name].is_null()),
         f"rows of a class that {reader.name} does not know": unknown,

@@ -42,7 +42,7 @@ class Releases:
 
     def versions(self, folder: Path | None = None) -> list[int]:
         """The whole versions in `serving/`, or in another folder, from the oldest."""
-        found = files.children(folder or self.serving)
+        found = files.list_children(folder or self.serving)
         return sorted(int(p.name) for p in found if p.name.isdecimal() and (p / GRAPH).exists())
 
     def current(self) -> Release | None:

@@ -6,8 +6,8 @@ from google.protobuf import text_format
 from pydantic import BaseModel
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from ..dataset.recipe import Origins
-from ..dataset.rereading import read_differently
+from ..dataset.rereading import list_reread_columns
+from ..dataset.row_reading import Origins
 from ..dataset.sources import Sources
 from ..dataset.table import TABLE, Contract
 from ..evaluation.baseline import Baseline
@@ -15,7 +15,7 @@ from ..settings.config import Config
 from ..support import files
 from ..validation.described import Described
 from ..validation.findings import FINDINGS, Findings, load_findings
-from ..validation.schema_file import schema_text
+from ..validation.schema_file import format_schema
 from .releases import Release, Releases
 from .workspace import Workspace
 
@@ -43,7 +43,7 @@ class Snapshot(BaseModel):
         return cls(
             root=str(workspace.root),
             versions=workspace.releases.versions(),
-            schema_text=schema_text(schema) if schema else None,
+            schema_text=format_schema(schema) if schema else None,
             contract=workspace.contract(),
             dropped=state.dropped,
             origin=state.origin,
@@ -74,7 +74,7 @@ class Snapshot(BaseModel):
         if not (current := self.current()):
             return self.contract
         table = self.releases.table(current.version)
-        reread = sorted({*self.contract.reread, *read_differently(table, config)})
+        reread = sorted({*self.contract.reread, *list_reread_columns(table, config)})
         served = {"reread": reread, "served": current.digest, "served_split": table.split}
         return self.contract.model_copy(update=served)
 

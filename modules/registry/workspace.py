@@ -7,13 +7,13 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 
 from ..dataset.roles import DROPPED
 from ..dataset.table import TABLE, Contract, Table
-from ..errors import InputError, name_key
+from ..errors import InputError, normalise_name
 from ..settings.config import Config
 from ..support import files
 from ..support.formats import Stored
-from ..support.locks import is_locked, locked
+from ..support.locks import hold_lock, is_locked
 from ..support.logs import progress
-from ..validation.schema_file import active, column_of, read_schema
+from ..validation.schema_file import as_column, list_active_features, read_schema
 from .releases import Releases
 
 
@@ -62,7 +62,7 @@ class Workspace:
 
     def lock(self, name: str = "run") -> AbstractContextManager[Callable[[], None]]:
         message = f"Waiting for another {name} in {self.root} to finish"
-        return locked(self.root / f".{name}.lock", lambda: progress.info(message))
+        return hold_lock(self.root / f".{name}.lock", lambda: progress.info(message))
 
     def config_of(self, run_id: str) -> files.Path:
         """Returns the path of the config with which a run can be repeated."""
@@ -103,7 +103,7 @@ class Workspace:
 
     def contract(self) -> Contract:
         schema = self.schema()
-        columns = [column_of(feature) for feature in active(schema)] if schema else []
+        columns = [as_column(feature) for feature in list_active_features(schema)] if schema else []
         return self.state().contract.model_copy(update={"columns": columns})
 
     def require_fit(self, config: Config) -> None:
@@ -113,7 +113,7 @@ class Workspace:
             ("label", config.label, kept.label),
             ("task", config.task, kept.task),
         ):
-            if asked and own and name_key(asked) != name_key(own):
+            if asked and own and normalise_name(asked) != normalise_name(own):
                 raise InputError(
                     f'The workspace {self.root} has the {what} "{own}", not "{asked}". '
                     f"Leave out --{what} to keep it, or give the new model a folder of its own "

@@ -20,13 +20,13 @@ import pyarrow.parquet as pq
 
 from .. import reading
 from ..dataset import storage
-from ..dataset.canonical import canonical
-from ..dataset.ingest import spooled, survey_for_model
-from ..errors import InputError, name_key, paired, quoted
+from ..dataset.canonical import make_canonical
+from ..dataset.ingest import attach_spools, survey_for_model
+from ..errors import InputError, match_names, normalise_name, quote_values
 from ..model.answers import Extras, compute_answers
 from ..reading import Chunk, Column, InputSettings
-from ..reading.typed import plain
-from ..registry.finding import Found
+from ..reading.typed import simplify_type
+from ..registry.model_lookup import Found
 from ..settings.config import Config
 from ..support import files, spool
 from ..support.merging import add
@@ -72,8 +72,8 @@ def predict_files(
 
     The schema is that of the `snapshot`, or else of the config's workspace as it is now.
     """
-    card, path, chunks = model.card, files.Path(output), spooled(chunks, beam)
-    taken = paired([column.name for column in card.inputs], chunks[0].names)
+    card, path, chunks = model.card, files.Path(output), attach_spools(chunks, beam)
+    taken = match_names([column.name for column in card.inputs], chunks[0].names)
     with ThreadPoolExecutor() as pool:  # TensorFlow loads while the files are parsed.
         pool.submit(importlib.import_module, "tensorflow")
         found, settings = survey_for_model(chunks, card.reader(config.input), card.inputs, beam)
@@ -83,13 +83,16 @@ def predict_files(
         model.folder, columns, settings, beam.scratch, parquet, SAMPLE_ROWS / found.rows, extras
     )
     parts, samples, extremes = beam.reduce("Predict", chunks, partial(_predict, job=job), add)
-    with files.replacing(path) as file, COMPRESSIONS.get(path.suffix, nullcontext)(file) as stream:
+    with (
+        files.write_atomically(path) as file,
+        COMPRESSIONS.get(path.suffix, nullcontext)(file) as stream,
+    ):
         (_join_parquet if parquet else _join_csv)(sorted(parts), stream)
     from ..registry.skew import find_skew, grade_skew
     from ..registry.snapshot import Snapshot
 
     snapshot = snapshot or Snapshot.take(config)
-    skew = find_skew(storage.joined(samples), columns, model.records, snapshot, config)
+    skew = find_skew(storage.join_batches(samples), columns, model.records, snapshot, config)
     return found.rows, grade_skew(skew, extremes, card, config)
 
 
@@ -97,24 +100,29 @@ def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch], 
     from ..model.predictor import load_predictor
 
     predictor, rng = load_predictor(job.model), np.random.default_rng(chunk.index)
-    numeric = set(paired([c.name for c in job.columns if c.kind == "number"], chunk.names).values())
+    numeric = set(
+        match_names([c.name for c in job.columns if c.kind == "number"], chunk.names).values()
+    )
     parts, samples, extremes = [], [], dict[str, list[float]]()
-    for number, cells in enumerate(filter(len, reading.cells(chunk))):
-        rows = canonical(
+    for number, cells in enumerate(filter(len, reading.read_cells(chunk))):
+        rows = make_canonical(
             reading.convert(cells, job.columns, job.settings), predictor.card.spellings
         )
         if gap := predictor.card.find_gap(rows):
             filled = [f"{name}: {cell}" for name, cell in cells.to_pylist()[gap[1]].items() if cell]
             raise InputError(
                 f'{chunk.path}: column "{gap[0]}" is required, but is missing in the row '
-                f"{quoted(filled, most=3) or 'that is empty'}. Fill it in, or leave that row out."
+                f"{quote_values(filled, most=3) or 'that is empty'}. "
+                "Fill it in, or leave that row out."
             )
         samples.append(rows.filter(rng.random(len(rows)) < job.sampled))
         extremes = predictor.card.find_extremes(rows) | extremes
         answers = compute_answers(predictor, predictor.pack(rows), job.extras)
-        ours = set(map(name_key, answers))
-        names = [f"{name}_input" if name_key(name) in ours else name for name in cells.schema.names]
-        given = map(plain, cells.columns)
+        ours = set(map(normalise_name, answers))
+        names = [
+            f"{name}_input" if normalise_name(name) in ours else name for name in cells.schema.names
+        ]
+        given = map(simplify_type, cells.columns)
         result = pa.record_batch([*given, *answers.values()], names=[*names, *answers])
         parts.append(
             f"{job.folder}/predictions-{chunk.index:06}-{number:06}{spool.SUFFIX * job.parquet}"
@@ -123,16 +131,16 @@ def _predict(chunk: Chunk, job: _Job) -> tuple[list[str], list[pa.RecordBatch], 
             storage.write(parts[-1], result)
             continue
         safe = [
-            c if n in numeric else _inert(c)
+            c if n in numeric else _escape_formulas(c)
             for n, c in zip(result.schema.names, result, strict=True)
         ]
-        header = _inert(pa.array(result.schema.names)).to_pylist()
+        header = _escape_formulas(pa.array(result.schema.names)).to_pylist()
         with files.create(parts[-1]) as file:
             pyarrow.csv.write_csv(pa.record_batch(safe, names=header), file)
     return parts, samples, extremes
 
 
-def _inert(cells: pa.Array) -> pa.Array:
+def _escape_formulas(cells: pa.Array) -> pa.Array:
     """Puts an apostrophe before text that a spreadsheet would run as a formula."""
     if not pa.types.is_string(cells.type):
         return cells

@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError
 from tensorflow.core.example.example_pb2 import Example
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from ..errors import InputError, did_you_mean, name_key, quoted
+from ..errors import InputError, normalise_name, quote_values, suggest_name
 from ..model.card import INTERVAL, USUAL_LEVEL, Card
 from ..model.explain import Explanation
 
@@ -36,7 +36,7 @@ class Query:
 def parse_request(body: bytes | bytearray, card: Card, ignored: Collection[str] = ()) -> Query:
     """Reads the rows and the options in a request's body.
 
-    `ignored` has the `name_key` of each column that another version takes.
+    `ignored` has the `normalise_name` of each column that another version takes.
     """
     try:
         # Unlike faster parsers, it takes NaN, as TensorFlow Serving does.
@@ -49,10 +49,12 @@ def parse_request(body: bytes | bytearray, card: Card, ignored: Collection[str] 
         raise InputError('The body must be an object with either "instances" or "inputs".')
     signature, by_row = request.get("signature_name") or "serving_default", "instances" in request
     if signature not in (known := SIGNATURES[: 2 + bool(card.error_ratios)]):
-        raise InputError(f"The signatures here are {quoted(known)}, not {quoted([signature])}.")
+        raise InputError(
+            f"The signatures here are {quote_values(known)}, not {quote_values([signature])}."
+        )
     instances = request["instances" if by_row else "inputs"]
     if signature == "serve_examples":
-        instances = _examples(instances, card)
+        instances = _parse_examples(instances, card)
     elif len(card.inputs) == 1 and isinstance(instances, list):  # Its values may come bare.
         is_row = [isinstance(item, dict) and not _is_binary(item) for item in instances]
         if not any(is_row):
@@ -61,20 +63,20 @@ def parse_request(body: bytes | bytearray, card: Card, ignored: Collection[str] 
         instances = _as_rows(instances)
     if not isinstance(instances, list) or not all(isinstance(row, dict) for row in instances):
         raise InputError('"instances" must be a list of objects keyed by column name.')
-    _limit(rows := len(instances))
+    _check_row_count(rows := len(instances))
 
     cells: dict[str, list[Any]] = {column.name: [None] * rows for column in card.inputs}
-    names = {name_key(name): name for name in [*card.other_columns, *cells]}
+    names = {normalise_name(name): name for name in [*card.other_columns, *cells]}
     spelled: dict[str, str | None] = {name: name for name in [*card.other_columns, *cells]}
     for row, instance in enumerate(instances):
         for key, value in instance.items():
-            name = spelled.get(key) or spelled.setdefault(key, names.get(name_key(key)))
-            if name is None and name_key(key) not in ignored:  # A typo would pass for a gap.
-                hint = did_you_mean(key, (column.name for column in card.inputs))
-                raise InputError(f"The model has no column {quoted([key])}.{hint}")
+            name = spelled.get(key) or spelled.setdefault(key, names.get(normalise_name(key)))
+            if name is None and normalise_name(key) not in ignored:  # A typo would pass for a gap.
+                hint = suggest_name(key, (column.name for column in card.inputs))
+                raise InputError(f"The model has no column {quote_values([key])}.{hint}")
             if name and value is not None:
                 column = cells.get(name) or cells.setdefault(name, [None] * rows)
-                column[row] = _text(_decoded(value)) if _is_binary(value) else value
+                column[row] = _decode_text(_decode_base64(value)) if _is_binary(value) else value
     for dated in (c for c in card.inputs if c.kind == "datetime" and not c.date_format):
         cells[dated.name] = [_spell_seconds(cell) for cell in cells[dated.name]]
     level = USUAL_LEVEL if signature == "serve_interval" else None
@@ -93,30 +95,30 @@ def _is_binary(value: Any) -> bool:
     return isinstance(value, dict) and list(value) == ["b64"]
 
 
-def _decoded(value: Any) -> bytes:
+def _decode_base64(value: Any) -> bytes:
     try:
         return base64.b64decode(value["b64"], altchars=b"-_", validate=True)
     except (TypeError, KeyError, ValueError):
         raise InputError('Expected {"b64": ...} with text in base 64.') from None
 
 
-def _text(cell: bytes) -> str:
+def _decode_text(cell: bytes) -> str:
     try:
         return cell.decode()
     except UnicodeDecodeError:
         raise InputError("A cell's bytes are not UTF-8.") from None
 
 
-def _examples(given: Any, card: Card) -> list[dict[str, Any]]:
+def _parse_examples(given: Any, card: Card) -> list[dict[str, Any]]:
     """The cells of serialized tf.Examples. As in the graph, other features are ignored."""
     given = given.get("examples") if isinstance(given, dict) else given
     if not isinstance(given, list):
         raise InputError('serve_examples takes a list of {"b64": ...}, each a tf.Example.')
-    _limit(len(given))
+    _check_row_count(len(given))
     kinds = dict.fromkeys(card.other_columns, "text") | {c.name: c.kind for c in card.inputs}
     rows: list[dict[str, Any]] = [{} for _ in given]
     for row, item in zip(rows, given, strict=True):
-        serialized = _decoded(item.get("examples", item) if isinstance(item, dict) else item)
+        serialized = _decode_base64(item.get("examples", item) if isinstance(item, dict) else item)
         try:
             features = Example.FromString(serialized).features.feature
         except DecodeError:
@@ -124,7 +126,9 @@ def _examples(given: Any, card: Card) -> list[dict[str, Any]]:
         for name in kinds.keys() & set(features):
             values = features[name].WhichOneof("kind")
             for cell in getattr(features[name], values).value[:1] if values else []:
-                row[name] = _as_cell(_text(cell) if isinstance(cell, bytes) else cell, kinds[name])
+                row[name] = _as_cell(
+                    _decode_text(cell) if isinstance(cell, bytes) else cell, kinds[name]
+                )
     return rows
 
 
@@ -138,7 +142,7 @@ def _as_cell(value: Any, kind: str) -> Any:
     return value
 
 
-def _limit(rows: int) -> None:
+def _check_row_count(rows: int) -> None:
     if not 0 < rows <= MOST_ROWS:
         raise InputError(f"A request holds 1 to {MOST_ROWS:,} rows, not {rows:,}.")
 
@@ -148,11 +152,11 @@ def _as_rows(inputs: Any) -> list[dict[str, Any]]:
         raise InputError('"inputs" must be an object with a list for each column.')
     if len(sizes := {len(values) for values in inputs.values()}) > 1:
         raise InputError(f'The lists in "inputs" must be equally long, not {sorted(sizes)}.')
-    _limit(sizes.pop())
+    _check_row_count(sizes.pop())
     return [dict(zip(inputs, row, strict=True)) for row in zip(*inputs.values(), strict=True)]
 
 
-def answer(scores: np.ndarray, card: Card, by_row: bool) -> dict[str, Any]:
+def format_answer(scores: np.ndarray, card: Card, by_row: bool) -> dict[str, Any]:
     """Builds the response. As in TensorFlow Serving, a single output has no name."""
     key, names = "predictions" if by_row else "outputs", card.label.class_names
     outputs: dict[str, Any] = dict(zip(INTERVAL, scores.T.tolist(), strict=False))
@@ -171,7 +175,7 @@ def answer(scores: np.ndarray, card: Card, by_row: bool) -> dict[str, Any]:
     }
 
 
-def reasons(explanation: Explanation, count: int) -> list[dict[str, Any]]:
+def format_reasons(explanation: Explanation, count: int) -> list[dict[str, Any]]:
     places, effects = (part.tolist() for part in explanation.largest(count))
     return [
         {
@@ -186,7 +190,7 @@ def reasons(explanation: Explanation, count: int) -> list[dict[str, Any]]:
     ]
 
 
-def signatures(graph: bytes) -> dict[str, Any]:
+def read_signatures(graph: bytes) -> dict[str, Any]:
     found = SavedModel.FromString(graph).meta_graphs[0].signature_def
     return {
         name: json_format.MessageToDict(found[name], preserving_proto_field_name=True)
@@ -195,7 +199,7 @@ def signatures(graph: bytes) -> dict[str, Any]:
     }
 
 
-def metadata(name: str, version: int, described: dict[str, Any]) -> dict[str, Any]:
+def format_metadata(name: str, version: int, described: dict[str, Any]) -> dict[str, Any]:
     return {
         "model_spec": {"name": name, "signature_name": "", "version": str(version)},
         "metadata": {"signature_def": {"signature_def": described}},

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from ..dataset.roles import LOGGED, LOGGED_TIME
 from ..errors import InputError
 from ..support import files
-from .served import Answered
+from .loaded_version import Answered
 
 MOST_BYTES = 32 << 20  # That wait for their file.
 # A file is written after a tenth of the time that the server has run, within these bounds.

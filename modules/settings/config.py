@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from ..errors import name_key
+from ..errors import normalise_name
 from .augmentation import AugmentationSettings
 from .base import Settings
 from .gates import (
@@ -162,7 +162,7 @@ class Config(Settings):
     @classmethod
     def _no_chains(cls, replace: dict[str, dict[str, str | None]]) -> object:
         for column, pairs in replace.items():
-            moved = {name_key(old): name_key(new or "") for old, new in pairs.items()}
+            moved = {normalise_name(old): normalise_name(new or "") for old, new in pairs.items()}
             if chained := [new for new in moved.values() if moved.get(new, new) != new]:
                 raise ValueError(f'in "{column}", "{chained[0]}" is both a result and replaced')
         return replace
@@ -170,7 +170,7 @@ class Config(Settings):
     @model_validator(mode="after")
     def _label_has_one_role(self) -> Self:
         others = [*self.drop, *self.protected, *self.key, *filter(None, [self.weight])]
-        if self.label and name_key(self.label) in map(name_key, others):
+        if self.label and normalise_name(self.label) in map(normalise_name, others):
             raise ValueError(
                 f'the label "{self.label}" cannot be dropped, protected, a key or a weight'
             )

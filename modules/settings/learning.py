@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import AliasChoices, Field, PositiveFloat, PositiveInt, model_validator
 
 from .base import Settings
 
@@ -32,7 +32,7 @@ class ModelSettings(Settings):
     """Units in each hidden layer."""
     depth: PositiveInt | None = None
     """Hidden layers."""
-    members: PositiveInt | None = None
+    heads: PositiveInt | None = Field(None, validation_alias=AliasChoices("heads", "members"))
     """Heads of each network, with embeddings of their own. They share its hidden layers."""
     embedding: PositiveInt = 6
     """Numbers that stand for each feature."""

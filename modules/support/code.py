@@ -17,29 +17,29 @@ PACKAGE = Path(__file__).parents[2]
 FOLDERS = [PACKAGE / "components", PACKAGE / "modules"]  # All that a step runs.
 
 
-def code_version(entries: Iterable[Path]) -> str:
+def hash_code(entries: Iterable[Path]) -> str:
     """A digest of a user's files, of those that they import, of tabrail and of its libraries."""
     own = [path for path in entries if not any(map(path.is_relative_to, FOLDERS))]
-    return digest(*sorted(own_files(own).values()), _installed_version())
+    return digest(*sorted(collect_own_files(own).values()), _hash_installed_code())
 
 
 @functools.cache
-def _installed_version() -> str:
+def _hash_installed_code() -> str:
     sources = (path.read_bytes() for folder in FOLDERS for path in folder.rglob("*.py"))
     return digest(*sorted(sources), *map(metadata.version, LIBRARIES))
 
 
-def own_files(entries: Iterable[Path]) -> dict[Path, bytes]:
+def collect_own_files(entries: Iterable[Path]) -> dict[Path, bytes]:
     seen: dict[Path, bytes] = {}
     waiting = list(entries)
     while waiting:
         if (path := waiting.pop()) not in seen:
             seen[path] = path.read_bytes()
-            waiting += _imported(path, seen[path])
+            waiting += _find_imported_files(path, seen[path])
     return seen
 
 
-def source_of(import_path: str) -> Path:
+def find_source(import_path: str) -> Path:
     """The file that holds `package.module.name`, found without running it."""
     parts = import_path.replace(":", ".").split(".")
     for length in range(len(parts) - 1, 0, -1):
@@ -54,17 +54,17 @@ def source_of(import_path: str) -> Path:
     )
 
 
-def _imported(path: Path, source: bytes) -> Iterator[Path]:
+def _find_imported_files(path: Path, source: bytes) -> Iterator[Path]:
     """Yields the files that a file imports, except those of installed libraries."""
     own = [folder for folder in sys.path if not folder.startswith((sys.prefix, sys.base_prefix))]
-    for level, name in _import_names(source, path):
+    for level, name in _list_import_names(source, path):
         for root in [path.parents[level - 1]] if level else own:
             stem = os.path.join(root, *filter(None, name.split(".")))  # Path would be much slower.
             yield from map(Path, filter(os.path.isfile, [f"{stem}.py", f"{stem}/__init__.py"]))
 
 
 @functools.lru_cache(maxsize=512)
-def _import_names(source: bytes, path: Path) -> list[tuple[int, str]]:
+def _list_import_names(source: bytes, path: Path) -> list[tuple[int, str]]:
     names: list[tuple[int, str]] = []
     try:
         statements = ast.parse(source).body

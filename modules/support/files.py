@@ -50,7 +50,7 @@ def open_arrow(path: object) -> pa.NativeFile:
         return pa.OSFile(str(file))
     opened: Any = file.open("rb")
     if getattr(opened, "details", {}).get("contentEncoding") == "gzip":
-        return pa.OSFile(_download_unpacked(str(file), str(stamp(str(file)))))
+        return pa.OSFile(_download_unpacked(str(file), str(read_stamp(str(file)))))
     return pa.PythonFile(opened, "r")
 
 
@@ -73,7 +73,7 @@ def create(path: object) -> IO[bytes]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
+def write_atomically(path: Path) -> Iterator[IO[bytes]]:
     """A file that appears whole or not at all."""
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
@@ -89,11 +89,13 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 def write(path: Path, content: str | bytes) -> None:
     data = content.encode() if isinstance(content, str) else content
-    with create(path) if is_remote(path) else replacing(path) as file:  # An object appears whole.
+    with (
+        create(path) if is_remote(path) else write_atomically(path) as file
+    ):  # An object appears whole.
         file.write(data)
 
 
-def children(folder: Path) -> list[Path]:
+def list_children(folder: Path) -> list[Path]:
     """Lists a folder, which may be absent: an object store can drop an empty one at any time."""
     try:
         return list(folder.iterdir())
@@ -111,7 +113,7 @@ def copy(source: Path, target: Path, last: str = "") -> None:
 
 
 @contextmanager
-def uploading(folder: object) -> Iterator[str]:
+def upload_afterwards(folder: object) -> Iterator[str]:
     """A local folder whose files end up in `folder`. TensorFlow cannot write to S3."""
     if not is_remote(folder):
         yield str(folder)
@@ -121,7 +123,7 @@ def uploading(folder: object) -> Iterator[str]:
         copy(Path(local), Path(folder))
 
 
-def downloaded(folder: object, owner: object) -> str:
+def download_folder(folder: object, owner: object) -> str:
     """The folder or, if it is remote, a local copy that lasts as long as `owner` does."""
     if not is_remote(folder):
         return str(folder)
@@ -145,7 +147,7 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def stamp(path: str) -> object:
+def read_stamp(path: str) -> object:
     """Changes whenever the file is written to or replaced."""
     if is_remote(file := Path(path)):
         return file.fs.ukey(file.path)

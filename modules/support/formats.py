@@ -13,7 +13,7 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from ..errors import InputError
-from .files import Path, children
+from .files import Path, list_children
 
 FORMAT = 2
 EARLY_READING = {"code_page": "cp1252", "quote": '"'}
@@ -45,7 +45,9 @@ def _migrate_state(state: Record, path: Path) -> None:
         return
     if state.get("contract", {}).get("label"):
         state["reading"] = EARLY_READING
-    versions = [folder for folder in children(path.parent / "releases") if folder.name.isdecimal()]
+    versions = [
+        folder for folder in list_children(path.parent / "releases") if folder.name.isdecimal()
+    ]
     for folder in sorted(versions, key=lambda folder: int(folder.name)):
         if (folder / "release.json").exists():
             model = json.loads((folder / "release.json").read_bytes())["model_uri"]

@@ -42,7 +42,7 @@ def patch_beam() -> Iterator[None]:
         StateSampler.__init__.__defaults__ = defaults
 
 
-def column_arrays(frame: Any) -> Iterable[Any]:
+def get_column_arrays(frame: Any) -> Iterable[Any]:
     """Returns the arrays behind a DataFrame's columns.
 
     A Series for each column would cost more than a whole augmentation of a small batch.
@@ -50,7 +50,7 @@ def column_arrays(frame: Any) -> Iterable[Any]:
     return frame._iter_column_arrays()
 
 
-def frame_like(frame: Any, arrays: list[Any]) -> Any:
+def build_frame_like(frame: Any, arrays: list[Any]) -> Any:
     """Builds a DataFrame from arrays, with the columns and the index of another.
 
     The public constructor would check and copy each array again.
@@ -59,7 +59,7 @@ def frame_like(frame: Any, arrays: list[Any]) -> Any:
 
 
 @functools.cache
-def tfdv_validation() -> Any:
+def load_tfdv_validator() -> Any:
     """Loads TFDV's C++ validator alone. The package around it imports Beam and TensorFlow."""
     name = "tensorflow_data_validation.pywrap.tensorflow_data_validation_extension"
     if name not in sys.modules:

@@ -31,7 +31,7 @@ class Beam:
 
         # Beam's default runner would download Prism. Workers in memory are threads, which Arrow
         # and TensorFlow keep busy. The user's own flags come last, and win.
-        local = ["--runner=FnApiRunner", f"--direct_num_workers={_threads(pieces)}"]
+        local = ["--runner=FnApiRunner", f"--direct_num_workers={_count_threads(pieces)}"]
         flags = [*local, "--no_pipeline_type_check", *self.args]
         with patch_beam(), beam.Pipeline(options=PipelineOptions(flags)) as pipeline:
             yield pipeline
@@ -56,11 +56,11 @@ class Beam:
             _ = (
                 pipeline  # `beam.Create` would deal the tasks out too, in twice the time.
                 | beam.Impulse()
-                | beam.FlatMap(_numbered, tasks)
+                | beam.FlatMap(_number_tasks, tasks)
                 | beam.GroupByKey()
                 | name >> beam.Map(_attempt, pickle.dumps(work))
             )
-        return _folded(map(_taken, paths), merge)
+        return _fold_results(map(_take_result, paths), merge)
 
 
 class Threads(Beam):
@@ -73,19 +73,21 @@ class Threads(Beam):
         work: Callable[[Piece], Result],
         merge: Callable[[list[Result]], Result],
     ) -> Result:
-        with ThreadPoolExecutor(_threads(len(pieces))) as pool:
-            return _folded(pool.map(work, pieces), merge)
+        with ThreadPoolExecutor(_count_threads(len(pieces))) as pool:
+            return _fold_results(pool.map(work, pieces), merge)
 
 
-def _threads(pieces: int) -> int:
+def _count_threads(pieces: int) -> int:
     return min(count_cpus(), pieces, MOST_THREADS)
 
 
-def _folded[Result](results: Iterable[Result], merge: Callable[[list[Result]], Result]) -> Result:
+def _fold_results[Result](
+    results: Iterable[Result], merge: Callable[[list[Result]], Result]
+) -> Result:
     return functools.reduce(lambda *two: merge(list(two)), results)
 
 
-def _numbered(_: bytes, tasks: list[bytes]) -> Iterable[tuple[int, bytes]]:
+def _number_tasks(_: bytes, tasks: list[bytes]) -> Iterable[tuple[int, bytes]]:
     return enumerate(tasks)
 
 
@@ -99,7 +101,7 @@ def _attempt(grouped: tuple[int, Iterable[bytes]], work: bytes) -> None:
         pickle.dump(result, file, pickle.HIGHEST_PROTOCOL)
 
 
-def _taken(path: files.Path) -> Any:
+def _take_result(path: files.Path) -> Any:
     with path.open("rb") as file:
         result = pickle.load(file)
     path.unlink()

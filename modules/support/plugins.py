@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from .code import own_files, source_of
+from .code import collect_own_files, find_source
 
 _loaded: dict[Path, bytes] = {}
 
@@ -23,7 +23,7 @@ def load(path: str) -> Any:
 
 def _forget_edited(path: str) -> None:
     """Unloads code that was edited since its import, so that a notebook runs the new code."""
-    sources = own_files([source_of(path)])
+    sources = collect_own_files([find_source(path)])
     if any(_loaded.get(file, source) != source for file, source in sources.items()):
         for name, module in list(sys.modules.items()):
             file = Path(getattr(module, "__dict__", {}).get("__file__") or "")

@@ -5,18 +5,18 @@ import string
 from collections.abc import Iterator
 
 from ..dataset.table import Class, Label
-from ..errors import quoted
+from ..errors import quote_values
 from ..settings.gates import CheckSettings
 from .findings import ACCEPT, Finding
 
 
-def class_faults(old: Label, new: Label, limits: CheckSettings) -> Iterator[Finding]:
+def find_class_faults(old: Label, new: Label, limits: CheckSettings) -> Iterator[Finding]:
     before = {item.value: item for item in old.classes}
     after = {item.value: item for item in new.classes + new.strays}
     gained = [item for value, item in after.items() if value not in before]
     lost = [item for value, item in before.items() if value not in after]
     old_rows, new_rows = (sum(item.rows for item in side.values()) for side in (before, after))
-    expected = f"the classes {quoted(old.class_names)}"
+    expected = f"the classes {quote_values(old.class_names)}"
 
     for items, rows in (gained, new_rows), (lost, old_rows):
         if not items:
@@ -34,7 +34,7 @@ def class_faults(old: Label, new: Label, limits: CheckSettings) -> Iterator[Find
         )
         if items is lost:
             finding.found = f"no rows of {len(lost)} of them"
-        elif respelled := _respelled(gained, old.classes):
+        elif respelled := _find_respellings(gained, old.classes):
             stops = all(spelled == f"{name}." for spelled, name in respelled.items())
             how = "a full stop at the end" if stops else "other punctuation"
             mapping = json.dumps({new.name: respelled}, ensure_ascii=False)
@@ -46,7 +46,7 @@ def class_faults(old: Label, new: Label, limits: CheckSettings) -> Iterator[Find
         yield finding
 
 
-def _respelled(gained: list[Class], known: list[Class]) -> dict[str, str]:
+def _find_respellings(gained: list[Class], known: list[Class]) -> dict[str, str]:
     """Each new class as a known one, if all differ only in closing punctuation."""
     bare = {str(item.value).rstrip(string.punctuation): item.name for item in known}
     pairs = {item.name: bare.get(str(item.value).rstrip(string.punctuation), "") for item in gained}

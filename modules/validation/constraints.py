@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2
 
-from ..dataset.canonical import shown
+from ..dataset.canonical import format_value
 from ..dataset.table import Table
 from .findings import ACCEPT, Finding
 
@@ -35,10 +35,12 @@ def describe_anomaly(
     if reason.type in TOO_LOW + TOO_HIGH:
         sign, bound = (1, bounds.max) if reason.type in TOO_HIGH else (-1, bounds.min)
         beyond = [value for value in summary.percentiles[::-sign] if sign * (value - bound) > 0]
-        written = shown(bound, kind) if bound % 1 == 0 else f"{bound:.7g}"  # It is a float32.
+        written = (
+            format_value(bound, kind) if bound % 1 == 0 else f"{bound:.7g}"
+        )  # It is a float32.
         finding.expected = f"at {'most' if sign > 0 else 'least'} {written}"
         if beyond:
-            finding.examples = [shown(value, kind) for value in dict.fromkeys(beyond)][:5]
+            finding.examples = [format_value(value, kind) for value in dict.fromkeys(beyond)][:5]
             finding.found = f"values {'up' if sign > 0 else 'down'} to {finding.examples[0]}"
     elif reason.type == Anomaly.ENUM_TYPE_UNEXPECTED_STRING_VALUES:
         limits = feature.distribution_constraints

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from tensorflow_metadata.proto.v0.statistics_pb2 import FeatureNameStatistics, Histogram
 
-from ..dataset.canonical import floats
+from ..dataset.canonical import as_floats
 from ..dataset.profile import Profile
 from ..dataset.sketches import QuantileSketch
 from .described import FINE
@@ -35,7 +35,7 @@ class FeatureStatistics:
             present, kind = pc.binary_length(present), FeatureNameStatistics.STRING
         elif pa.types.is_integer(column.type):
             kind = FeatureNameStatistics.INT
-        values = floats(present)
+        values = as_floats(present)
         mean = float(values.sum()) / max(len(values), 1)
         profile = Profile.of(column, distinct_numbers=False)
         return cls(kind, profile, mean, float(np.square(values - mean).sum()))

@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import BaseModel, computed_field
 
-from ..errors import quoted
-from ..reading.columns import for_column
+from ..errors import quote_values
+from ..reading.columns import get_for_column
 from ..reading.partitions import find_root
 from ..settings.gates import CheckSettings, Severity, ValidationSettings
 from ..support import files
@@ -36,13 +36,13 @@ class Finding(BaseModel):
         subject = f'Column "{self.column}"' if self.column else "The data"
         if self.files:
             folder = find_root(self.files) if self.folder is None else self.folder
-            subject += f" in {quoted((p.removeprefix(folder) for p in self.files), most=3)}"
+            subject += f" in {quote_values((p.removeprefix(folder) for p in self.files), most=3)}"
         return f"{subject}: expected {self.expected}, found {self.found}."
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def message(self) -> str:
-        examples = f" Examples: {quoted(self.examples)}." if self.examples else ""
+        examples = f" Examples: {quote_values(self.examples)}." if self.examples else ""
         return f"{self.summary}{examples} {self.next_step}"
 
 
@@ -71,19 +71,19 @@ class Findings(BaseModel):
         return [f for f in self.blocking if f.check in MISLEADING]
 
 
-def settings_for(column: str | None, settings: ValidationSettings) -> CheckSettings:
+def resolve_check_settings(column: str | None, settings: ValidationSettings) -> CheckSettings:
     """The general settings, overlaid with the column's own."""
-    if own := for_column(settings.columns, column or ""):
+    if own := get_for_column(settings.columns, column or ""):
         severity = settings.severity | own.severity
         return settings.overlaid(own).model_copy(update={"severity": severity})
     return settings
 
 
-def graded(findings: list[Finding], settings: ValidationSettings) -> Findings:
+def grade_findings(findings: list[Finding], settings: ValidationSettings) -> Findings:
     """Gives each finding its severity, drops the ignored ones, and puts the blocking ones first."""
     for finding in findings:
         default = "report" if finding.check in ONLY_REPORTED else finding.severity
-        severities: dict = settings_for(finding.column, settings).severity
+        severities: dict = resolve_check_settings(finding.column, settings).severity
         finding.severity = severities.get(finding.check, default)
     kept = [finding for finding in findings if finding.severity != "ignore"]
     return Findings(findings=sorted(kept, key=lambda finding: finding.severity != "stop"))

@@ -8,21 +8,28 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 
 from ..dataset.roles import DROPPED, NOT_IN_SCHEMA
 from ..dataset.table import Table
-from ..errors import did_you_mean, paired
+from ..errors import match_names, suggest_name
 from ..settings.config import Config
 from ..settings.gates import ValidationSettings
 from . import learnable
-from .anomalies import domains, schema_faults
+from .column_checks import find_zone_faults, list_examples
 from .described import Described, Statistics
-from .faults import examples, zone_faults
-from .findings import ACCEPT, ONLY_REPORTED, Finding, Findings, graded
+from .findings import ACCEPT, ONLY_REPORTED, Finding, Findings, grade_findings
 from .history import History, Usual
 from .leaks import ACCEPTED_TAG, find_leaks
-from .new_rows import last_file, lost_files, new_parts, odd_files, table_of, value_faults
-from .schema_file import active, column_of
-from .schemas import SERVING, TRAINING
-from .statistics import statistics_of
-from .zero_days import zero_days
+from .new_rows import (
+    describe_rows,
+    find_lost_files,
+    find_odd_files,
+    find_value_faults,
+    sample_last_file,
+    sample_new_rows,
+)
+from .schema_file import as_column, list_active_features
+from .schema_inference import SERVING, TRAINING
+from .statistics import compute_sample_statistics
+from .tfdv_checks import find_schema_faults, list_domains
+from .zero_days import find_zero_days
 
 MOST_FILES_FOR_LEAKS = 12
 
@@ -43,19 +50,19 @@ def check_training_data(
     `reference` is the data of the version in service, `served`, unless other data was accepted.
     """
     table, settings = data.table, config.validation
-    findings = list(learnable.obstacles(table, settings)) if table.label else []
+    findings = list(learnable.find_obstacles(table, settings)) if table.label else []
     if all(table.rows.values()):
         findings += compare(
             data, schema, reference, settings, other_splits=other_splits, not_needed=config.drop
         )
-    if table.label and not graded(findings, settings).blocking:
+    if table.label and not grade_findings(findings, settings).blocking:
         findings += [
             *check_for_leaks(data, sample, schema, served, config),
-            *learnable.typos(table),
+            *learnable.find_typos(table),
         ]
-        findings += [] if reference else odd_files(data, settings)
-    findings += lost_files(table, served.table) if served else []
-    return graded(findings, settings)
+        findings += [] if reference else find_odd_files(data, settings)
+    findings += find_lost_files(table, served.table) if served else []
+    return grade_findings(findings, settings)
 
 
 def check_for_leaks(
@@ -68,7 +75,9 @@ def check_for_leaks(
     """Looks at a sample of all rows, if there is one, and then at the new files by themselves."""
     accepted = {item.name for item in schema.feature if ACCEPTED_TAG in item.annotation.tag}
     parts: list[tuple[list[str], Any]] = [([], sample)] if sample is not None else []
-    parts += new_parts(data, served)[-MOST_FILES_FOR_LEAKS:] if served else last_file(data)
+    parts += (
+        sample_new_rows(data, served)[-MOST_FILES_FOR_LEAKS:] if served else sample_last_file(data)
+    )
     found: dict[str | None, Finding] = {}
     for paths, rows in parts:
         for finding in find_leaks(data.table, rows, config, accepted):
@@ -93,27 +102,29 @@ def compare(
     Without a label, it is serving data.
     """
     table = data.table
-    spared = paired(not_needed, [feature.name for feature in schema.feature])
-    findings = list(_shape_faults(table, schema, set(spared.values())))
-    findings += learnable.odd_labels(table, reference.table if reference else None)
-    findings += learnable.wild_dates(table, reference.table if reference else None)
-    findings += zone_faults(reference.table, table) if reference else []
+    spared = match_names(not_needed, [feature.name for feature in schema.feature])
+    findings = list(_find_shape_faults(table, schema, set(spared.values())))
+    findings += learnable.report_odd_labels(table, reference.table if reference else None)
+    findings += learnable.report_wild_dates(table, reference.table if reference else None)
+    findings += find_zone_faults(reference.table, table) if reference else []
     whole = _judge(data, schema, reference, settings)
     for statistics in other_splits:
         failed = {finding.column for finding in whole if finding.check == "schema"}
         more = _judge(Described(table, statistics), schema, None, settings)
         whole += [finding for finding in more if finding.column not in {*failed, None}]
-    parts = new_parts(data, reference) if reference else []
+    parts = sample_new_rows(data, reference) if reference else []
     if not (reference and parts):
         return findings + whole
-    findings += zero_days(parts, table, reference)
+    findings += find_zero_days(parts, table, reference)
     (paths, rows), located = parts[0], dict[tuple, Finding]()
-    together = Described(own := table_of(rows, table), statistics_of(rows, table))
-    last = table_of(parts[-1][1], table) if len(parts) > 1 else own
-    usual, known = History.like(reference, last.summaries).usual, domains(schema)
+    together = Described(own := describe_rows(rows, table), compute_sample_statistics(rows, table))
+    last = describe_rows(parts[-1][1], table) if len(parts) > 1 else own
+    usual, known = History.like(reference, last.summaries).usual, list_domains(schema)
     for (path,), rows in parts[1:]:
-        faults = value_faults(reference.table, table_of(rows, table), known, settings, usual)
-        for finding in graded(list(faults), settings).blocking:
+        faults = find_value_faults(
+            reference.table, describe_rows(rows, table), known, settings, usual
+        )
+        for finding in grade_findings(list(faults), settings).blocking:
             located.setdefault((finding.check, finding.column), finding).files.append(path)
     new = _judge(together, schema, reference, settings, usual)
     for finding in [
@@ -140,36 +151,38 @@ def _judge(
     rows = max(summary.rows for summary in table.summaries.values())
     usual = usual or partial(History.like(reference, table.summaries).usual_for, rows)
     findings = (
-        list(value_faults(reference.table, table, domains(schema), settings, usual))
+        list(find_value_faults(reference.table, table, list_domains(schema), settings, usual))
         if reference
         else []
     )
-    kinds = {feature.name: column_of(feature).kind for feature in active(schema)}
+    kinds = {feature.name: as_column(feature).kind for feature in list_active_features(schema)}
     names = [
         n
         for n, kind in table.kinds.items()
         if kinds.get(n) == kind and table.left_out.get(n) != DROPPED
     ]
     explained = {item.column for item in findings if item.check != "new_categories"}
-    found = schema_faults(schema, data, reference, names, _environment(table), settings, usual)
+    found = find_schema_faults(
+        schema, data, reference, names, _choose_environment(table), settings, usual
+    )
     return findings + [f for f in found if f.check == "schema" or f.column not in explained]
 
 
-def _environment(table: Table) -> str:
+def _choose_environment(table: Table) -> str:
     return TRAINING if table.label else SERVING
 
 
-def _shape_faults(
+def _find_shape_faults(
     table: Table, schema: schema_pb2.Schema, not_needed: set[str]
 ) -> Iterator[Finding]:
-    environment = _environment(table)
+    environment = _choose_environment(table)
     listed = {feature.name for feature in schema.feature}
     new = [n for n, why in table.left_out.items() if why == NOT_IN_SCHEMA and n not in listed]
-    for feature in active(schema):
+    for feature in list_active_features(schema):
         here = environment in (feature.in_environment or [environment])
         needed = here and environment not in feature.not_in_environment
         if needed and feature.name not in table.kinds and feature.name not in not_needed:
-            hint = did_you_mean(feature.name, new)
+            hint = suggest_name(feature.name, new)
             yield Finding(
                 check="lost_column",
                 column=feature.name,
@@ -192,6 +205,6 @@ def _shape_faults(
             column=name,
             expected="only the schema's columns",
             found="this new one",
-            examples=examples(table.summaries[name], table.kinds[name]),
+            examples=list_examples(table.summaries[name], table.kinds[name]),
             next_step="The model leaves it out until you run `tabrail schema accept`.",
         )

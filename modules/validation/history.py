@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from ..dataset.canonical import floats
+from ..dataset.canonical import as_floats
 from ..dataset.file_sample import OF_FILE
-from ..dataset.labels import class_indices
+from ..dataset.labels import index_classes
 from ..dataset.profile import Profile
 from ..dataset.table import Summary, Table
 from . import measures
@@ -46,7 +46,7 @@ class History:
         periods: Sequence[pa.RecordBatch] = (),
     ) -> None:
         self.table, self.parts, self.file_count = table, [*files, *periods], len(files)
-        self.summaries, self.strayed = cache(self._summaries), cache(self._strayed)
+        self.summaries, self.strayed = cache(self._summarise_parts), cache(self._measure_strays)
         self._parts_with = cache(self._count_parts)
 
     @classmethod
@@ -59,7 +59,7 @@ class History:
         for name in [n for n in table.usable if table.kinds[n] == "datetime" and n in new][:1]:
             if len(files) < ENOUGH_FILES and new[name].percentiles:
                 length = np.ptp(new[name].percentiles)
-                periods = _periods(reference.sample.part(OF_FILE), name, length)
+                periods = _cut_into_periods(reference.sample.part(OF_FILE), name, length)
         chosen = files[:: -(1 + len(files) // MOST_FILES)] if len(files) > 1 else []
         return cls(table, chosen, periods)
 
@@ -80,7 +80,7 @@ class History:
         """The whole but one part. For numbers, the whole will do unless the part has moved."""
         assert self.table
         whole, own = self.table.summaries[name], self.summaries(name)[part]
-        if whole.percentiles and measures.unit_factor(whole, own, 1) > 1.25:
+        if whole.percentiles and measures.measure_unit_factor(whole, own, 1) > 1.25:
             most = 1 + 5000 // len(self.parts)
             others = [rows[name][:most] for n, rows in enumerate(self.parts) if n != part]
             return Profile.of(pa.concat_arrays(others)).summary()
@@ -98,10 +98,10 @@ class History:
         found, cut = self.summaries(name), self.file_count
         return Counter(v for part in (found[:cut] if files else found[cut:]) for v in part.values)
 
-    def _summaries(self, name: str) -> list[Summary]:
+    def _summarise_parts(self, name: str) -> list[Summary]:
         return [Profile.of(part[name]).summary() for part in self.parts]
 
-    def _strayed(self, name: str) -> list[Usual]:
+    def _measure_strays(self, name: str) -> list[Usual]:
         if not (self.table and self.parts and name in self.table.kinds):
             return []
         whole, label, result = self.table.summaries[name], self.table.target, []
@@ -109,7 +109,7 @@ class History:
             lost = 0.0
             if name == label.name and label.classes:
                 counts = np.bincount(
-                    class_indices(self.parts[place][name], label) + 1,
+                    index_classes(self.parts[place][name], label) + 1,
                     minlength=len(label.classes) + 1,
                 )
                 lost = any(
@@ -120,24 +120,24 @@ class History:
                 Usual(
                     missing=own.missing_share
                     - whole.missing_share
-                    - measures.missing_noise(whole, own) / 2,
+                    - measures.estimate_missing_noise(whole, own) / 2,
                     emptied=not own.present and whole.missing_share**own.rows < 1e-3,
                     constant=own.top_share >= 0.98 and whole.top_share ** (own.present - 1) < 1e-2,
-                    factor=measures.unit_factor(whole, own, 1),
+                    factor=measures.measure_unit_factor(whole, own, 1),
                     flipped=measures.is_flipped(whole, own),
-                    unknown=measures.unknown_excess(self.rest(name, place), own)
+                    unknown=measures.measure_unknown_excess(self.rest(name, place), own)
                     if whole.values
                     else 0,
-                    distance=measures.excess_distance(whole, own),
+                    distance=measures.measure_excess_distance(whole, own),
                     lost_class=lost,
                 )
             )
         return result
 
 
-def _periods(rows: pa.RecordBatch, name: str, length: float) -> list[pa.RecordBatch]:
+def _cut_into_periods(rows: pa.RecordBatch, name: str, length: float) -> list[pa.RecordBatch]:
     """Cuts rows into periods of at least a day, and picks some, if there are three or more."""
-    times, length = floats(rows[name]), max(length, 86_400)
+    times, length = as_floats(rows[name]), max(length, 86_400)
     periods = np.floor((times - np.nanmin(times, initial=np.inf) // 86_400 * 86_400) / length)
     found = np.unique(periods[np.isfinite(periods)])
     chosen = found[:: 1 + len(found) // MOST_PERIODS]

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..dataset.association import explained_share
-from ..dataset.canonical import floats, hashes, row_hashes, shown
-from ..dataset.labels import targets
+from ..dataset.association import measure_explained_share
+from ..dataset.canonical import as_floats, format_value, hash_cells, hash_rows
+from ..dataset.labels import encode_targets
 from ..dataset.table import Table
-from ..errors import paired
+from ..errors import match_names
 from ..settings.config import Config
-from .findings import Finding, settings_for
+from .findings import Finding, resolve_check_settings
 
 ACCEPTED_TAG = "known_at_prediction"  # In the schema, on a column that only looks like a leak.
 LEAST_ROWS = 50
@@ -34,14 +34,14 @@ def find_leaks(
     table: Table, sample: pa.RecordBatch, config: Config, accepted: Collection[str]
 ) -> Iterator[Finding]:
     """Stops for a leak, and only reports a column that is merely a strong predictor."""
-    aside = paired([config.weight or "", *config.protected], table.kinds).values()
+    aside = match_names([config.weight or "", *config.protected], table.kinds).values()
     names = [name for name in table.usable if name not in {*aside, *accepted, table.time_axis}]
     label, rows = table.target, _without_copies(sample, table)
     if label.classes:
-        rows = rows.filter(targets(rows[label.name], label) >= 0)
+        rows = rows.filter(encode_targets(rows[label.name], label) >= 0)
     if len(rows) < LEAST_ROWS:
         return
-    truth = targets(rows[label.name], label)
+    truth = encode_targets(rows[label.name], label)
     columns = [_Column(name, rows[name], _number_values(rows[name])) for name in names]
     shares = [_measure_strength(own.groups, own.cells, truth, table) for own in columns]
     runner_up = max(sorted(shares)[:-1], default=0)
@@ -51,7 +51,7 @@ def find_leaks(
             yield _describe(column, f"alone, it removes {share:.0%} of the error", table)
         elif how := _find_partial_leak(column, truth, table):
             yield _describe(column, how, table)
-        elif share >= settings_for(column.name, config.validation).label_leak:
+        elif share >= resolve_check_settings(column.name, config.validation).label_leak:
             yield Finding(
                 check="label_leak",
                 column=column.name,
@@ -80,7 +80,7 @@ def _without_copies(rows: pa.RecordBatch, table: Table) -> pa.RecordBatch:
     """
     is_grouped = table.split and table.split.by == "group"
     names = list(table.split.columns) if table.split and is_grouped else table.usable
-    keys = row_hashes(rows, [*names, table.target.name])
+    keys = hash_rows(rows, [*names, table.target.name])
     distinct = np.unique(keys, return_index=True)[1]  # In an order that says nothing of the label.
     return rows.take(
         distinct if len(distinct) >= LEAST_ROWS else np.random.default_rng(0).permutation(len(keys))
@@ -88,7 +88,7 @@ def _without_copies(rows: pa.RecordBatch, table: Table) -> pa.RecordBatch:
 
 
 def _number_values(cells: pa.Array) -> np.ndarray:
-    values = hashes(cells) if pa.types.is_string(cells.type) else floats(cells)
+    values = hash_cells(cells) if pa.types.is_string(cells.type) else as_floats(cells)
     return np.unique(values, return_inverse=True)[1]
 
 
@@ -105,7 +105,7 @@ def _measure_strength(
         ordered = np.sort(truth)
         truth = (ordered.searchsorted(truth) + ordered.searchsorted(truth, "right")) / 2
     if count <= max(FEW_VALUES, 3 * len(table.target.classes)):
-        share = explained_share(groups, truth, numeric)
+        share = measure_explained_share(groups, truth, numeric)
     elif pa.types.is_string(cells.type):
         return 0.0  # It names a customer or the like, whose rows may well share their label.
     else:
@@ -132,7 +132,7 @@ def _find_partial_leak(column: _Column, truth: np.ndarray, table: Table) -> str 
     parts = {"is missing": is_missing, "is filled in": ~is_missing}
     if not is_text and len(counts) > 5 and counts[usual] > 0.2 * len(truth):
         value = column.cells[int(np.argmax(column.groups == usual))].as_py()
-        parts[f"is not {shown(value, table.kinds[column.name])}"] = column.groups != usual
+        parts[f"is not {format_value(value, table.kinds[column.name])}"] = column.groups != usual
     for where, part in parts.items():
         for name, is_class in _list_classes(truth, part, table):
             if _is_settled(is_class, part):
@@ -146,7 +146,7 @@ def _find_partial_leak(column: _Column, truth: np.ndarray, table: Table) -> str 
         purity = np.bincount(column.groups, truth == rarer) / counts
         part = ((purity >= 1 - MOST_EXCEPTIONS) & (counts >= 10))[column.groups]
         if np.mean(truth == rarer) <= 1 / 3 and _is_settled(truth == rarer, part):
-            value = shown(column.cells[int(part.argmax())].as_py(), table.kinds[column.name])
+            value = format_value(column.cells[int(part.argmax())].as_py(), table.kinds[column.name])
             if is_text or len(counts) <= 3:  # The far end of a measurement may be honestly pure.
                 return f'where it is "{value}", the label is "{label.class_names[rarer]}"'
     return None
@@ -165,8 +165,8 @@ def _list_classes(
     values, counts = np.unique(truth, return_counts=True)
     if counts.max() >= 0.1 * len(truth):
         usual = values[counts.argmax()]
-        yield shown(usual, "number"), truth == usual
-        yield f"never {shown(usual, 'number')}", truth != usual
+        yield format_value(usual, "number"), truth == usual
+        yield f"never {format_value(usual, 'number')}", truth != usual
 
 
 def _is_settled(is_class: np.ndarray, part: np.ndarray) -> bool:

@@ -5,10 +5,10 @@ import math
 import re
 from collections.abc import Iterator
 
-from ..dataset.canonical import shown
+from ..dataset.canonical import format_value
 from ..dataset.table import Table
 from ..settings.gates import ValidationSettings
-from .faults import examples
+from .column_checks import list_examples
 from .findings import Finding
 
 KEYS = {
@@ -18,11 +18,11 @@ KEYS = {
 }
 
 
-def obstacles(table: Table, settings: ValidationSettings) -> Iterator[Finding]:
+def find_obstacles(table: Table, settings: ValidationSettings) -> Iterator[Finding]:
     label, rows = table.target, sum(table.rows.values())
 
     def finding(column: str | None, expected: str, found: str, next_step: str) -> Finding:
-        cells = examples(table.summaries[column]) if column else []
+        cells = list_examples(table.summaries[column]) if column else []
         texts: dict = {"expected": expected, "found": found, "next_step": next_step}
         return Finding(check="not_learnable", column=column, examples=cells, **texts)
 
@@ -41,7 +41,7 @@ def obstacles(table: Table, settings: ValidationSettings) -> Iterator[Finding]:
         yield finding(None, "a column to learn from", found, "Add columns.")
 
 
-def odd_labels(table: Table, reference: Table | None) -> Iterator[Finding]:
+def report_odd_labels(table: Table, reference: Table | None) -> Iterator[Finding]:
     """Reports labels that would outweigh all others in a squared loss, unless accepted."""
     label = table.label.name if table.label else ""
     known = (
@@ -71,7 +71,7 @@ def odd_labels(table: Table, reference: Table | None) -> Iterator[Finding]:
             )
 
 
-def wild_dates(table: Table, reference: Table | None) -> Iterator[Finding]:
+def report_wild_dates(table: Table, reference: Table | None) -> Iterator[Finding]:
     """Reports dates far from the others that the rows are split by, unless accepted."""
     name = table.time_axis or (reference and reference.time_axis) or ""
     known = reference.summaries[name].percentiles if reference and name in reference.kinds else []
@@ -81,7 +81,7 @@ def wild_dates(table: Table, reference: Table | None) -> Iterator[Finding]:
         if not (known and known[0] <= c.value <= known[-1])
     ]
     if found:
-        cells = [f"{shown(cell.value, table.kinds[name])} at {cell.place}" for cell in found]
+        cells = [f"{format_value(cell.value, table.kinds[name])} at {cell.place}" for cell in found]
         yield Finding(
             check="wild_date",
             column=name,
@@ -93,7 +93,7 @@ def wild_dates(table: Table, reference: Table | None) -> Iterator[Finding]:
         )
 
 
-def typos(table: Table) -> Iterator[Finding]:
+def find_typos(table: Table) -> Iterator[Finding]:
     """Reports rare spellings that are close to a common one. They are never merged."""
     for name in [*table.usable, table.target.name]:
         counts = {v: n for v, n in table.summaries[name].values.items() if len(v) >= 5}

@@ -13,30 +13,30 @@ COMMON_FACTORS = np.array([2.2046, 2.54, 3.2808, 10, 12, 24, 60, 100, 1000, 1024
 QUARTILES = np.array([25, 50, 75])
 
 
-def allowance(old_rows: int, new_rows: int) -> float:
+def allow_for_chance(old_rows: int, new_rows: int) -> float:
     """A distance between two samples of one distribution that is passed 1 time in 10,000."""
     return 2.2 * math.sqrt(1 / max(old_rows, 1) + 1 / max(new_rows, 1))
 
 
-def missing_noise(old: Summary, new: Summary) -> float:
+def estimate_missing_noise(old: Summary, new: Summary) -> float:
     share = old.missing_share
     return 4 * math.sqrt(max(share * (1 - share), 1 / new.rows) * (1 / old.rows + 1 / new.rows))
 
 
 def is_flipped(old: Summary, new: Summary) -> bool:
     """Whether nearly all values have changed their sign."""
-    if allowance(old.nonzero, new.nonzero) > 0.49:
+    if allow_for_chance(old.nonzero, new.nonzero) > 0.49:
         return False
     signs = np.sign([*old.percentiles[5:96:90], *new.percentiles[5:96:90]])
     return bool(signs[0] == signs[1] == -signs[2] == -signs[3] != 0)
 
 
-def unit_factor(old: Summary, new: Summary, surely: float) -> float:
+def measure_unit_factor(old: Summary, new: Summary, surely: float) -> float:
     """The least factor, up or down, by which every quartile of the values' sizes has moved.
 
     It is 1 unless some quartile has moved by the factor `surely` even at the edge of chance.
     """
-    margin = math.ceil(100 * allowance(old.nonzero, new.nonzero))
+    margin = math.ceil(100 * allow_for_chance(old.nonzero, new.nonzero))
     if margin >= 50:
         return 1.0
     before, after = np.array(old.magnitudes)[QUARTILES], np.array(new.magnitudes)
@@ -64,7 +64,7 @@ def find_mix(old: Summary, new: Summary, usual_gap: float) -> Mix | None:
     points = np.r_[before, after, after - 1e-6] + 1e-9
     found = after.searchsorted(points) / len(after)
     kept = before.searchsorted(points) / len(before)
-    gap, chance = np.abs(found - kept).max(), allowance(old.nonzero, new.nonzero)
+    gap, chance = np.abs(found - kept).max(), allow_for_chance(old.nonzero, new.nonzero)
     if gap < max(LEAST_MIX_GAP, chance + 1.25 * usual_gap):
         return None
     reach = np.linspace(after[0] - before[-1], after[-1] - before[0], 300)
@@ -80,7 +80,7 @@ def find_mix(old: Summary, new: Summary, usual_gap: float) -> Mix | None:
     return Mix(float(shares[share, 0, 0]), math.exp(shifts[shift]))
 
 
-def tail_factor(old: Summary, new: Summary) -> float:
+def measure_tail_factor(old: Summary, new: Summary) -> float:
     """The factor by which the largest values have moved the same way as the median."""
     if min(old.nonzero, new.nonzero) < 200:  # With fewer, the tail is a few cells.
         return math.inf
@@ -103,46 +103,48 @@ def is_only_shifted(old: Summary, new: Summary) -> bool:
     return new_low <= high and low <= new_high and stretch < growth / 2
 
 
-def unknown_cells(old: Summary, new: Summary, domain: Collection[str] | None = None) -> int:
+def count_unknown_cells(old: Summary, new: Summary, domain: Collection[str] | None = None) -> int:
     known = {*(domain or ()), *old.values}
     return new.present - sum(count for value, count in new.values.items() if value in known)
 
 
-def _usual_unknown_share(old: Summary) -> float:
+def _estimate_unknown_share(old: Summary) -> float:
     """Estimates the share of new values from those seen once, as Good and Turing do."""
     return 1 - sum(count for count in old.values.values() if count > 1) / max(old.present, 1)
 
 
-def usual_unknown_cells(old: Summary, new: Summary) -> int:
+def estimate_unknown_cells(old: Summary, new: Summary) -> int:
     """The most cells with an unknown category that rows like the old ones would have."""
-    expected = _usual_unknown_share(old) * new.present
+    expected = _estimate_unknown_share(old) * new.present
     return round(expected + 4 * math.sqrt(expected * (1 + new.present / max(old.present, 1))))
 
 
-def unknown_excess(old: Summary, new: Summary, domain: Collection[str] | None = None) -> float:
+def measure_unknown_excess(
+    old: Summary, new: Summary, domain: Collection[str] | None = None
+) -> float:
     """The share of cells with an unknown category, beyond the column's usual share."""
     if not (old.present and new.present):
         return 0.0
     return (
-        unknown_cells(old, new, domain) / new.present
-        - _usual_unknown_share(old)
-        - allowance(old.present, new.present) / 2
+        count_unknown_cells(old, new, domain) / new.present
+        - _estimate_unknown_share(old)
+        - allow_for_chance(old.present, new.present) / 2
     )
 
 
-def rank_gap(one: Summary, other: Summary) -> float:
+def measure_rank_gap(one: Summary, other: Summary) -> float:
     """The largest gap in the share of the present numbers that lie under some value."""
     points = one.percentiles + other.percentiles
     ranks = [np.searchsorted(item.percentiles, points, side="right") for item in (one, other)]
     return np.abs(ranks[0] - ranks[1]).max() / 101
 
 
-def distance(one: Summary, other: Summary) -> float:
+def measure_distance(one: Summary, other: Summary) -> float:
     """The largest gap in the share of a range of numbers, of common texts, or of missing cells."""
     gaps = [abs(one.missing_share - other.missing_share)]
     if one.percentiles and other.percentiles:
         present = math.sqrt(1 - max(one.missing_share, other.missing_share))
-        gaps.append(present * rank_gap(one, other))
+        gaps.append(present * measure_rank_gap(one, other))
     common = {*list(one.values)[:10], *list(other.values)[:10]}
     apart = [
         abs(one.values.get(v, 0) / one.rows - other.values.get(v, 0) / other.rows) for v in common
@@ -150,8 +152,8 @@ def distance(one: Summary, other: Summary) -> float:
     return max(*gaps, *apart, sum(apart) / 2)
 
 
-def excess_distance(old: Summary, new: Summary) -> float:
+def measure_excess_distance(old: Summary, new: Summary) -> float:
     """Returns the distance less what chance allows. For numbers, gaps do not count."""
     if old.percentiles and new.percentiles:
-        return rank_gap(old, new) - allowance(old.present, new.present)
-    return distance(old, new) - allowance(old.rows, new.rows)
+        return measure_rank_gap(old, new) - allow_for_chance(old.present, new.present)
+    return measure_distance(old, new) - allow_for_chance(old.rows, new.rows)

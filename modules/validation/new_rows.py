@@ -9,18 +9,20 @@ import pyarrow as pa
 from ..dataset.file_sample import FILE, NEW_IN_FILE, OF_FILE, OF_NEW
 from ..dataset.profile import Profile
 from ..dataset.table import Summary, Table
-from ..errors import quoted
+from ..errors import quote_values
 from ..settings.gates import ValidationSettings
-from .classes import class_faults
+from .classes import find_class_faults
+from .column_checks import find_column_faults, list_watched_columns
 from .described import Described
-from .faults import column_faults, watched
-from .findings import Finding, graded, settings_for
+from .findings import Finding, grade_findings, resolve_check_settings
 from .history import History, Usual
 
 LEAST_ROWS = 20
 
 
-def new_parts(data: Described, reference: Described) -> list[tuple[list[str], pa.RecordBatch]]:
+def sample_new_rows(
+    data: Described, reference: Described
+) -> list[tuple[list[str], pa.RecordBatch]]:
     """Returns samples of the new rows with their files: all together, then file by file."""
     if not data.sample:
         return []
@@ -33,16 +35,16 @@ def new_parts(data: Described, reference: Described) -> list[tuple[list[str], pa
         return parts
     together = data.sample.part(OF_NEW)
     together = together.filter(np.isin(together[FILE], list(each)))
-    return [([paths[0] for paths, _ in parts], together)] * bool(len(together)) + parts
+    return [([paths[0] for paths, _ in parts], together), *parts] if len(together) else parts
 
 
-def last_file(data: Described) -> list[tuple[list[str], pa.RecordBatch]]:
+def sample_last_file(data: Described) -> list[tuple[list[str], pa.RecordBatch]]:
     """Returns a sample of the last of several files, which a first run takes for new."""
     files = list(data.sample.by_file(OF_FILE)) if data.sample else []
     return [([data.table.sources[number].path], rows) for number, rows in files[1:][-1:]]
 
 
-def lost_files(table: Table, served: Table) -> Iterator[Finding]:
+def find_lost_files(table: Table, served: Table) -> Iterator[Finding]:
     """Names the files that the model in service was made from, if only some of them are gone."""
     folder, old_folder = table.folder, served.folder
     here = {key for s in table.sources for key in (s.sha256, s.path, s.path.removeprefix(folder))}
@@ -56,12 +58,12 @@ def lost_files(table: Table, served: Table) -> Iterator[Finding]:
             check="lost_file",
             column=None,
             expected="the files that the model in service has learned",
-            found=f"that {quoted(lost)} {'is' if len(lost) == 1 else 'are'} gone",
+            found=f"that {quote_values(lost)} {'is' if len(lost) == 1 else 'are'} gone",
             next_step="Restore any that was not removed on purpose.",
         )
 
 
-def table_of(
+def describe_rows(
     rows: pa.RecordBatch, table: Table, summaries: dict[str, Summary] | None = None
 ) -> Table:
     """The table as some of its rows alone would describe it."""
@@ -80,7 +82,7 @@ def table_of(
     return table.model_copy(update={"summaries": summaries, "label": label, "conflicts": []})
 
 
-def value_faults(
+def find_value_faults(
     old: Table,
     new: Table,
     domains: dict[str, set[str]],
@@ -88,15 +90,17 @@ def value_faults(
     usual: Callable[[str], Usual],
 ) -> Iterator[Finding]:
     """Yields the faults of the columns and of the label's classes."""
-    yield from column_faults(old, new, domains, settings, usual)
+    yield from find_column_faults(old, new, domains, settings, usual)
     label = old.target
     if new.label and label.classes and old.kinds[label.name] == new.kinds[new.label.name]:
-        for finding in class_faults(label, new.label, settings_for(label.name, settings)):
+        for finding in find_class_faults(
+            label, new.label, resolve_check_settings(label.name, settings)
+        ):
             if finding.check != "lost_class" or not usual(label.name).lost_class:
                 yield finding
 
 
-def odd_files(data: Described, settings: ValidationSettings) -> Iterator[Finding]:
+def find_odd_files(data: Described, settings: ValidationSettings) -> Iterator[Finding]:
     """Compares each of three or more files with the others, when there is no release yet."""
     table = data.table
     files = {
@@ -106,21 +110,23 @@ def odd_files(data: Described, settings: ValidationSettings) -> Iterator[Finding
     }
     history, names = (
         History(table, list(files.values())),
-        [*watched(table, table), table.target.name],
+        [*list_watched_columns(table, table), table.target.name],
     )
     for place, (number, rows) in enumerate(files.items() if len(files) > 2 else []):
-        own = table_of(rows, table, {name: history.summaries(name)[place] for name in names})
+        own = describe_rows(rows, table, {name: history.summaries(name)[place] for name in names})
         rest = table.model_copy(
             update={"summaries": {name: history.rest(name, place) for name in names}}
         )
-        faults = value_faults(rest, own, {}, settings, partial(_among_others, history, place))
-        for finding in graded(list(faults), settings).blocking:
+        faults = find_value_faults(
+            rest, own, {}, settings, partial(_find_usual_among_others, history, place)
+        )
+        for finding in grade_findings(list(faults), settings).blocking:
             finding.check, finding.files = "odd_file", [table.sources[number].path]
             finding.expected += ", as in the other files"
             finding.next_step = "Check this file, which is unlike all the others."
             yield finding
 
 
-def _among_others(history: History, place: int, name: str) -> Usual:
+def _find_usual_among_others(history: History, place: int, name: str) -> Usual:
     strayed = history.strayed(name)
     return Usual.at_most(strayed[:place] + strayed[place + 1 :])

@@ -34,28 +34,28 @@ def read_schema(path: Path) -> schema_pb2.Schema:
         raise InputError(f"{path} is not a valid schema: {error}") from None
 
 
-def schema_text(schema: schema_pb2.Schema) -> str:
+def format_schema(schema: schema_pb2.Schema) -> str:
     return text_format.MessageToString(schema, as_utf8=True)
 
 
 def write_schema(path: Path, schema: schema_pb2.Schema) -> None:
-    write(path, schema_text(schema))
+    write(path, format_schema(schema))
 
 
 def annotate(feature: schema_pb2.Feature, column: Column) -> None:
     """Records in tags what TFDV's types cannot say."""
     plain, given = asdict(Column(column.name, column.kind)), asdict(column)
-    tags = [DATETIME] * (column.kind == "datetime")
+    tags = [DATETIME] if column.kind == "datetime" else []
     tags += [f"{key}={given[key]}" for key in SPELLINGS if given[key] != plain[key]]
     if tags:
         feature.annotation.tag.extend(tags)
 
 
-def active(schema: schema_pb2.Schema) -> list[schema_pb2.Feature]:
+def list_active_features(schema: schema_pb2.Schema) -> list[schema_pb2.Feature]:
     return [f for f in schema.feature if not f.deprecated and f.lifecycle_stage not in RETIRED]
 
 
-def column_of(feature: schema_pb2.Feature) -> Column:
+def as_column(feature: schema_pb2.Feature) -> Column:
     tags = dict(tag.partition("=")[::2] for tag in feature.annotation.tag)
     if feature.type == schema_pb2.BYTES:
         return Column(feature.name, "text", null=tags.get("null"))

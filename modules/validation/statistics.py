@@ -29,7 +29,7 @@ def compute_statistics(
         for split in paths
         for start in range(0, len(paths[split]), FILES_AT_ONCE)
     ]
-    work = partial(_of_files, names=_names(table), slices=slices)
+    work = partial(_profile_files, names=_list_kept_columns(table), slices=slices)
     found = beam.reduce("Statistics", pieces, work, add) if pieces else {}
     return {
         split: _as_proto(found.get(split, {(): {}}), bool(slices), for_drawing=True)
@@ -37,22 +37,24 @@ def compute_statistics(
     }
 
 
-def statistics_of(rows: pa.RecordBatch, table: Table) -> Statistics:
+def compute_sample_statistics(rows: pa.RecordBatch, table: Table) -> Statistics:
     """Computes the statistics of a sample, in this process."""
-    return _as_proto(_of_rows(rows, _names(table), []), False)
+    return _as_proto(_profile_rows(rows, _list_kept_columns(table), []), False)
 
 
-def _names(table: Table) -> list[str]:
+def _list_kept_columns(table: Table) -> list[str]:
     return [name for name in table.kinds if table.left_out.get(name) != DROPPED]
 
 
-def _of_files(
+def _profile_files(
     piece: tuple[str, Sequence[str]], names: list[str], slices: Sequence[tuple[Axis, ...]]
 ) -> dict[str, Sliced]:
-    return {piece[0]: _of_rows(storage.load(piece[1]), names, slices)}
+    return {piece[0]: _profile_rows(storage.load(piece[1]), names, slices)}
 
 
-def _of_rows(rows: pa.RecordBatch, names: list[str], slices: Sequence[tuple[Axis, ...]]) -> Sliced:
+def _profile_rows(
+    rows: pa.RecordBatch, names: list[str], slices: Sequence[tuple[Axis, ...]]
+) -> Sliced:
     places = {key: pa.array(own) for key, own in slice_rows(rows, slices)}
     result: Sliced = {key: {} for key in [(), *places]}
     for name in names:

@@ -12,8 +12,8 @@ from .options import (
     Workspace,
     app,
     configure,
-    existing,
-    for_scoring,
+    configure_existing,
+    hide_unused_imports,
     show,
 )
 
@@ -40,7 +40,7 @@ def inspect(
     if workspace:
         from ...modules.registry.workspace import Workspace
 
-        given = existing(config, workspace, settings)
+        given = configure_existing(config, workspace, settings)
         known = Workspace(given).contract().columns
     found = reading.inspect(data, given.input, known, given.drop)
     rows = [
@@ -56,7 +56,7 @@ def inspect(
     more = [f"And {hidden:,} more columns. --json lists them all."] if hidden > 0 else []
     lines = [
         f"{found['rows']:,} rows in {count:,} {'file' if count == 1 else 'files'}",
-        *text.columns([["column", "type", "missing", "first values"], *rows[:MOST_COLUMNS]]),
+        *text.align_columns([["column", "type", "missing", "first values"], *rows[:MOST_COLUMNS]]),
         *more,
         *(f"Skipped: {path}" for path in found["skipped"]),
         *(f"Note: {note}" for note in found["notes"]),
@@ -76,13 +76,13 @@ def check(
     from ...modules.dataset.sources import Sources
     from ...modules.registry.workspace import Workspace
     from ...modules.support.logs import quiet
-    from ..model import scratch_beam
+    from ..model import open_scratch_beam
 
-    given = existing(config, workspace, settings)
+    given = configure_existing(config, workspace, settings)
     Workspace(given).releases.require_current()
-    for_scoring(given)
+    hide_unused_imports(given)
     sources = Sources([data], given.input)
-    with quiet(), scratch_beam(given) as beam:
+    with quiet(), open_scratch_beam(given) as beam:
         from ...modules.registry.checking import check_files
 
         table, found = check_files(sources, given, beam)
@@ -102,7 +102,7 @@ def check(
     verdict = "would stop a run" if found.blocking else "pass"
     lines = [
         *(f"Note: {note}" for note in notes),
-        *text.findings(found.findings),
+        *text.format_findings(found.findings),
         f"These {rows:,} rows {verdict}.",
     ]
     show(as_json, content, lines)
@@ -114,7 +114,7 @@ def show_schema(config: ConfigFile = None, workspace: Workspace = None) -> None:
     """Print the schema."""
     from ...modules.registry.workspace import Workspace
 
-    found = Workspace(existing(config, workspace))
+    found = Workspace(configure_existing(config, workspace))
     if found.schema() is None:
         raise InputError(f"{found.root} has no schema yet. The first push saves it.")
     show(False, None, found.schema_path.read_text().splitlines())
@@ -125,7 +125,7 @@ def accept(config: ConfigFile = None, workspace: Workspace = None) -> None:
     """Adopt the last refused data as the new normal, and show what changes."""
     from ...modules.support.logs import quiet
 
-    given = existing(config, workspace)
+    given = configure_existing(config, workspace)
     with quiet():
         from ..lineage import upkeep
         from ..report.overview import write_overview

@@ -15,7 +15,7 @@ kubeflow = typer.Typer(
 app.add_typer(kubeflow, name="kubeflow")
 
 
-def _ready(config: "Config") -> "Config":
+def _require_ready(config: "Config") -> "Config":
     from ..runners.kubeflow.checks import require_cluster_ready
 
     require_cluster_ready(config)
@@ -35,7 +35,7 @@ def compile_(
     from ...modules.errors import InputError
     from ...modules.support.logs import quiet
 
-    given = _ready(configure(config, settings, data=data, label=label, workspace=workspace))
+    given = _require_ready(configure(config, settings, data=data, label=label, workspace=workspace))
     if not output.endswith((".yaml", ".yml")):
         raise InputError(f"--output {output} must end in .yaml.")
     with quiet():
@@ -59,7 +59,7 @@ def submit(
     """Upload a new version to kubeflow.host, and start or schedule a run."""
     from ...modules.support.logs import quiet
 
-    given = _ready(configure(config, settings, data=data, label=label, workspace=workspace))
+    given = _require_ready(configure(config, settings, data=data, label=label, workspace=workspace))
     with quiet():
         from ..runners.kubeflow import submitting
 

@@ -11,7 +11,7 @@ from ...modules.errors import InputError
 from ...modules.support.lazy import UNUSED_IN_SCORING, leave_out
 
 if TYPE_CHECKING:
-    from ...modules.registry.finding import Found
+    from ...modules.registry.model_lookup import Found
     from ...modules.settings.config import Config
 
 app = typer.Typer(
@@ -71,32 +71,32 @@ def configure(file: list[str] | None, settings: list[str] | None = None, **flags
     )
 
 
-def existing(
+def configure_existing(
     file: list[str] | None, workspace: str | None, settings: list[str] | None = None
 ) -> "Config":
     """The config for a command that works on a workspace that is already there."""
     from ...modules.registry.workspace import Workspace
-    from ..preflight import completed
+    from ..preflight import complete_config
 
     config = configure(file, settings, workspace=workspace)
     Workspace(config).require()
-    return completed(config)
+    return complete_config(config)
 
 
-def with_model(
+def configure_with_model(
     file: list[str] | None, workspace: str | None, settings: list[str] | None, version: int | None
 ) -> tuple["Config", "Found"]:
     """The config and the model, for a command that also works on a copied version folder."""
-    from ...modules.registry.finding import find_model
-    from ..preflight import completed
+    from ...modules.registry.model_lookup import find_model
+    from ..preflight import complete_config
 
     config = configure(file, settings, workspace=workspace)
     found = find_model(config, version)
-    for_scoring(config)
-    return completed(config), found
+    hide_unused_imports(config)
+    return complete_config(config), found
 
 
-def for_scoring(config: "Config") -> None:
+def hide_unused_imports(config: "Config") -> None:
     """Halves the time of importing TensorFlow. Other Beam runners may need the extras."""
     if not config.beam.args:
         leave_out(UNUSED_IN_SCORING)

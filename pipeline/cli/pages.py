@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...modules.errors import InputError
-from .options import ConfigFile, Workspace, app, existing
+from .options import ConfigFile, Workspace, app, configure_existing
 
 if TYPE_CHECKING:
     from ...modules.settings.config import Config
@@ -40,7 +40,7 @@ def report(
         raise InputError("--overview shows the whole workspace. Leave out --card and the argument.")
     if card and not (subject or "0").isdecimal():
         raise InputError(f'--card takes the number of a version, not "{subject}".')
-    given = existing(config, workspace)
+    given = configure_existing(config, workspace)
     if overview:
         page = _find_overview(given)
     elif card:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from . import text
-from .options import ConfigFile, Json, Workspace, app, existing, show
+from .options import ConfigFile, Json, Workspace, app, configure_existing, show
 
 
 @app.command()
@@ -20,7 +20,7 @@ def promote(
     from ..lineage import upkeep
     from ..report.page import refresh_pages
 
-    version = upkeep.promote(given := existing(config, workspace), version)
+    version = upkeep.promote(given := configure_existing(config, workspace), version)
     print(f"Version {version} is in service.", flush=True)
     refresh_pages(given, [version])
 
@@ -38,7 +38,7 @@ def rollback(
     from ..lineage.upkeep import roll_back
     from ..report.page import refresh_pages
 
-    given = existing(config, workspace)
+    given = configure_existing(config, workspace)
     served, withdrawn = roll_back(given, to if version is None else version)
     gone = f" Withdrawn: {', '.join(map(str, withdrawn))}." if withdrawn else ""
     print(f"Version {served} is in service.{gone}", flush=True)
@@ -58,14 +58,14 @@ def lineage(
     """Trace a version back to its files, or a file forward to its models."""
     from ..lineage import provenance
 
-    given = existing(config, workspace)
+    given = configure_existing(config, workspace)
     if subject and not subject.isdecimal():
         found = provenance.lineage(given, file=subject)
         title = f"{subject} sha256 {found['sha256']}"
     else:
         found = provenance.lineage(given, int(subject) if subject else None)
         title = f"version {found['version']}, {found['state']}, from run {found['run_id']}"
-    show(as_json, found, [title, *text.tree(found)])
+    show(as_json, found, [title, *text.format_tree(found)])
 
 
 @app.command()
@@ -78,5 +78,5 @@ def prune(
     from ..lineage import upkeep
     from ..report.overview import write_overview
 
-    print(f"Deleted {upkeep.prune(given := existing(config, workspace), keep)} folders.")
+    print(f"Deleted {upkeep.prune(given := configure_existing(config, workspace), keep)} folders.")
     write_overview(given)

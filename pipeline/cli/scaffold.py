@@ -15,7 +15,7 @@ from ...modules.settings.config import Config
 from ...modules.support.parallel import Threads
 from ...modules.support.scratch import scratch_folder
 from ..config import DEFAULT_FILE
-from ..preflight import checked
+from ..preflight import check_config
 
 PIPELINE_FILE = "tabrail_pipeline.py"
 SCHEMA_FILE = "tabrail.schema.json"
@@ -62,7 +62,7 @@ SUITED = {
 }
 
 
-def config_schema() -> str:
+def render_config_schema() -> str:
     """The config's JSON Schema, for editors."""
     return json.dumps(Config.model_json_schema(), indent=2) + "\n"
 
@@ -77,7 +77,7 @@ def write_project(config: Config) -> list[str]:
     if taken := [name for name in (DEFAULT_FILE, PIPELINE_FILE) if os.path.exists(name)]:
         raise InputError(f"{taken[0]} is already here. Edit it, or move it away.")
     given = config.model_dump(mode="json", exclude_defaults=True, exclude={"code_paths"}) | {
-        "label": checked(config).label
+        "label": check_config(config).label
     }
     found = reading.describe(chunks := reading.plan_data(config.data, config.input), config.input)
     task = config.task or _find_task(chunks, config.model_copy(update={"label": given["label"]}))
@@ -95,7 +95,7 @@ def write_project(config: Config) -> list[str]:
             rows=found.rows,
             types="\n".join(types),
         ),
-        SCHEMA_FILE: config_schema(),
+        SCHEMA_FILE: render_config_schema(),
         PIPELINE_FILE: PIPELINE.format(file=PIPELINE_FILE, name=name),
     }
     for file, text in written.items():

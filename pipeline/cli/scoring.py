@@ -17,10 +17,10 @@ from .options import (
     Version,
     Workspace,
     app,
-    existing,
-    for_scoring,
+    configure_existing,
+    configure_with_model,
+    hide_unused_imports,
     show,
-    with_model,
 )
 
 
@@ -44,9 +44,9 @@ def predict(
 ) -> None:
     """Score files with the model in service. --workspace may also be a copied version folder."""
     from ...modules.support.logs import quiet
-    from ..model import scratch_beam
+    from ..model import open_scratch_beam
 
-    given, model = with_model(config, workspace, settings, version)
+    given, model = configure_with_model(config, workspace, settings, version)
     if interval is not None:
         model.card.margin(interval)
     if supporting and explain is None:
@@ -57,7 +57,7 @@ def predict(
         raise InputError(
             f"--output {output} is a folder or one of the input files. Name a new file."
         )
-    with quiet(), scratch_beam(given) as beam:
+    with quiet(), open_scratch_beam(given) as beam:
         from ...modules.model.answers import Extras
         from ...modules.serving.batch import predict_files
 
@@ -93,12 +93,12 @@ def serve(
 
     if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
         raise InputError("--name takes only letters, digits, `_`, `-` and `.`.")
-    found = Workspace(given := existing(config, workspace))
-    for_scoring(given)
+    found = Workspace(given := configure_existing(config, workspace))
+    hide_unused_imports(given)
     found.releases.require_current()
     with quiet(found.root / "serve.log" if os.access(str(found.root), os.W_OK) else os.devnull):
+        from ...modules.serving.http_api import serve_forever
         from ...modules.serving.request_log import RequestLog
-        from ...modules.serving.server import serve_forever
 
         serve_forever(
             found.releases, name, host, port, RequestLog(log, log_mb * 2**20) if log else None
@@ -120,6 +120,6 @@ def evaluate(
     """Score a model on labels that arrived later. Exits with 4 on a collapse or a broken bound."""
     from ..watching import watch
 
-    found = watch(data, *with_model(config, workspace, settings, version), against)
-    show(as_json, as_json and found.as_json(), text.watched(found))
+    found = watch(data, *configure_with_model(config, workspace, settings, version), against)
+    show(as_json, as_json and found.as_json(), text.format_evaluation(found))
     raise typer.Exit(0 if found.result.status == "ok" else 4)

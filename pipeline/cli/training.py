@@ -18,7 +18,7 @@ from .options import (
     Workspace,
     app,
     configure,
-    existing,
+    configure_existing,
     show,
 )
 
@@ -68,7 +68,7 @@ def run(
     if not (base.plugins() or base.beam.args or base.training.chosen_backend == "jax"):
         leave_out(UNUSED_EXTRAS)
     result = api.run(config=base, **more)
-    show(as_json, as_json and result.as_json(), text.summary(result))
+    show(as_json, as_json and result.as_json(), text.format_summary(result))
     raise typer.Exit(EXIT_CODES[result.status])
 
 
@@ -99,17 +99,21 @@ def runs(
 ) -> None:
     """List the runs, or compare some."""
     from ..lineage.record import RunRecord
-    from ..lineage.runs import find_run, run_ids
+    from ..lineage.runs import find_run, list_run_ids
     from ..lineage.store import open_store
 
-    settings = existing(config, workspace)
+    settings = configure_existing(config, workspace)
     store = open_store(settings)
     found = (
         [find_run(settings, name) for name in compare]
         if compare
-        else [RunRecord(settings, name, store) for name in run_ids(store, settings)]
+        else [RunRecord(settings, name, store) for name in list_run_ids(store, settings)]
     )
     states = found[0].workspace.releases.states() if found else {}
     marked = ({"state": states.get(item.version or 0)} | item.as_json() for item in found)
     content = as_json and {"runs": list(marked)}
-    show(as_json, content, text.comparison(found) if compare else text.run_table(found, states))
+    show(
+        as_json,
+        content,
+        text.format_comparison(found) if compare else text.format_runs(found, states),
+    )

@@ -12,14 +12,14 @@ from ml_metadata import MetadataStore
 from ml_metadata.proto import Event, Execution, ExecutionType
 from pydantic import BaseModel
 
-from ...components.artifacts import released_model
+from ...components.artifacts import find_released_model
 from ...components.properties import as_properties
 from ...modules.registry.releases import Release
 from ...modules.registry.workspace import Workspace
 from ...modules.settings.config import Config
 from ...modules.support import files
 from ...modules.support.logs import progress
-from .store import open_store, pipeline_name, value
+from .store import find_pipeline_name, get_property, open_store
 
 Kind = Literal["promotion", "rollback", "acceptance"]
 ROLES = {"promotion": "promoted", "rollback": "restored", "acceptance": "served"}
@@ -75,10 +75,12 @@ def list_recorded_changes(store: MetadataStore, config: Config) -> Iterator[Chan
             known = {
                 "kind": kind,
                 "time": execution.create_time_since_epoch / 1000,
-                "version": value(execution, f"{ROLES[kind]}_version"),
-                "withdrawn": json.loads(str(value(execution, "withdrawn_versions"))),
+                "version": get_property(execution, f"{ROLES[kind]}_version"),
+                "withdrawn": json.loads(str(get_property(execution, "withdrawn_versions"))),
             }
-            yield Change.model_validate(known | json.loads(str(value(execution, "change") or {})))
+            yield Change.model_validate(
+                known | json.loads(str(get_property(execution, "change") or {}))
+            )
 
 
 def _name_type(kind: str) -> str:
@@ -95,14 +97,14 @@ def record_execution(
     """Records work outside a run. Its inputs are the releases' models, each under its role."""
     kind = store.put_execution_type(ExecutionType(name=type_name))
     execution, events = Execution(type_id=kind, last_known_state=Execution.COMPLETE), []
-    for name, given in (properties | {"pipeline": pipeline_name(config)}).items():
+    for name, given in (properties | {"pipeline": find_pipeline_name(config)}).items():
         if isinstance(given, int):
             execution.custom_properties[name].int_value = given
             continue
         for key, text in as_properties(name, given).items():
             execution.custom_properties[key].string_value = text
     for role, release in inputs:
-        if model := released_model(store, release):
+        if model := find_released_model(store, release):
             path = {"steps": [{"key": role}, {"index": release.version}]}
             events.append((None, Event(type=Event.INPUT, artifact_id=model.id, path=path)))
     store.put_execution(execution, events, None)
@@ -110,11 +112,11 @@ def record_execution(
 
 def find_executions(store: MetadataStore, config: Config, type_name: str) -> list[Execution]:
     """Returns this workspace's work of one type, from a database that others may share."""
-    name, workspace = pipeline_name(config), Workspace(config)
+    name, workspace = find_pipeline_name(config), Workspace(config)
 
     def is_ours(execution: Execution) -> bool:
-        if config.metadata is None or value(execution, "pipeline"):
-            return config.metadata is None or value(execution, "pipeline") == name
+        if config.metadata is None or get_property(execution, "pipeline"):
+            return config.metadata is None or get_property(execution, "pipeline") == name
         used = [event.artifact_id for event in store.get_events_by_execution_ids([execution.id])]
         return any(
             a.uri.startswith(f"{workspace.artifacts}/") for a in store.get_artifacts_by_id(used)

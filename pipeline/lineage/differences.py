@@ -8,8 +8,8 @@ from typing import Any
 from tensorflow_metadata.proto.v0 import schema_pb2
 
 from ...modules.dataset.table import Table
-from ...modules.errors import number, quoted
-from ...modules.validation.schema_file import column_of
+from ...modules.errors import format_number, quote_values
+from ...modules.validation.schema_file import as_column
 
 NOT_SETTINGS = ("content", "workspace", "data", "code_paths")  # The files are compared themselves.
 
@@ -31,7 +31,7 @@ def describe_differences(old: VersionFacts, new: VersionFacts) -> dict[str, list
         "Settings": list(_compare_settings(old.settings, new.settings)),
         "Schema": list(_compare_schemas(old.schema, new.schema)),
         "Metrics": [
-            f"{name} {number(old.metrics[name])} → {number(value)}"
+            f"{name} {format_number(old.metrics[name])} → {format_number(value)}"
             for name, value in new.metrics.items()
             if name in old.metrics and "_top_" not in name
         ],
@@ -44,7 +44,7 @@ def _compare_items(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
         "Removed": [name for name in old if name not in new],
         "Changed": [name for name in new if name in old and old[name] != new[name]],
     }
-    return (f"{what}: {quoted(names)}" for what, names in groups.items() if names)
+    return (f"{what}: {quote_values(names)}" for what, names in groups.items() if names)
 
 
 def _compare_files(old: Table, new: Table) -> Iterator[str]:
@@ -84,6 +84,6 @@ def _compare_schemas(old: schema_pb2.Schema, new: schema_pb2.Schema) -> Iterator
     before, after = list_features(old), list_features(new)
     yield from _compare_items(before, after)
     for name in (name for name in after if name in before):
-        was, now = (column_of(side[name][0]).kind for side in (before, after))
+        was, now = (as_column(side[name][0]).kind for side in (before, after))
         if was != now:
             yield f'"{name}": {was} → {now}'

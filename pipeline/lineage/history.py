@@ -20,8 +20,8 @@ from .changes import Change, find_executions, find_waiting_changes, list_recorde
 from .differences import VersionFacts, describe_differences
 from .provenance import LATER_EVALUATION
 from .record import RunRecord
-from .runs import run_ids
-from .store import open_store, value
+from .runs import list_run_ids
+from .store import get_property, open_store
 
 CACHE = ".history.json"
 
@@ -86,7 +86,7 @@ def load_history(config: Config, changed_run: str = "") -> History:
 
 
 def _add_runs(history: History, store: MetadataStore, config: Config) -> None:
-    for run_id in run_ids(store, config):
+    for run_id in list_run_ids(store, config):
         if run_id in history.runs and history.runs[run_id].kind != "running":
             continue
         run = RunRecord(config, run_id, store)
@@ -115,10 +115,10 @@ def _list_evaluations(store: MetadataStore, config: Config) -> list[Event]:
         Event(
             kind="evaluation",
             time=execution.create_time_since_epoch / 1000,
-            version=int(value(execution, "version") or 0),
-            metrics=json.loads(str(value(execution, "metrics"))),
-            detail=f"{value(execution, 'rows'):,} rows: {value(execution, 'status')}",
-            report=str(value(execution, "report")).rpartition("/")[2],
+            version=int(get_property(execution, "version") or 0),
+            metrics=json.loads(str(get_property(execution, "metrics"))),
+            detail=f"{get_property(execution, 'rows'):,} rows: {get_property(execution, 'status')}",
+            report=str(get_property(execution, "report")).rpartition("/")[2],
         )
         for execution in find_executions(store, config, LATER_EVALUATION)
     ]

@@ -8,15 +8,23 @@ from typing import Any
 from ml_metadata import MetadataStore
 from ml_metadata.proto import Artifact, Event, Execution
 
-from ...components.artifacts import released_model
-from ...modules.dataset.sources import sha256
+from ...components.artifacts import find_released_model
+from ...modules.dataset.sources import hash_file
 from ...modules.errors import InputError
 from ...modules.registry.workspace import Workspace
 from ...modules.settings.config import Config
 from ...modules.support.files import Path
-from ..preflight import completed
+from ..preflight import complete_config
 from .record import RunRecord
-from .store import is_own, linked, neighbours, open_store, results, step_name, value
+from .store import (
+    collect_results,
+    find_linked_artifacts,
+    find_linked_executions,
+    find_step_name,
+    get_property,
+    is_own,
+    open_store,
+)
 
 Node = dict[str, Any]
 LATER_EVALUATION = "tabrail.LaterEvaluation"
@@ -41,7 +49,7 @@ def lineage(config: Config, version: int | None = None, *, file: str | None = No
         >>> tree["version"], tree["steps"][0]["step"]
         (1, 'Pusher')
     """
-    config = completed(config)
+    config = complete_config(config)
     workspace = Workspace(config)
     workspace.require()
     store, releases = open_store(config), workspace.releases
@@ -52,7 +60,7 @@ def lineage(config: Config, version: int | None = None, *, file: str | None = No
         return {"version": number, "state": state, "run_id": releases.release(number).run_id}
 
     if file is not None:
-        digest = sha256(file) if Path(file).is_file() else None
+        digest = hash_file(file) if Path(file).is_file() else None
         models = [
             describe(number)
             for number in releases.recorded()
@@ -61,119 +69,141 @@ def lineage(config: Config, version: int | None = None, *, file: str | None = No
                 for source in releases.table(number).sources
             )
         ]
-        readers = [e for e in _readers(store) if _reads(e, digest or os.path.abspath(file))]
+        readers = [e for e in _list_readers(store) if _reads(e, digest or os.path.abspath(file))]
         if not readers and not models:
             raise InputError(f"No run in {workspace.root} has read {file} as it is now.")
         return {
             "file": file,
             "sha256": digest,
             "models": models,
-            "steps": [_onward(store, e, set()) for e in readers],
+            "steps": [_trace_onward(store, e, set()) for e in readers],
         }
 
     version = version or releases.require_current().version
     if version not in releases.recorded():
         raise InputError(f"There is no version {version}. Choose from {releases.recorded()}.")
-    if not (model := released_model(store, releases.release(version))):
+    if not (model := find_released_model(store, releases.release(version))):
         raise InputError(f"Version {version} was recorded in another metadata store.")
     pushes = [
-        e for e in neighbours(store, model.id, Event.INPUT) if _pushed(store, e) == str(version)
+        e
+        for e in find_linked_executions(store, model.id, Event.INPUT)
+        if _find_pushed_version(store, e) == str(version)
     ]
     seen: set[int] = set()
-    steps = [_backward(store, (pushes or neighbours(store, model.id, Event.OUTPUT))[0], seen)]
+    steps = [
+        _trace_backward(
+            store, (pushes or find_linked_executions(store, model.id, Event.OUTPUT))[0], seen
+        )
+    ]
     for step in RunRecord(config, releases.release(version).run_id, store).steps.values():
         if not is_own(step.execution):  # A user's component need not lead to the push.
-            made = [neighbours(store, item.id, Event.OUTPUT)[0] for item in step.outputs.values()]
+            made = [
+                find_linked_executions(store, item.id, Event.OUTPUT)[0]
+                for item in step.outputs.values()
+            ]
             steps += [
-                _node(store, e) | {"steps": []}
+                _describe_execution(store, e) | {"steps": []}
                 for e in [*made, step.execution][:1]
                 if e.id not in seen
             ]
     sources = [source.model_dump() for source in releases.table(version).sources]
     later = [
-        {key: value(e, key) for key in ("status", "rows", "report")}
-        | {"metrics": json.loads(str(value(e, "metrics")))}
-        | json.loads(str(value(e, "sources")))
-        for e in neighbours(store, model.id, Event.INPUT)
-        if step_name(store, e) == LATER_EVALUATION.rpartition(".")[2]
+        {key: get_property(e, key) for key in ("status", "rows", "report")}
+        | {"metrics": json.loads(str(get_property(e, "metrics")))}
+        | json.loads(str(get_property(e, "sources")))
+        for e in find_linked_executions(store, model.id, Event.INPUT)
+        if find_step_name(store, e) == LATER_EVALUATION.rpartition(".")[2]
     ]
     found = describe(version) | {"files": sources, "steps": steps}
     return found | {"evaluations": later} if later else found
 
 
-def ancestors(store: MetadataStore, artifact: Artifact) -> Iterator[Artifact]:
+def walk_ancestors(store: MetadataStore, artifact: Artifact) -> Iterator[Artifact]:
     """The artifact and those that it was made from."""
     waiting, seen = [artifact], {artifact.id}
     for item in waiting:
         yield item
-        for maker in neighbours(store, item.id, Event.OUTPUT)[:1]:
-            inputs = linked(store, [maker.id], Event.INPUT)[maker.id].values()
+        for maker in find_linked_executions(store, item.id, Event.OUTPUT)[:1]:
+            inputs = find_linked_artifacts(store, [maker.id], Event.INPUT)[maker.id].values()
             waiting += [other for other in inputs if other.id not in seen]
             seen.update(other.id for other in inputs)
 
 
-def _pushed(store: MetadataStore, execution: Execution) -> Any:
-    output = linked(store, [execution.id], Event.OUTPUT)[execution.id].get("pushed_model")
-    made = output and (value(output, "pushed") or value(output, "outcome") == "held")
-    return made and value(output, "pushed_version")
+def _find_pushed_version(store: MetadataStore, execution: Execution) -> Any:
+    output = find_linked_artifacts(store, [execution.id], Event.OUTPUT)[execution.id].get(
+        "pushed_model"
+    )
+    made = output and (get_property(output, "pushed") or get_property(output, "outcome") == "held")
+    return made and get_property(output, "pushed_version")
 
 
-def _readers(store: MetadataStore) -> list[Execution]:
+def _list_readers(store: MetadataStore) -> list[Execution]:
     found = store.get_executions_by_type("tabrail.components.example_gen.CsvExampleGen")
     return [execution for execution in found if execution.last_known_state == Execution.COMPLETE]
 
 
 def _reads(execution: Execution, wanted: str) -> bool:
-    sources = json.loads(str(value(execution, "sources") or "{}")).get("files", [])
+    sources = json.loads(str(get_property(execution, "sources") or "{}")).get("files", [])
     return any(wanted in source.values() for source in sources)
 
 
-def _node(store: MetadataStore, execution: Execution) -> Node:
-    outputs = linked(store, [execution.id], Event.OUTPUT)[execution.id]
+def _describe_execution(store: MetadataStore, execution: Execution) -> Node:
+    outputs = find_linked_artifacts(store, [execution.id], Event.OUTPUT)[execution.id]
     node: Node = {
-        "step": step_name(store, execution),
+        "step": find_step_name(store, execution),
         "execution": execution.id,
-        "code": value(execution, "code"),
-        "config": json.loads(str(value(execution, "settings") or "{}")),
+        "code": get_property(execution, "code"),
+        "config": json.loads(str(get_property(execution, "settings") or "{}")),
         "outputs": {key: artifact.uri for key, artifact in sorted(outputs.items())},
     }
     if not is_own(execution):
-        node["results"] = results(outputs)
-    if sources := value(execution, "sources"):
+        node["results"] = collect_results(outputs)
+    if sources := get_property(execution, "sources"):
         node["files"] = json.loads(str(sources))["files"]
-    if schema := value(execution, "schema_sha256"):
+    if schema := get_property(execution, "schema_sha256"):
         node["schema_sha256"] = schema
-    if (graph := outputs.get("transform_graph")) and (used := value(graph, "augmentation")):
+    if (graph := outputs.get("transform_graph")) and (used := get_property(graph, "augmentation")):
         node["augmentation"] = json.loads(str(used))
-    if version := _pushed(store, execution):
+    if version := _find_pushed_version(store, execution):
         node["version"] = int(version)
     return node
 
 
-def _backward(store: MetadataStore, execution: Execution, seen: set[int]) -> Node:
+def _trace_backward(store: MetadataStore, execution: Execution, seen: set[int]) -> Node:
     """Each step is shown once, under the last step that used it."""
     seen.add(execution.id)
-    node, inputs = _node(store, execution), linked(store, [execution.id], Event.INPUT)[execution.id]
+    node, inputs = (
+        _describe_execution(store, execution),
+        find_linked_artifacts(store, [execution.id], Event.INPUT)[execution.id],
+    )
     if baseline := inputs.pop("baseline_model", None):
         node["baseline_model"] = baseline.uri
     makers = [
-        maker for item in inputs.values() for maker in neighbours(store, item.id, Event.OUTPUT)[:1]
+        maker
+        for item in inputs.values()
+        for maker in find_linked_executions(store, item.id, Event.OUTPUT)[:1]
     ]
     latest_first = sorted(makers, key=lambda maker: -maker.id)
     return node | {
-        "steps": [_backward(store, maker, seen) for maker in latest_first if maker.id not in seen]
+        "steps": [
+            _trace_backward(store, maker, seen) for maker in latest_first if maker.id not in seen
+        ]
     }
 
 
-def _onward(store: MetadataStore, execution: Execution, seen: set[int]) -> Node:
+def _trace_onward(store: MetadataStore, execution: Execution, seen: set[int]) -> Node:
     seen.add(execution.id)
-    outputs = linked(store, [execution.id], Event.OUTPUT)[execution.id].values()
-    users = {user.id: user for item in outputs for user in neighbours(store, item.id, Event.INPUT)}
-    inputs, ours = linked(store, users, Event.INPUT), {item.id for item in outputs}
+    outputs = find_linked_artifacts(store, [execution.id], Event.OUTPUT)[execution.id].values()
+    users = {
+        user.id: user
+        for item in outputs
+        for user in find_linked_executions(store, item.id, Event.INPUT)
+    }
+    inputs, ours = find_linked_artifacts(store, users, Event.INPUT), {item.id for item in outputs}
     steps = [
-        _onward(store, users[key], seen)
+        _trace_onward(store, users[key], seen)
         for key in sorted(users)
         if key not in seen
         and any(a.id in ours for name, a in inputs[key].items() if name != "baseline_model")
     ]
-    return _node(store, execution) | {"steps": steps}
+    return _describe_execution(store, execution) | {"steps": steps}

@@ -10,14 +10,21 @@ from ml_metadata.proto import Artifact, Event, Execution
 
 from ...components import artifacts
 from ...modules.dataset.table import Table
-from ...modules.errors import name_key
+from ...modules.errors import normalise_name
 from ...modules.evaluation.result import Evaluation
 from ...modules.registry.workspace import Workspace
 from ...modules.settings.config import Config
 from ...modules.support.files import Path, digest
 from ...modules.validation.findings import Finding
 from .next_steps import Outcome, list_next_steps
-from .store import is_own, linked, open_store, results, step_name, value
+from .store import (
+    collect_results,
+    find_linked_artifacts,
+    find_step_name,
+    get_property,
+    is_own,
+    open_store,
+)
 
 EXIT_CODES = {"pushed": 0, "held": 0, "up_to_date": 0, "invalid_data": 3, "not_blessed": 4}
 CLUSTER_PREFIX = "kubeflow-"
@@ -58,9 +65,12 @@ class RunRecord:
         executions = store.get_executions_by_context(context.id) if context else []
         executions.sort(key=lambda e: e.id)
         ids = [e.id for e in executions]
-        inputs, outputs = linked(store, ids, Event.INPUT), linked(store, ids, Event.OUTPUT)
+        inputs, outputs = (
+            find_linked_artifacts(store, ids, Event.INPUT),
+            find_linked_artifacts(store, ids, Event.OUTPUT),
+        )
         self.steps = {
-            step_name(store, e): StepRecord(e, inputs[e.id], outputs[e.id]) for e in executions
+            find_step_name(store, e): StepRecord(e, inputs[e.id], outputs[e.id]) for e in executions
         }
         self.started = context.create_time_since_epoch / 1000 if context else 0
 
@@ -75,21 +85,21 @@ class RunRecord:
 
     def _property(self, step: str, key: str, name: str) -> Any:
         found = self._output(step, key)
-        return found and value(found, name)
+        return found and get_property(found, name)
 
     @cached_property
     def table(self) -> Table | None:
-        return artifacts.table(uri) if (uri := self.uri("CsvExampleGen", "examples")) else None
+        return artifacts.load_table(uri) if (uri := self.uri("CsvExampleGen", "examples")) else None
 
     @cached_property
     def findings(self) -> list[Finding]:
         uri = self.uri("ExampleValidator", "anomalies", artifacts.FINDINGS)
-        return artifacts.findings(uri).findings if uri else []
+        return artifacts.load_findings(uri).findings if uri else []
 
     @cached_property
     def evaluation(self) -> Evaluation | None:
         uri = self.uri("Evaluator", "evaluation", artifacts.EVALUATION)
-        return artifacts.evaluation(uri) if uri else None
+        return artifacts.load_evaluation(uri) if uri else None
 
     @property
     def outcome(self) -> str | None:
@@ -185,7 +195,7 @@ class RunRecord:
         """What the steps were told, less the defaults, and a digest of the files' content."""
         result: dict[str, Any] = {}
         for step in self.steps.values():
-            result |= json.loads(str(value(step.execution, "settings") or "{}"))
+            result |= json.loads(str(get_property(step.execution, "settings") or "{}"))
         hashes = [source.sha256 for source in self.table.sources] if self.table else []
         return result | {"content": digest(*hashes)[:12]}
 
@@ -194,20 +204,20 @@ class RunRecord:
         """The columns that the model does not take, each with the reason."""
         if self.table is None:
             return {}
-        aside = {name_key(name): "protected" for name in self.settings.get("protected", [])}
-        aside[name_key(self.settings.get("weight") or "")] = "the weight"
+        aside = {normalise_name(name): "protected" for name in self.settings.get("protected", [])}
+        aside[normalise_name(self.settings.get("weight") or "")] = "the weight"
         found = self.table.left_out | {
-            n: aside[name_key(n)] for n in self.table.kinds if name_key(n) in aside
+            n: aside[normalise_name(n)] for n in self.table.kinds if normalise_name(n) in aside
         }
         uri = self.uri("Transform", "transform_graph", artifacts.PREVIEW)
-        taken = artifacts.preview(uri).columns if uri else []
+        taken = artifacts.load_preview(uri).columns if uri else []
         return {name: why for name, why in found.items() if name not in taken}
 
     @property
     def notes(self) -> list[str]:
         """Remarks on how the files were read, and on what the features leave out."""
         uri = self.uri("Transform", "transform_graph", artifacts.PREVIEW)
-        of_features = artifacts.preview(uri).notes if uri else []
+        of_features = artifacts.load_preview(uri).notes if uri else []
         return [*(self.table.notes if self.table else []), *of_features]
 
     @property
@@ -225,7 +235,9 @@ class RunRecord:
     def results(self) -> dict[str, dict[str, Any]]:
         """The custom properties of the outputs of each component that `extend` has added."""
         return {
-            n: results(step.outputs) for n, step in self.steps.items() if not is_own(step.execution)
+            n: collect_results(step.outputs)
+            for n, step in self.steps.items()
+            if not is_own(step.execution)
         }
 
     @property

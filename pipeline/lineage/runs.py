@@ -6,21 +6,21 @@ from datetime import datetime
 from ml_metadata import MetadataStore
 from ml_metadata.proto import Context, ContextType, Execution, ParentContext
 
-from ...modules.errors import InputError, did_you_mean
+from ...modules.errors import InputError, suggest_name
 from ...modules.registry.workspace import Workspace
 from ...modules.settings.config import Config
 from ...modules.support import files
 from .record import RunRecord
-from .store import open_store, pipeline_name
+from .store import find_pipeline_name, open_store
 
 
-def new_run_id() -> str:
+def make_run_id() -> str:
     return f"{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
 
 
-def run_ids(store: MetadataStore, config: Config) -> list[str]:
+def list_run_ids(store: MetadataStore, config: Config) -> list[str]:
     """This workspace's runs, from the oldest."""
-    name = pipeline_name(config)
+    name = find_pipeline_name(config)
     if config.metadata is None:
         runs = store.get_contexts_by_type("pipeline_run")
     else:  # Other workspaces may share the database.
@@ -35,12 +35,12 @@ def find_run(config: Config, wanted: str | None = None) -> RunRecord:
     """The run whose id starts with `wanted`, or the latest."""
     Workspace(config).require()
     store = open_store(config)
-    ids = run_ids(store, config)
+    ids = list_run_ids(store, config)
     if matching := [run_id for run_id in ids if run_id.startswith(wanted or "")]:
         return RunRecord(config, matching[-1], store)
     if not wanted:
         raise InputError("There are no runs yet.")
-    raise InputError(f'There is no run "{wanted}".{did_you_mean(wanted, ids)}')
+    raise InputError(f'There is no run "{wanted}".{suggest_name(wanted, ids)}')
 
 
 def close_killed_run(store: MetadataStore, run_id: str) -> None:
@@ -56,7 +56,7 @@ def record_failure(config: Config, run_id: str, message: str) -> RunRecord:
     """Keeps a run's error, and lists the run even if it has failed before its first step."""
     store = open_store(config)
     run = _find_or_add_context(store, "pipeline_run", run_id)
-    pipeline = _find_or_add_context(store, "pipeline", pipeline_name(config))
+    pipeline = _find_or_add_context(store, "pipeline", find_pipeline_name(config))
     if not store.get_parent_contexts_by_context(run):
         store.put_parent_contexts([ParentContext(child_id=run, parent_id=pipeline)])
     files.write(Workspace(config).error_of(run_id), message)

@@ -13,7 +13,7 @@ from ml_metadata import MetadataStore
 from ml_metadata.errors import NotFoundError, StatusError
 from ml_metadata.proto import Artifact, ConnectionConfig, Execution
 
-from ...components.properties import text_of
+from ...components.properties import read_text_property
 from ...modules.errors import InputError
 from ...modules.registry.workspace import Workspace
 from ...modules.settings.config import PASSWORD_VARIABLE, Config
@@ -33,7 +33,7 @@ NO_LOGIN_PLUGIN = (
 )
 
 
-def connection_config(config: Config) -> ConnectionConfig:
+def build_connection_config(config: Config) -> ConnectionConfig:
     if config.metadata is None:
         root = Workspace(config).root
         if files.is_remote(root):
@@ -60,20 +60,20 @@ def connection_config(config: Config) -> ConnectionConfig:
         name = f"`{database.replace('`', '``')}`"  # ML Metadata puts it into SQL as it is.
         return ConnectionConfig(mysql={**login, "port": url.port or 3306, "database": name})
     # ML Metadata joins these into libpq's connection string, without quoting them.
-    quoted = {key: _for_libpq(text) for key, text in login.items()}
+    quoted = {key: _escape_for_libpq(text) for key, text in login.items()}
     return ConnectionConfig(
         postgresql={**quoted, "port": str(url.port or 5432), "dbname": database}
     )
 
 
-def _for_libpq(text: str) -> str:
+def _escape_for_libpq(text: str) -> str:
     return re.sub(r"([\s'\\])", r"\\\1", text)
 
 
 def _hide_password(text: str) -> str:
     """Masks the password in a text, also in the forms that a printed proto gives it."""
     secret = os.environ.get(PASSWORD_VARIABLE, "")
-    given = {secret, _for_libpq(secret)}
+    given = {secret, _escape_for_libpq(secret)}
     forms = {form for s in given for form in (s, CEscape(s.encode(), False), CEscape(s, True))}
     for form in sorted(forms - {""}, key=len, reverse=True):
         text = text.replace(form, "***")
@@ -89,24 +89,26 @@ def _filter_log(record: logging.LogRecord) -> bool:
 logging.getLogger("absl").addFilter(_filter_log)
 
 
-def pipeline_name(config: Config) -> str:
+def find_pipeline_name(config: Config) -> str:
     """Returns the name that tells a workspace from others in a shared database."""
     workspace = Workspace(config)
     return (
-        (workspace.state().name or _name(workspace.former_root())) if config.metadata else "tabrail"
+        (workspace.state().name or _name_pipeline(workspace.former_root()))
+        if config.metadata
+        else "tabrail"
     )
 
 
-def _name(root: str) -> str:
+def _name_pipeline(root: str) -> str:
     stem = re.sub(r"[^a-z0-9]+", "-", files.Path(root).name.lower()).strip("-")[:40]
     return f"tabrail-{stem}-{files.digest(root)[:6]}"
 
 
 def open_store(config: Config) -> MetadataStore:
-    connection = connection_config(config)
+    connection = build_connection_config(config)
     if not re.fullmatch(r"([a-z_]\w*)?", name := connection.postgresql.dbname, re.ASCII):
         # Nor does it quote the name in CREATE DATABASE. This creates it, and then cannot connect.
-        creating = connection_config(config)
+        creating = build_connection_config(config)
         creating.postgresql.dbname = f'"{name}"'
         with suppress(RuntimeError, StatusError):
             MetadataStore(creating)
@@ -130,10 +132,10 @@ def open_workspace(config: Config) -> MetadataStore:
     workspace = Workspace(config)
     if not files.is_remote(workspace.root):
         workspace.root.mkdir(parents=True, exist_ok=True)
-    store, name = open_store(config), pipeline_name(config)
+    store, name = open_store(config), find_pipeline_name(config)
     old, new = workspace.former_root(), str(workspace.root)
     if old != new and config.metadata and _is_copy(old, new):
-        name = _name(new)  # What the shared database holds belongs to the original.
+        name = _name_pipeline(new)  # What the shared database holds belongs to the original.
     elif old != new:
         moved = [item for item in store.get_artifacts() if item.uri.startswith(f"{old}/artifacts/")]
         for artifact in moved:
@@ -150,17 +152,17 @@ def _is_copy(old: str, new: str) -> bool:
     return original.exists() and str(original.root) != new
 
 
-def value(node: Artifact | Execution, name: str) -> str | int | None:
+def get_property(node: Artifact | Execution, name: str) -> str | int | None:
     """A property, whichever of TFX's two launchers wrote it."""
 
     def raw(key: str) -> Any:
         found = node.custom_properties.get(key) or node.properties.get(key)
         return found and getattr(found, found.WhichOneof("value") or "string_value")
 
-    return text_of(name, raw) if isinstance(raw(name), str) else raw(name)
+    return read_text_property(name, raw) if isinstance(raw(name), str) else raw(name)
 
 
-def linked(
+def find_linked_artifacts(
     store: MetadataStore, executions: Iterable[int], kind: int
 ) -> dict[int, dict[str, Artifact]]:
     """Each execution's inputs or outputs, by key. `kind` is `Event.INPUT` or `Event.OUTPUT`."""
@@ -178,7 +180,7 @@ def linked(
     return result
 
 
-def neighbours(store: MetadataStore, artifact: int, kind: int) -> list[Execution]:
+def find_linked_executions(store: MetadataStore, artifact: int, kind: int) -> list[Execution]:
     """The executions that made (`Event.OUTPUT`) or used an artifact, without cache hits."""
     ids = {e.execution_id for e in store.get_events_by_artifact_ids([artifact]) if e.type == kind}
     found = store.get_executions_by_id(ids) if ids else []
@@ -187,7 +189,7 @@ def neighbours(store: MetadataStore, artifact: int, kind: int) -> list[Execution
     )
 
 
-def step_name(store: MetadataStore, execution: Execution) -> str:
+def find_step_name(store: MetadataStore, execution: Execution) -> str:
     """Its component's id. An InteractiveContext records only the component's class."""
     nodes = [kind.id for kind in store.get_context_types() if kind.name == "node"]
     names = []
@@ -204,8 +206,8 @@ def is_own(execution: Execution) -> bool:
     return "settings" in execution.custom_properties or "settings" in execution.properties
 
 
-def results(outputs: Mapping[str, Artifact]) -> dict[str, str | int | float | None]:
+def collect_results(outputs: Mapping[str, Artifact]) -> dict[str, str | int | float | None]:
     """The custom properties that a user's own component has set on its outputs."""
     by_tfx = ("name", "producer_component", "state", "tfx_version", "is_external", "pipeline_name")
     found = ((item, name) for item in outputs.values() for name in sorted(item.custom_properties))
-    return {name: value(item, name) for item, name in found if name not in by_tfx}
+    return {name: get_property(item, name) for item, name in found if name not in by_tfx}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ml_metadata import MetadataStore
 from ml_metadata.proto import Artifact
 
-from ...components.artifacts import released_model
+from ...components.artifacts import find_released_model
 from ...modules.model.card import JUDGED
 from ...modules.registry import pushing
 from ...modules.registry.releases import Release
@@ -15,13 +15,13 @@ from ...modules.settings.config import Config
 from ...modules.support import files
 from ...modules.validation.findings import load_findings
 from .changes import record_change, record_execution
-from .provenance import LATER_EVALUATION, ancestors
+from .provenance import LATER_EVALUATION, walk_ancestors
 from .record import RunRecord
-from .runs import run_ids
+from .runs import list_run_ids
 from .store import open_workspace
 
 if TYPE_CHECKING:
-    from ...modules.registry.monitoring import Monitoring
+    from ...modules.registry.late_labels import Monitoring
 
 
 def roll_back(config: Config, version: int | None) -> tuple[int, list[int]]:
@@ -76,7 +76,7 @@ def prune(config: Config, keep: int) -> int:
     with workspace.lock(), workspace.lock("push"):
         store, releases = open_workspace(config), workspace.releases
         runs, current = (
-            [RunRecord(config, name, store) for name in run_ids(store, config)],
+            [RunRecord(config, name, store) for name in list_run_ids(store, config)],
             releases.current(),
         )
         kept = [
@@ -89,8 +89,8 @@ def prune(config: Config, keep: int) -> int:
         needed = [
             item for run in kept for step in run.steps.values() for item in step.outputs.values()
         ]
-        if current and (model := released_model(store, current)):
-            needed += ancestors(store, model)
+        if current and (model := find_released_model(store, current)):
+            needed += walk_ancestors(store, model)
         # Only what a recorded run has left is deleted. A folder is named by its execution's id.
         steps = [(run, step) for run in runs for step in run.steps.values()]
         old = {str(step.execution.id) for run, step in steps if run not in kept}

@@ -42,15 +42,15 @@ DAY = 86_400
 
 
 def _draw(spec: Mapping[str, Any]) -> Markup:
-    return _svg(json.dumps({**SIZE, **spec, "config": THEME}))
+    return _draw_cached(json.dumps({**SIZE, **spec, "config": THEME}))
 
 
 @functools.lru_cache(maxsize=64)
-def _svg(spec: str) -> Markup:
+def _draw_cached(spec: str) -> Markup:
     return Markup(as_svg(spec))  # Vega escapes its text.
 
 
-def lines(
+def draw_lines(
     series: Mapping[str, tuple[Sequence[float], Sequence[float]]],
     x: str,
     y: str,
@@ -94,7 +94,7 @@ def lines(
         }
     ]
     if diagonal:
-        layers.insert(0, _diagonal(0, 1))
+        layers.insert(0, _make_diagonal(0, 1))
     if marked:
         mark = {
             "type": "point",
@@ -107,12 +107,12 @@ def lines(
     return _draw({"encoding": encoding, "layer": layers})
 
 
-def _diagonal(low: float, high: float) -> dict[str, Any]:
+def _make_diagonal(low: float, high: float) -> dict[str, Any]:
     guide = {"type": "line", "color": "#888", "strokeDash": [4, 4], "strokeWidth": 1}
     return {"data": {"values": [{"x": end, "y": end} for end in (low, high)]}, "mark": guide}
 
 
-def scatter(actual: Sequence[float], predicted: Sequence[float]) -> Markup:
+def draw_scatter(actual: Sequence[float], predicted: Sequence[float]) -> Markup:
     rows = [{"x": x, "y": y} for x, y in zip(actual, predicted, strict=True)]
     axis = {
         "type": "quantitative",
@@ -124,37 +124,37 @@ def scatter(actual: Sequence[float], predicted: Sequence[float]) -> Markup:
         "y": axis | {"field": "y", "title": "Predicted"},
     }
     mark = {"type": "circle", "color": COLOURS[0], "opacity": 0.5, "size": 16, "aria": False}
-    layers = [_diagonal(min(actual), max(actual)), {"data": {"values": rows}, "mark": mark}]
+    layers = [_make_diagonal(min(actual), max(actual)), {"data": {"values": rows}, "mark": mark}]
     return _draw({"encoding": encoding, "layer": layers})
 
 
-def in_time(values: Mapping[str, float], y: str) -> Markup:
+def draw_in_time(values: Mapping[str, float], y: str) -> Markup:
     """Draws values by their ISO date, in UTC."""
     rows = [
         {"x": datetime.fromisoformat(day).replace(tzinfo=UTC).isoformat(), "y": value}
         for day, value in values.items()
     ]
     encoding = {
-        "x": _time_axis([datetime.fromisoformat(day).timestamp() for day in values]),
+        "x": _make_time_axis([datetime.fromisoformat(day).timestamp() for day in values]),
         "y": {"field": "y", "type": "quantitative", "title": y},
     }
     mark = {"type": "line", "point": True, "color": COLOURS[0], "aria": False}
     return _draw({"data": {"values": rows}, "mark": mark, "encoding": encoding})
 
 
-def _time_axis(seconds: Sequence[float]) -> dict[str, Any]:
+def _make_time_axis(seconds: Sequence[float]) -> dict[str, Any]:
     """Returns an axis of times, on which each label has its year."""
     is_short = max(seconds) - min(seconds) < 3 * DAY
     axis = {"format": "%Y-%m-%d %H:%M" if is_short else "%Y-%m-%d", "tickCount": 3}
     return {"field": "x", "type": "temporal", "title": None, "scale": {"type": "utc"}, "axis": axis}
 
 
-def dependence(found: Dependence, title: str, reach: tuple[float, float]) -> Markup:
+def draw_dependence(found: Dependence, title: str, reach: tuple[float, float]) -> Markup:
     """Draws a line along a number or a date, and a row of dots for each category."""
     values: list[Any] = list(found.values)
     column: dict[str, Any] = {"field": "x", "title": None}
     if found.kind == "datetime":
-        column, values = _time_axis(values), [1000 * value for value in values]
+        column, values = _make_time_axis(values), [1000 * value for value in values]
     elif found.kind == "number":
         axis = {"format": ",.10~r", "tickCount": 4}
         column |= {"type": "quantitative", "scale": {"zero": False}, "axis": axis}
@@ -176,7 +176,7 @@ def dependence(found: Dependence, title: str, reach: tuple[float, float]) -> Mar
     return _draw(spec | {"data": {"values": rows}, "encoding": encoding})
 
 
-def histogram(edges: Sequence[float], counts: Sequence[int], x: str) -> Markup:
+def draw_histogram(edges: Sequence[float], counts: Sequence[int], x: str) -> Markup:
     rows = [{"from": edges[i], "to": edges[i + 1], "rows": n} for i, n in enumerate(counts)]
     encoding = {
         "x": {"field": "from", "type": "quantitative", "title": x, "axis": {"format": ",.10~r"}},

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...modules.dataset.canonical import shown
+from ...modules.dataset.canonical import format_value
 from ...modules.validation.described import FINE, Statistics
 
 BINS = 12
@@ -28,7 +28,7 @@ class Distribution:
         return max((max(own) for own in self.shares.values()), default=0) or 1
 
 
-def distributions(
+def bin_columns(
     series: Mapping[str, Statistics], kinds: Mapping[str, str]
 ) -> dict[str, Distribution]:
     """Returns each column's distribution. The first series sets the bins."""
@@ -72,7 +72,7 @@ def _bin_numbers(features: dict[str, Any], kind: str) -> Distribution:
 
     def spell(value: float) -> str:
         if kind == "datetime":
-            return shown(value, kind)[:10]
+            return format_value(value, kind)[:10]
         return f"{value:,.0f}" if abs(value) > 9999 else f"{value:.5g}"
 
     first_label, first = next((label, f.num_stats) for label, f in features.items())

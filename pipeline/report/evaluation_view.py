@@ -19,7 +19,7 @@ class ClassRow(NamedTuple):
     recall: float | None  # None if no row has it.
 
 
-def evaluation_view(
+def render_evaluation(
     evaluation: Evaluation, at_release: Evaluation | None = None, *, subject: str = "test"
 ) -> Markup:
     """Renders an evaluation. `subject` says which rows were scored: "test" or "later"."""
@@ -74,7 +74,7 @@ def _draw_curves(evaluation: Evaluation, at_release: Evaluation | None) -> dict[
 
     def draw(name: str, x: str, y: str, **options: Any) -> Markup:
         series = {model: (found[name][x], found[name][y]) for model, found in curves.items()}
-        return charts.lines(series, make_title(x), make_title(y), **options)
+        return charts.draw_lines(series, make_title(x), make_title(y), **options)
 
     drawn = {}
     if "roc" in evaluation.curves:
@@ -89,12 +89,14 @@ def _draw_curves(evaluation: Evaluation, at_release: Evaluation | None) -> dict[
         }
     if residuals := evaluation.curves.get("residuals"):
         title = "Predicted minus actual"
-        drawn["Residuals"] = charts.histogram(residuals["edges"], residuals["rows"], title)
+        drawn["Residuals"] = charts.draw_histogram(residuals["edges"], residuals["rows"], title)
     if pairs := evaluation.curves.get("predicted_against_actual"):
-        drawn["Predicted against actual"] = charts.scatter(pairs["actual"], pairs["predicted"])
+        drawn["Predicted against actual"] = charts.draw_scatter(pairs["actual"], pairs["predicted"])
     if periods := evaluation.by_time:
         loss = evaluation.label.loss_title
-        drawn["Error by time"] = charts.in_time({part.name: part.loss for part in periods}, loss)
+        drawn["Error by time"] = charts.draw_in_time(
+            {part.name: part.loss for part in periods}, loss
+        )
     return drawn
 
 
@@ -112,6 +114,6 @@ def _draw_dependence(evaluation: Evaluation) -> dict[str, Markup]:
     answers = [v for item in evaluation.dependence for own in item.answers.values() for v in own]
     title = "Mean probability" if evaluation.label.classes else "Mean prediction"
     return {
-        item.column: charts.dependence(item, title, (min(answers), max(answers)))
+        item.column: charts.draw_dependence(item, title, (min(answers), max(answers)))
         for item in evaluation.dependence
     }

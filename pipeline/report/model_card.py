@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from ...modules.dataset.table import Table
-from ...modules.errors import InputError, number
+from ...modules.errors import InputError, format_number
 from ...modules.evaluation.result import Evaluation
 from ...modules.model.card import Card
-from ...modules.registry.finding import find_version
+from ...modules.registry.model_lookup import find_version
 from ...modules.registry.workspace import Workspace
 from ...modules.settings.config import Config
 from ...modules.support import files
 from ..lineage.differences import flatten_settings
 from ..lineage.history import load_history
 from ..lineage.record import RunRecord
-from ..lineage.store import value
-from .evaluation_view import evaluation_view
+from ..lineage.store import get_property
+from .evaluation_view import render_evaluation
 from .templating import render, render_page
 from .views import describe_periods
 
@@ -39,11 +39,11 @@ def write_model_card(config: Config, version: int | None) -> str:
         table=table,
         periods=describe_periods(table),
         e=public,
-        metrics=evaluation_view(public),
+        metrics=render_evaluation(public),
         limits=list(_list_limits(model.card, table, evaluation)),
         events=[event for event in load_history(config).events if event.version == version],
         settings=flatten_settings(run.settings),
-        code=trainer and value(trainer.execution, "code"),
+        code=trainer and get_property(trainer.execution, "code"),
     )
     path = workspace.reports / f"card-{version}.html"
     files.write(path, render_page(f"Model card, version {version}", content, links_overview=False))
@@ -83,7 +83,7 @@ def _list_limits(card: Card, table: Table, evaluation: Evaluation) -> Iterator[s
     if not evaluation.gaps:
         yield "Fairness has not been measured: there is no protected column with large groups."
     if damage := evaluation.damage:
-        clean, blank, swap = (number(damage[name]) for name in ("clean", "blank", "swap"))
+        clean, blank, swap = (format_number(damage[name]) for name in ("clean", "blank", "swap"))
         yield (
             f"{card.label.loss_title} goes from {clean} to {blank} if a fifth of the cells are "
             f"empty, and to {swap} if they are wrong."

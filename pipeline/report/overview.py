@@ -49,7 +49,7 @@ def write_overview(config: Config, changed_run: str = "") -> str:
         marks=marks,
         ticks=ticks,
         titles=TITLES,
-        reports={path.name for path in files.children(workspace.reports)},
+        reports={path.name for path in files.list_children(workspace.reports)},
     )
     page = render_page(f"tabrail: {workspace.root.name}", content, links_overview=False)
     files.write(workspace.reports / OVERVIEW, page)

@@ -12,10 +12,10 @@ from ...modules.support import files
 from ...modules.validation.described import STATISTICS, Statistics
 from ..lineage.record import RunRecord, StepRecord
 from ..lineage.runs import record_failure
-from .evaluation_view import evaluation_view
+from .evaluation_view import render_evaluation
 from .overview import write_overview
 from .templating import render, render_page
-from .views import rows_view, statistics_view, training_view, trials_view
+from .views import render_rows, render_statistics, render_training, render_trials
 
 
 def write_report(run: RunRecord) -> str:
@@ -47,41 +47,43 @@ def refresh_pages(config: Config, versions: list[int]) -> None:
                 write_report(run)
 
 
-def watched_page(watched: Any) -> str:
+def render_watched_page(watched: Any) -> str:
     """Renders the report of `tabrail evaluate`."""
-    metrics = evaluation_view(watched.result.evaluation, watched.at_release, subject="later")
+    metrics = render_evaluation(watched.result.evaluation, watched.at_release, subject="later")
     return render_page("tabrail evaluate", render("watched", watched=watched, metrics=metrics))
 
 
-def run_fragment(run: RunRecord) -> str:
+def render_run_fragment(run: RunRecord) -> str:
     return str(render("fragment", content=_render_run(run)))
 
 
 def _render_run(run: RunRecord) -> Markup:
     sections = {}
     if run.evaluation:
-        sections["Model"] = render("rules", e=run.evaluation) + evaluation_view(run.evaluation)
+        sections["Model"] = render("rules", e=run.evaluation) + render_evaluation(run.evaluation)
     if run.uri("ExampleValidator", "anomalies", artifacts.FINDINGS):
         sections["Findings"] = render("findings", findings=run.findings)
     if uri := run.uri("StatisticsGen", "statistics"):
-        series = {split: artifacts.statistics(uri, split) for split in ("train", "test")}
+        series = {split: artifacts.load_statistics(uri, split) for split in ("train", "test")}
         if version := run.served_before:
             path = run.workspace.releases.records(version) / STATISTICS
             series[f"version {version}"] = Statistics.FromString(path.read_bytes())
-        sections["Data"] = rows_view(run.table) + statistics_view(series, run.table, run.left_out)
+        sections["Data"] = render_rows(run.table) + render_statistics(
+            series, run.table, run.left_out
+        )
     if uri := run.uri("Transform", "transform_graph", artifacts.PREVIEW):
-        sections["Augmentation"] = render("augmentation", preview=artifacts.preview(uri))
+        sections["Augmentation"] = render("augmentation", preview=artifacts.load_preview(uri))
     if uri := run.uri("Trainer", "model_run", artifacts.TRAINING):
         trials = run.uri("Tuner", "tuner_results", artifacts.TRIALS)
-        sections["Training"] = training_view(uri) + (trials_view(trials) if trials else "")
+        sections["Training"] = render_training(uri) + (render_trials(trials) if trials else "")
     if run.steps:
-        sections["Lineage"] = render("lineage", run=run, stages=_stages(run.steps))
+        sections["Lineage"] = render("lineage", run=run, stages=_group_stages(run.steps))
     stops = [finding.summary for finding in run.findings if finding.severity == "stop"]
     state = run.workspace.releases.states().get(run.version or 0)
     return render("run", run=run, sections=sections, reasons=stops or run.reasons, state=state)
 
 
-def _stages(steps: dict[str, StepRecord]) -> list[dict[str, StepRecord]]:
+def _group_stages(steps: dict[str, StepRecord]) -> list[dict[str, StepRecord]]:
     """The steps by their depth in the graph that their artifacts form."""
     depths: dict[int, int] = {}
     stages: dict[int, dict[str, StepRecord]] = {}

@@ -9,8 +9,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from ...modules.dataset.slices import slice_name
-from ...modules.errors import number
+from ...modules.dataset.slices import name_slice
+from ...modules.errors import format_number
 from ...modules.evaluation.metrics import TOP_PERCENTS, choose_headline
 
 TITLES = {
@@ -70,10 +70,10 @@ def _load_templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        number=number,
+        number=format_number,
         headline=choose_headline,
         words=make_title,
-        slice_name=slice_name,
+        slice_name=name_slice,
         prose=mark_code,
         moment=lambda time: f"{datetime.fromtimestamp(time):%Y-%m-%d %H:%M}",
         count="{:,}".format,

@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from markupsafe import Markup
 
 from ...components import artifacts
-from ...modules.dataset.canonical import shown
+from ...modules.dataset.canonical import format_value
 from ...modules.dataset.table import SPLITS, Table
 from ...modules.support.files import Path
 from ...modules.validation.described import Statistics
 from . import charts
-from .distributions import distributions
+from .distributions import bin_columns
 from .templating import render
 
 
-def rows_view(table: Table | None) -> Markup:
+def render_rows(table: Table | None) -> Markup:
     return render("rows", table=table, periods=describe_periods(table) if table else {})
 
 
@@ -26,17 +26,20 @@ def describe_periods(table: Table) -> dict[str, str]:
         return {}
     first, *_, last = table.summaries[name].percentiles
     if not (table.time_axis and table.split):
-        return {f"“{name}”": f"from {shown(first, 'datetime')} to {shown(last, 'datetime')}"}
-    starts = [shown(time, table.kinds[name]) for time in (first, *table.split.cuts) if time <= last]
-    ends = [*(f"before {start}" for start in starts[1:]), shown(last, table.kinds[name])]
+        start, end = format_value(first, "datetime"), format_value(last, "datetime")
+        return {f"“{name}”": f"from {start} to {end}"}
+    starts = [
+        format_value(time, table.kinds[name]) for time in (first, *table.split.cuts) if time <= last
+    ]
+    ends = [*(f"before {start}" for start in starts[1:]), format_value(last, table.kinds[name])]
     return {split: f"from {a} to {b}" for split, a, b in zip(SPLITS, starts, ends, strict=False)}
 
 
-def statistics_view(
+def render_statistics(
     series: Mapping[str, Statistics], table: Table | None, left_out: Mapping[str, str]
 ) -> Markup:
     kinds = table.kinds if table else {}
-    found = distributions(series, kinds)
+    found = bin_columns(series, kinds)
     label = table.label.name if table and table.label else None
     roles = {
         name: "label" if name == label else left_out.get(name, "feature") for name in kinds or found
@@ -50,8 +53,8 @@ def statistics_view(
     )
 
 
-def training_view(model_run: str) -> Markup:
-    training = artifacts.training(model_run)
+def render_training(model_run: str) -> Markup:
+    training = artifacts.load_training(model_run)
     epochs = [row["epoch"] for row in training.history]
     if not epochs:
         return render("training", training=training, chart=None)
@@ -59,11 +62,11 @@ def training_view(model_run: str) -> Markup:
         name: (epochs, [row[key] for row in training.history])
         for name, key in (("train", "loss"), ("eval", "eval_loss"))
     }
-    chart = charts.lines(series, "Epoch", "Loss", unit=False, points=len(epochs) < 4)
-    return render("training", training=training, chart=chart, hint=fit_hint(series["eval"][1]))
+    chart = charts.draw_lines(series, "Epoch", "Loss", unit=False, points=len(epochs) < 4)
+    return render("training", training=training, chart=chart, hint=describe_fit(series["eval"][1]))
 
 
-def fit_hint(eval_losses: list[float]) -> str:
+def describe_fit(eval_losses: list[float]) -> str:
     best, last = min(eval_losses), eval_losses[-1]
     slack = 0.01 * (eval_losses[0] - best)  # Near zero, a share of the loss is only noise.
     if last > 1.03 * best + slack:
@@ -76,5 +79,5 @@ def fit_hint(eval_losses: list[float]) -> str:
     return "The eval loss levelled off, with no sign of underfitting or overfitting."
 
 
-def trials_view(tuner_results: str) -> Markup:
+def render_trials(tuner_results: str) -> Markup:
     return render("trials", trials=json.loads((Path(tuner_results) / artifacts.TRIALS).read_text()))

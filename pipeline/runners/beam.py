@@ -8,7 +8,7 @@ from ...components.tfx_internals import run_nodes
 from ...modules.settings.config import Config
 from ...modules.support.logs import progress
 from ..graph import build_pipeline
-from ..lineage.store import pipeline_name
+from ..lineage.store import find_pipeline_name
 
 
 def run_on_beam(config: Config, run_id: str) -> None:
@@ -26,7 +26,7 @@ def run_on_beam(config: Config, run_id: str) -> None:
         progress.info(f"{node:<17}{time.perf_counter() - started:6.1f} s")
 
     try:
-        run_nodes(build_pipeline(config, pipeline_name(config)), run_id, watched)
+        run_nodes(build_pipeline(config, find_pipeline_name(config)), run_id, watched)
     except Exception as rewritten:
         error = [*failures, rewritten][0]
         raise error from error.__cause__

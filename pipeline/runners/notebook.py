@@ -6,12 +6,12 @@ from tfx.orchestration.experimental.interactive import visualizations
 from tfx.orchestration.experimental.interactive.interactive_context import InteractiveContext
 from tfx.types import Artifact, standard_artifacts
 
-from ...components.executor import beam_arguments
+from ...components.executor import complete_beam_arguments
 from ...modules.registry.workspace import Workspace
 from ...modules.settings.config import Config
-from ..lineage.store import connection_config, open_workspace, pipeline_name
-from ..preflight import completed
-from ..report.artifact_views import VIEWS, artifact_fragment
+from ..lineage.store import build_connection_config, find_pipeline_name, open_workspace
+from ..preflight import complete_config
+from ..report.artifact_views import VIEWS, render_artifact
 
 
 class _View(visualizations.ArtifactVisualization):
@@ -20,7 +20,7 @@ class _View(visualizations.ArtifactVisualization):
     def display(self, artifact: Artifact) -> None:
         from IPython.display import display_html
 
-        display_html(artifact_fragment(artifact), raw=True)
+        display_html(render_artifact(artifact), raw=True)
 
 
 def register_views() -> None:
@@ -47,11 +47,11 @@ def interactive_context(config: Config) -> InteractiveContext:
         >>> Path(context.pipeline_root).name
         'artifacts'
     """
-    config = completed(config)
+    config = complete_config(config)
     open_workspace(config)
     return InteractiveContext(
-        pipeline_name(config),
+        find_pipeline_name(config),
         str(Workspace(config).artifacts),
-        connection_config(config),
-        beam_arguments(config.beam.args),
+        build_connection_config(config),
+        complete_beam_arguments(config.beam.args),
     )

@@ -9,12 +9,12 @@ from ....modules.settings.config import PATHS, Config
 MOST_CHIPS_ON_A_HOST = {2: 8, 3: 4}  # By the dimensions of the topology.
 
 
-def on_volume(path: str | None, config: Config) -> bool:
+def is_on_volume(path: str | None, config: Config) -> bool:
     mount = posixpath.normpath(config.kubeflow.mount_path)
     return bool(path) and f"{posixpath.normpath(path or '')}/".startswith(f"{mount}/")
 
 
-def tpu_chips(config: Config) -> int:
+def count_tpu_chips(config: Config) -> int:
     return math.prod(map(int, config.kubeflow.tpu_topology.split("x")))
 
 
@@ -26,12 +26,12 @@ def require_cluster_ready(config: Config) -> None:
         faults.append("kubeflow.image: name the image that you built from the Dockerfile.")
     for key in PATHS:
         path = getattr(config, key)
-        if path and not path.startswith(("s3://", "gs://")) and not on_volume(path, config):
+        if path and not path.startswith(("s3://", "gs://")) and not is_on_volume(path, config):
             faults.append(
                 f"{key}: pods cannot see {path}. Use s3://, gs:// or {cluster.mount_path}."
             )
     if config.training.accelerator == "tpu":
-        chips = tpu_chips(config)
+        chips = count_tpu_chips(config)
         if cluster.tpu_type is None:
             faults.append("kubeflow.tpu_type: name the TPU, such as tpu-v5-lite-podslice.")
         if chips > MOST_CHIPS_ON_A_HOST[cluster.tpu_topology.count("x") + 1]:

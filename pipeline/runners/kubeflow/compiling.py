@@ -7,7 +7,7 @@ from kfp import compiler, dsl, kubernetes
 
 from ....modules.settings.config import PASSWORD_VARIABLE, PATHS, Config
 from ...graph import build_pipeline
-from .checks import on_volume, require_cluster_ready, tpu_chips
+from .checks import count_tpu_chips, is_on_volume, require_cluster_ready
 from .tasks import BODIES, plain
 
 ACCELERATED = ("Trainer", "Tuner")
@@ -40,7 +40,7 @@ def compile_pipeline(config: Config, output: str) -> None:
         tasks: dict[str, Any] = {}
         ancestors: dict[str, set[str]] = {}
         for node in nodes:
-            tasks[node.id] = task = _component(node.id, config)(
+            tasks[node.id] = task = _build_component(node.id, config)(
                 node=node.id,
                 config=fixed,
                 run_id=dsl.PIPELINE_JOB_ID_PLACEHOLDER,
@@ -59,13 +59,13 @@ def compile_pipeline(config: Config, output: str) -> None:
     compiler.Compiler().compile(pipeline, output)
 
 
-def _accelerator(node: str, config: Config) -> str | None:
+def _find_accelerator(node: str, config: Config) -> str | None:
     return RESOURCES.get(config.training.accelerator) if node in ACCELERATED else None
 
 
-def _component(node: str, config: Config) -> Any:
+def _build_component(node: str, config: Config) -> Any:
     cluster = config.kubeflow
-    image = cluster.accelerator_image if _accelerator(node, config) else None
+    image = cluster.accelerator_image if _find_accelerator(node, config) else None
     component = dsl.component(
         BODIES.get(node, plain), base_image=image or cluster.image, install_kfp_package=False
     )
@@ -83,7 +83,7 @@ def _place(task: Any, node: str, config: Config) -> None:
     )
     # Argo retries no task that has run for longer than this, which is an hour by default.
     task.set_retry(cluster.retries, backoff_max_duration="30d")
-    if any(on_volume(getattr(config, key), config) for key in PATHS):
+    if any(is_on_volume(getattr(config, key), config) for key in PATHS):
         kubernetes.mount_pvc(task, cluster.volume_claim, cluster.mount_path)
     password = (
         {cluster.password_secret: {"password": PASSWORD_VARIABLE}}
@@ -99,10 +99,10 @@ def _place(task: Any, node: str, config: Config) -> None:
         task.set_env_variable(name, text)
     if cluster.image_pull_secrets:
         kubernetes.set_image_pull_secrets(task, cluster.image_pull_secrets)
-    if resource := _accelerator(node, config):
+    if resource := _find_accelerator(node, config):
         count, selector = config.training.devices or 1, cluster.accelerator_selector
         if config.training.accelerator == "tpu":
-            count = tpu_chips(config)
+            count = count_tpu_chips(config)
             selector = selector | {
                 "cloud.google.com/gke-tpu-accelerator": str(cluster.tpu_type),
                 "cloud.google.com/gke-tpu-topology": cluster.tpu_topology,

@@ -12,12 +12,12 @@ from ....modules.registry.workspace import Workspace
 from ....modules.settings.config import Config
 from ....modules.support import files
 from ....modules.support.logs import progress
-from ...config import amended, save_config
+from ...config import build_config, save_config
 from ...graph import build_pipeline
 from ...lineage.record import CLUSTER_PREFIX, EXIT_CODES, RunRecord
-from ...lineage.store import open_workspace, pipeline_name
+from ...lineage.store import find_pipeline_name, open_workspace
 from ...notifying import notify_of_error, notify_of_run
-from ...preflight import checked, completed
+from ...preflight import check_config, complete_config
 from ...report.page import report_failure, write_report
 from .checks import require_cluster_ready
 
@@ -45,16 +45,18 @@ def run_step(
             raise InputError(
                 "The run has no id of its own. tabrail needs Kubeflow Pipelines 2.5 or later."
             )
-        chosen = _config(
+        chosen = _build_run_config(
             config, {"data": data, "label": label or None, "seed": seed}, epochs, settings
         )
         if node == "WorkspaceReader":
-            checked(chosen)
+            check_config(chosen)
             open_workspace(chosen)
-            save_config(completed(chosen), Workspace(chosen).config_of(run_id))
+            save_config(complete_config(chosen), Workspace(chosen).config_of(run_id))
         files.remove(Workspace(chosen).error_of(run_id))  # This may be a second attempt.
         progress.info(f"Running {node} of run {run_id} in {chosen.workspace}")
-        launch_node(build_pipeline(completed(chosen), pipeline_name(chosen)), run_id, node)
+        launch_node(
+            build_pipeline(complete_config(chosen), find_pipeline_name(chosen)), run_id, node
+        )
     except (InputError, DataRefused) as error:
         print(error, file=sys.stderr)
         if isinstance(error, InputError):  # The validator's own task has told of a stop.
@@ -81,13 +83,15 @@ def _tell_of_failure(config: Config, run_id: str, node: str, error: Exception) -
     notify_of_error(config, error, places)
 
 
-def _config(fixed: str, parameters: dict[str, Any], epochs: int, settings: list[str]) -> Config:
+def _build_run_config(
+    fixed: str, parameters: dict[str, Any], epochs: int, settings: list[str]
+) -> Config:
     def shape(config: Config) -> tuple:
         devices = config.training.accelerator, config.training.devices
         steps = config.tuning.trials > 0, config.decision is None
         return config.workspace, config.metadata, config.kubeflow, devices, steps
 
-    config = amended(
+    config = build_config(
         json.loads(fixed) | parameters, [f"training.epochs={epochs or 'null'}", *settings]
     )
     if shape(config) != shape(Config.model_validate_json(fixed)):
@@ -108,8 +112,8 @@ def _publish(
         lines = [f"{r.outcome.capitalize()}: {r.message}" for r in run.evaluation.rules]
     lines += run.next_steps
     title = run.verdict if ended else f"{node} passed."
-    items = "".join(f"- {_literal(line)}\n" for line in lines) or "There are no findings.\n"
-    Path(verdict.path).write_text(f"# {_literal(title)}\n\n{items}", encoding="utf-8")
+    items = "".join(f"- {_escape_markdown(line)}\n" for line in lines) or "There are no findings.\n"
+    Path(verdict.path).write_text(f"# {_escape_markdown(title)}\n\n{items}", encoding="utf-8")
     page = write_report(run) if ended else LATER
     Path(report.path).write_text(page, encoding="utf-8")
     if metrics is None or run.evaluation is None:
@@ -125,6 +129,6 @@ def _publish(
         )
 
 
-def _literal(text: str) -> str:
+def _escape_markdown(text: str) -> str:
     """Keeps cells and column names from being read as Markdown or HTML."""
     return re.sub(r"([\\`*_\[\]<>&|~!#])", r"\\\1", " ".join(text.split())).replace("://", "\\://")

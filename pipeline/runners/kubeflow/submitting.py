@@ -13,7 +13,7 @@ from kfp.client import (
 
 from ....modules.errors import InputError
 from ....modules.settings.config import Config
-from ...lineage.runs import new_run_id
+from ...lineage.runs import make_run_id
 from .compiling import compile_pipeline
 
 TOKEN_VARIABLE = "TABRAIL_KUBEFLOW_TOKEN"
@@ -27,7 +27,7 @@ def _find_pod_token() -> ServiceAccountTokenVolumeCredentials | None:
 
 def submit(config: Config, schedule: str | None) -> str:
     """Returns a line that says what was started."""
-    cluster, version_name = config.kubeflow, new_run_id()
+    cluster, version_name = config.kubeflow, make_run_id()
     if not (cluster.host and config.data):
         raise InputError(
             "Set kubeflow.host to the Kubeflow Pipelines endpoint, and `data` to the files."
@@ -75,7 +75,7 @@ def submit(config: Config, schedule: str | None) -> str:
         ]
         for other in earlier:  # Those that `submit` made would go on running an old version.
             client.disable_recurring_run(other)
-        replaced = f" It replaces {', '.join(earlier)}." * bool(earlier)
+        replaced = f" It replaces {', '.join(earlier)}." if earlier else ""
         return (
             f"Scheduled recurring run {job.recurring_run_id} of version {version_name}.{replaced}"
         )

@@ -8,13 +8,13 @@ from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2, statistics_p
 from ..dataset.roles import could_be_times
 from ..dataset.spelling import fold
 from ..settings.gates import ValidationSettings
-from ..support.internals import tfdv_validation
+from ..support.internals import load_tfdv_validator
+from .column_checks import list_examples
 from .constraints import describe_anomaly
 from .described import Described, Statistics
-from .faults import examples
-from .findings import Finding, settings_for
+from .findings import Finding, resolve_check_settings
 from .history import Usual
-from .measures import allowance, excess_distance
+from .measures import allow_for_chance, measure_excess_distance
 
 Anomaly = anomalies_pb2.AnomalyInfo
 COMPARATORS = (Anomaly.COMPARATOR_L_INFTY_HIGH, Anomaly.COMPARATOR_JENSEN_SHANNON_DIVERGENCE_HIGH)
@@ -25,7 +25,7 @@ NUMBERS = {
 }
 
 
-def comparable(
+def make_comparable(
     schema: schema_pb2.Schema, data: Described, names: Collection[str]
 ) -> tuple[schema_pb2.Schema, Statistics]:
     """Copies the schema and statistics for `names`, with domains folded and 3 equal to 3.0."""
@@ -48,14 +48,14 @@ def comparable(
     return result, statistics
 
 
-def domains(schema: schema_pb2.Schema) -> dict[str, set[str]]:
+def list_domains(schema: schema_pb2.Schema) -> dict[str, set[str]]:
     """The folded values of each feature that has a string domain, its own or a shared one."""
     shared = {domain.name: domain for domain in schema.string_domain}
     listed = {f.name: shared.get(f.domain, f.string_domain).value for f in schema.feature}
     return {n: set(fold(list(v)).to_pylist()) for n, v in listed.items() if v}
 
 
-def schema_faults(
+def find_schema_faults(
     schema: schema_pb2.Schema,
     data: Described,
     reference: Described | None,
@@ -68,13 +68,13 @@ def schema_faults(
 
     A comparator that a user wrote blocks. The default ones only report.
     """
-    strict, statistics = comparable(schema, data, names)
+    strict, statistics = make_comparable(schema, data, names)
     previous, defaulted = None, set()
     if reference:
         alike = {
             name for name in names if reference.table.kinds.get(name) == data.table.kinds[name]
         }
-        previous = comparable(schema, reference, alike)[1]
+        previous = make_comparable(schema, reference, alike)[1]
         for feature in strict.feature:
             if environment == "SERVING":
                 feature.drift_comparator.CopyFrom(feature.skew_comparator)
@@ -86,7 +86,7 @@ def schema_faults(
     named = environment if environment in schema.default_environment else ""
     found = _validate(statistics, strict, named, previous)
     distances = {item.path.step[0]: item.drift_measurements for item in found.drift_skew_info}
-    features, known = {feature.name: feature for feature in strict.feature}, domains(strict)
+    features, known = {feature.name: feature for feature in strict.feature}, list_domains(strict)
     for info in sorted(found.anomaly_info.values(), key=lambda info: list(info.path.step)):
         name = info.path.step[0]
         for reason in info.reason:
@@ -95,13 +95,15 @@ def schema_faults(
             finding = describe_anomaly(reason, features[name], data.table, known.get(name, ()))
             if reason.type in COMPARATORS and reference and name in defaulted:
                 # One outlier can move TFDV's equal-width bins, so ranks must have moved as well.
-                moved = excess_distance(reference.table.summaries[name], data.table.summaries[name])
+                moved = measure_excess_distance(
+                    reference.table.summaries[name], data.table.summaries[name]
+                )
                 if moved <= 0 or moved <= 1.25 * usual(name).distance or usual(name).unknown > 0.5:
                     continue
                 measured = distances[name][0]
                 kind = "L-infinity" if reason.type == COMPARATORS[0] else "Jensen-Shannon"
                 finding.check = "drift"
-                finding.examples = examples(data.table.summaries[name], data.table.kinds[name])
+                finding.examples = list_examples(data.table.summaries[name], data.table.kinds[name])
                 finding.expected = (
                     f"a {kind} distance from the training data under {measured.threshold:.2f}"
                 )
@@ -134,7 +136,7 @@ def _validate(
         part.string_domain.extend(item for item in schema.string_domain if item.name in used)
         now, before = part_of(statistics, names), part_of(previous, names)
         found.MergeFromString(
-            tfdv_validation().ValidateFeatureStatistics(
+            load_tfdv_validator().ValidateFeatureStatistics(
                 now, part.SerializeToString(), environment, before, b"", b"", b"", b"", False
             )
         )
@@ -147,7 +149,9 @@ def _compare_by_default(
 ) -> None:
     name = feature.name
     old, new = reference.table.summaries[name], data.table.summaries[name]
-    threshold = settings_for(name, settings).drift + allowance(old.present, new.present)
+    threshold = resolve_check_settings(name, settings).drift + allow_for_chance(
+        old.present, new.present
+    )
     feature.ClearField("drift_comparator")
     if name in reference.table.left_out or not (old.present and new.present):
         return

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 
 from .. import reading
-from ..errors import InputError, find_column, paired
+from ..errors import InputError, find_column, match_names
 from ..reading import Column, InferredTypes, InputSettings
-from ..reading.columns import pinned
+from ..reading.columns import pin_settings
 from ..settings.config import Config
 from ..settings.rows import Condition
-from .canonical import canonical
+from .canonical import make_canonical
 from .fingerprints import RowRecord
-from .spelling import Spelling, spelling_of
+from .spelling import Spelling, build_spelling
 from .table import Contract
 
 
@@ -41,16 +41,18 @@ class Recipe:
     repeats: Collection[str] = ()  # The files that only repeat another.
 
 
-def meant(given: Iterable[str], columns: Iterable[str]) -> set[str]:
-    return set(paired(given, columns).values())
+def resolve_column_names(given: Iterable[str], columns: Iterable[str]) -> set[str]:
+    return set(match_names(given, columns).values())
 
 
 def make_recipe(
     found: InferredTypes, config: Config, contract: Contract, settings: InputSettings
 ) -> Recipe:
     kinds = {column.name: column.kind for column in found.columns}
-    maps = {name: config.replace[given] for given, name in paired(config.replace, kinds).items()}
-    settings = pinned(settings, list(kinds))
+    maps = {
+        name: config.replace[given] for given, name in match_names(config.replace, kinds).items()
+    }
+    settings = pin_settings(settings, list(kinds))
     conflicts = {conflict.column for conflict in found.conflicts}
     for name in maps:
         if kinds[name] != "text" and name not in conflicts:
@@ -58,7 +60,7 @@ def make_recipe(
                 f'replace: "{name}" is a {kinds[name]} column. List cells that mean missing under '
                 "input.missing_values, or make it text under input.types."
             )
-    filled, plain = meant(config.cleaning.interpolate, kinds), Spelling()
+    filled, plain = resolve_column_names(config.cleaning.interpolate, kinds), Spelling()
     agreed = {column.name for column in contract.columns}
     columns = [c if c.name in agreed else _keep_local_time(c) for c in found.columns]
     return Recipe(
@@ -67,7 +69,7 @@ def make_recipe(
         config.label and find_column(config.label, kinds, "label"),
         {name: pairs for name, pairs in maps.items() if kinds[name] == "text"},
         {
-            c.name: spelling_of(
+            c.name: build_spelling(
                 c, settings, maps.get(c.name, {}), contract.spellings.get(c.name, plain)
             )
             for c in found.columns
@@ -87,9 +89,9 @@ def _keep_local_time(column: Column) -> Column:
     return replace(column, clock="local_or_utc" if "utc" in column.zones else "local")
 
 
-def canonical_rows(cells: pa.RecordBatch, recipe: Recipe) -> pa.RecordBatch:
-    return canonical(reading.convert(cells, recipe.columns, recipe.input), recipe.spellings)
+def read_canonical_rows(cells: pa.RecordBatch, recipe: Recipe) -> pa.RecordBatch:
+    return make_canonical(reading.convert(cells, recipe.columns, recipe.input), recipe.spellings)
 
 
-def texts_of(cells: pa.RecordBatch, name: str) -> pa.Array:
+def read_as_text(cells: pa.RecordBatch, name: str) -> pa.Array:
     return reading.convert(cells, [Column(name, "text")], InputSettings())[0]

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
-from ..dataset.canonical import canonical
+from ..dataset.canonical import make_canonical
 from ..support.logs import progress
+from .loaded_version import Answered, Served
 from .request_log import RequestLog
-from .served import Answered, Served
 
 MOST_WAITING_CELLS = 5_000_000
 RECENT_ROWS = 2000  # About as many make up a share.
@@ -68,7 +68,7 @@ class Monitor:
             rows = sum(len(answered.scores) for answered in taken)
             try:
                 for served, group in groupby(taken, lambda answered: answered.served):
-                    typed = _typed(own := list(group), served)
+                    typed = _join_typed_cells(own := list(group), served)
                     self._count(typed, served)
                     if self._log:
                         self._log.add(typed, own)
@@ -82,7 +82,7 @@ class Monitor:
 
     def _count(self, typed: pa.RecordBatch, served: Served) -> None:
         self._rows.labels(served.version).inc(len(typed))
-        rows = canonical(typed, served.predictor.card.spellings)
+        rows = make_canonical(typed, served.predictor.card.spellings)
         counts = {("missing", name): rows[name].null_count for name in rows.schema.names}
         for name, values in served.known.items():
             seen = pc.is_in(rows[name], pa.array(values, pa.string())).true_count
@@ -94,7 +94,7 @@ class Monitor:
             self._shares[state].labels(name).set(recent[0] / recent[1])
 
 
-def _typed(answers: list[Answered], served: Served) -> pa.RecordBatch:
+def _join_typed_cells(answers: list[Answered], served: Served) -> pa.RecordBatch:
     columns = {}
     for column in served.predictor.columns:
         parts = [answered.values[column.name] for answered in answers]

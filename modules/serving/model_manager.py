@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from ..errors import name_key
+from ..errors import normalise_name
 from ..model.card import Card
 from ..model.explain import Explanation
 from ..registry.releases import Releases
 from ..support import files
 from ..support.logs import progress
+from .loaded_version import Answered, Served
 from .protocol import Query
-from .served import Answered, Served
 
 POLL_SECONDS = 0.5
 INLINE_ROWS = 256  # Fewer rows take less time than handing them to a thread.
@@ -30,16 +30,20 @@ class Service:
         self._explainer = ThreadPoolExecutor(1)
         self._loading = asyncio.Lock()
         self.served = Served.load(releases, releases.require_current().version)
-        self.versions, self.columns = releases.versions(), self._columns()
+        self.versions, self.columns = releases.versions(), self._list_known_columns()
 
-    def _columns(self) -> set[str]:
+    def _list_known_columns(self) -> set[str]:
         """Lists the newest versions' columns, so that their clients survive a rollback."""
         cards = map(Card.of, self._releases.newest_models(NEWEST_VERSIONS))
-        return {name_key(n) for c in cards for n in [*c.other_columns, *(i.name for i in c.inputs)]}
+        return {
+            normalise_name(n)
+            for c in cards
+            for n in [*c.other_columns, *(i.name for i in c.inputs)]
+        }
 
     def _list_versions(self) -> list[int]:
         """Lists the versions. While the folder is unchanged, a store gets one request."""
-        names = [path.name for path in files.children(self._releases.serving)]
+        names = [path.name for path in files.list_children(self._releases.serving)]
         listed = sorted(int(name) for name in names if name.isdecimal())
         return listed if listed == self.versions else self._releases.versions()
 
@@ -50,7 +54,7 @@ class Service:
             try:
                 self.versions = versions = await asyncio.to_thread(self._list_versions)
                 if versions and versions[-1] != self.served.version:
-                    self.columns |= await asyncio.to_thread(self._columns)
+                    self.columns |= await asyncio.to_thread(self._list_known_columns)
                     self.served = await asyncio.to_thread(Served.load, self._releases, versions[-1])
                     gc.collect()  # A loaded model is full of cycles, and collections are rare here.
                     progress.info(f"Serving version {self.served.version}")

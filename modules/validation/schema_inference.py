@@ -2,10 +2,10 @@
 
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from ..dataset.roles import DROPPED, ID_LIKE, is_prose, reason_to_leave_out
-from .anomalies import comparable
+from ..dataset.roles import DROPPED, ID_LIKE, find_reason_to_leave_out, is_prose
 from .described import Described
-from .schema_file import active, annotate, column_of
+from .schema_file import annotate, as_column, list_active_features
+from .tfdv_checks import make_comparable
 
 TRAINING, SERVING = "TRAINING", "SERVING"
 
@@ -28,7 +28,7 @@ def infer_schema(data: Described) -> schema_pb2.Schema:
         )
         annotate(feature, column)
         is_label = table.label and name == table.label.name
-        reason = None if is_label else reason_to_leave_out(column, summary)
+        reason = None if is_label else find_reason_to_leave_out(column, summary)
         reason = ID_LIKE if table.left_out.get(name) == ID_LIKE else reason
         if is_label or (reason and name not in table.kept_ids):
             feature.not_in_environment.append(SERVING)
@@ -39,7 +39,7 @@ def infer_schema(data: Described) -> schema_pb2.Schema:
     return schema
 
 
-def amended(schema: schema_pb2.Schema, data: Described) -> schema_pb2.Schema:
+def amend_schema(schema: schema_pb2.Schema, data: Described) -> schema_pb2.Schema:
     """The schema, changed just enough for the data to pass. Users' edits stay where they hold."""
     import tensorflow_data_validation as tfdv
 
@@ -47,9 +47,9 @@ def amended(schema: schema_pb2.Schema, data: Described) -> schema_pb2.Schema:
     features = {feature.name: feature for feature in fresh.feature}
     result = schema_pb2.Schema()
     result.CopyFrom(schema)
-    for feature in active(result):
+    for feature in list_active_features(result):
         new = features.get(feature.name)
-        if new is not None and column_of(new).kind == column_of(feature).kind:
+        if new is not None and as_column(new).kind == as_column(feature).kind:
             if new.annotation.tag and not feature.annotation.tag:
                 feature.annotation.CopyFrom(new.annotation)
         elif data.table.left_out.get(feature.name) != DROPPED:
@@ -63,7 +63,7 @@ def amended(schema: schema_pb2.Schema, data: Described) -> schema_pb2.Schema:
     result.ClearField("string_domain")
     result.string_domain.extend(ordered)
     # Domains are widened as if they were strict, and then get their tolerance back.
-    strict, statistics = comparable(result, data, set(features))
+    strict, statistics = make_comparable(result, data, set(features))
     masses = {}
     for feature in strict.feature:
         if feature.HasField("distribution_constraints"):

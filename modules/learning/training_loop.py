@@ -9,21 +9,17 @@ import keras
 import numpy as np
 
 from ..support.confined import seed_generators
-from .batches import batches
-from .devices import find_devices, precision
+from . import recipe
+from .batches import stream_batches
+from .devices import find_devices, use_precision
 from .job import Job
 from .network import build_network
 from .objective import Objective
-from .plan import LONGER, SHORTER, batch_size
 from .rows import Rows
+from .sizing import LONGER, SHORTER, choose_batch_size
 
-# Kernels take orthogonalised steps, and all other weights Adam's.
-MUON = {"exclude_layers": ["(?<!kernel)$"], "momentum": 0.9, "rms_rate": 0.12, "adam_beta_2": 0.98}
 PREFETCHED = 32  # Batches: enough to train on while the next block is noised.
 GROUP_STEPS = 256  # At most, in one call of the compiled loop.
-MOST_REFIT_ROWS = 200_000  # Of each held-out part.
-LEAST_NEW_ROWS = 0.15  # Under a time split: rows of the newest period, for each row of `train`.
-PENALTY_IN_TIME = 3  # Rows of one day are less evidence than as many separate rows.
 
 
 class Epoch(NamedTuple):
@@ -43,20 +39,24 @@ class Fitter:
         settings, on_jax = job.training, keras.backend.backend() == "jax"
         assert settings.epochs
         self._job, self._epochs, self._devices = job, settings.epochs, find_devices(settings)
-        self._size = batch_size(job, self._devices.size)
+        self._size = choose_batch_size(job, self._devices.size)
         steps = math.ceil(job.train.count / self._size)
         # Steps run in whole groups. A long epoch has several, so that a refit can be shorter.
         self._groups = math.ceil(steps / GROUP_STEPS)
         self._group_steps = math.ceil(steps / self._groups)
         self._fit_steps = self._epochs * self._groups * self._group_steps
-        with self._devices.scope(), seed_generators(job.seed), precision(settings, self._devices):
+        with (
+            self._devices.scope(),
+            seed_generators(job.seed),
+            use_precision(settings, self._devices),
+        ):
             loss = job.loss if job.task == "regression" else None
             self._model = model = Objective(build_network(job), loss)
             self._longest_refit = self._refit_steps(SHORTER if job.timeline else LONGER)
             schedule = _Schedule(job, self._fit_steps, self._longest_refit)
             alone = self._devices.size == 1
             model.compile(
-                optimizer=_optimizer(job, schedule),
+                optimizer=_build_optimizer(job, schedule),
                 loss=lambda _, losses: losses,  # Keras only sums them over devices.
                 # Keras's loop inside the graph fails under MirroredStrategy.
                 steps_per_execution=self._group_steps if alone and not on_jax else 1,
@@ -71,7 +71,7 @@ class Fitter:
         # As with any prior, the penalty counts for less the more rows there are.
         strength = self._job.training.regularization / self._job.train.count
         if self._job.timeline:
-            strength *= PENALTY_IN_TIME
+            strength *= recipe.PENALTY_IN_TIME
 
         def ramp_penalty(epoch: int, logs: Any) -> None:
             """Raises the penalty slowly, or it would zero embeddings that prove useful later."""
@@ -81,16 +81,18 @@ class Fitter:
             on_epoch_begin=ramp_penalty, on_epoch_end=lambda _, logs: on_epoch(self._report(logs))
         )
         steps = self._fit_steps // self._epochs
-        self._train(batches(self._job, self._size), self._epochs, steps, callback)
+        self._train(stream_batches(self._job, self._size), self._epochs, steps, callback)
 
     def refit(self, on_epoch: OnEpoch, more: Sequence[Rows], length: float) -> None:
         """Goes on with `more` rows, for `length` times the steps of the fit, and reports once."""
         job, steps = self._job, self._refit_steps(length)
-        mixed = [(rows.sample(MOST_REFIT_ROWS), rows.count / job.train.count) for rows in more]
+        mixed = [
+            (rows.sample(recipe.MOST_REFIT_ROWS), rows.count / job.train.count) for rows in more
+        ]
         if job.timeline:
-            mixed[-1] = mixed[-1][0], max(mixed[-1][1], LEAST_NEW_ROWS)
+            mixed[-1] = mixed[-1][0], max(mixed[-1][1], recipe.LEAST_NEW_ROWS)
         # A network that needs a long refit is held back by the noise, not by too few rows.
-        stream = batches(job, self._size, mixed, share=0.6 if length > 1 else 1)
+        stream = stream_batches(job, self._size, mixed, share=0.6 if length > 1 else 1)
         callback = keras.callbacks.LambdaCallback(
             on_epoch_end=lambda _, logs: on_epoch(self._report(logs))
         )
@@ -152,7 +154,7 @@ class _Schedule(keras.optimizers.schedules.LearningRateSchedule):
         return keras.ops.take(self.rates, step)
 
 
-def _optimizer(job: Job, schedule: _Schedule) -> keras.optimizers.Optimizer:
+def _build_optimizer(job: Job, schedule: _Schedule) -> keras.optimizers.Optimizer:
     settings = job.training
     options: dict[str, Any] = {
         "learning_rate": schedule,
@@ -162,7 +164,7 @@ def _optimizer(job: Job, schedule: _Schedule) -> keras.optimizers.Optimizer:
     if settings.optimizer == "sgd":
         options["momentum"] = 0.9
     elif settings.optimizer == "muon":
-        options |= MUON | {"adam_weight_decay": options["weight_decay"]}
+        options |= recipe.MUON | {"adam_weight_decay": options["weight_decay"]}
     optimizer = keras.optimizers.get({"class_name": settings.optimizer, "config": options})
     # Keras scales the loss by itself only if the outer model is in float16, and ours is not.
     half = keras.config.dtype_policy().compute_dtype == "float16"

@@ -6,9 +6,9 @@ from pydantic import BaseModel
 
 from ..dataset import storage
 from ..dataset.file_sample import OF_FILE, OF_NEW, FileSample
-from ..dataset.ingest import spooled
+from ..dataset.ingest import attach_spools
 from ..dataset.table import Source, Table
-from ..errors import paired
+from ..errors import match_names
 from ..evaluation.collapse import Part, find_collapses, name_files
 from ..evaluation.comparison import PairSums, Side, build_comparison, sum_pair, with_loss_of
 from ..evaluation.evaluate import evaluate
@@ -21,9 +21,9 @@ from ..settings.config import Config
 from ..settings.gates import slice_columns
 from ..support.merging import add
 from ..support.parallel import Beam
-from ..validation.findings import Finding, graded
-from .finding import Found
+from ..validation.findings import Finding, grade_findings
 from .labelled_rows import keep_rows, make_reader
+from .model_lookup import Found
 from .skew import find_skew
 from .snapshot import Snapshot
 from .workspace import Workspace
@@ -63,14 +63,16 @@ def monitor(
 
     With `against`, both models are scored, on the rows that neither has learned.
     """
-    chunks = spooled(chunks, beam)
+    chunks = attach_spools(chunks, beam)
     readers = [make_reader(model, "the model", chunks, sources, config, beam)]
     if against:
         readers.append(make_reader(against, str(against), chunks, sources, config, beam))
     table, rows = readers[0].table, keep_rows(chunks, readers, beam)
 
     def present(names: list[str]) -> bool:
-        return len(paired(names, table.kinds)) == len(names) and (bool(model.version) or not names)
+        return len(match_names(names, table.kinds)) == len(names) and (
+            bool(model.version) or not names
+        )
 
     kept = [rule for rule in config.evaluation.thresholds if present(slice_columns(rule.slice))]
     possible = {
@@ -102,7 +104,7 @@ def monitor(
             if not reader.record.can_recognise(list(reader.table.kinds))
         ],
         findings=[
-            *graded(skew, config.validation).misleading,
+            *grade_findings(skew, config.validation).misleading,
             *collapse,
             *_describe_broken_rules(found, bool(collapse)),
         ],

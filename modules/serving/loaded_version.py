@@ -12,7 +12,7 @@ from ..model.explain import Explanation, explain
 from ..model.predictor import Cells, Predictor
 from ..registry.releases import Releases
 from ..support.files import Path
-from .protocol import Query, signatures
+from .protocol import Query, read_signatures
 
 
 class Answered(NamedTuple):
@@ -43,7 +43,7 @@ class Served:
         )
         known = {name: list(summaries[name].values) for name in whole}
         served = cls(
-            version, predictor, signatures(Path(predictor.folder, GRAPH).read_bytes()), known
+            version, predictor, read_signatures(Path(predictor.folder, GRAPH).read_bytes()), known
         )
         warm_up = Query({column.name: [None] for column in predictor.columns}, 1)
         served.score([warm_up], lambda _: None)
@@ -54,7 +54,7 @@ class Served:
     ) -> list[np.ndarray | Exception]:
         """Queries of one level, in one call. If one of them is bad, each is tried on its own."""
         try:
-            values, cells = self._converted(queries)
+            values, cells = self._convert(queries)
             scores = self.predictor.scores(cells, queries[0].level)
         except Exception as error:
             return [error] if len(queries) == 1 else [self.score([q], observe)[0] for q in queries]
@@ -62,11 +62,11 @@ class Served:
         return list(np.split(scores, np.cumsum([query.rows for query in queries[:-1]], dtype=int)))
 
     def explain(self, query: Query) -> tuple[np.ndarray, Explanation]:
-        _, cells = self._converted([query])
+        _, cells = self._convert([query])
         scores = self.predictor.scores(cells, query.level)
         return scores, explain(self.predictor, cells, scores, query.supporting)
 
-    def _converted(self, queries: list[Query]) -> tuple[dict[str, Any], Cells]:
+    def _convert(self, queries: list[Query]) -> tuple[dict[str, Any], Cells]:
         predictor = self.predictor
         cells = {
             c.name: [cell for query in queries for cell in query.cells[c.name]]

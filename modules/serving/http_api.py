@@ -22,27 +22,27 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from ..errors import InputError
-from ..model.explain import coalitions
+from ..model.explain import list_coalitions
 from ..registry.releases import Releases
 from ..support.logs import progress
 from . import protocol
 from .bodies import MOST_BYTES, Capacity
-from .monitor import Monitor
-from .protocol import answer, parse_request
+from .loaded_version import Served
+from .model_manager import Service
+from .prometheus import Monitor
+from .protocol import format_answer, parse_request
 from .request_log import RequestLog
-from .served import Served
-from .service import Service
 
 VERSION_HEADER = "X-Model-Version"
 STOP_SECONDS = 10  # How long requests may go on once the server is told to stop.
 MOST_EXPLAINED_CELLS = 5_000_000  # That are scored for one request.
 
 
-def _json(content: Any, status: int = 200) -> Response:
+def _respond_with_json(content: Any, status: int = 200) -> Response:
     return Response(orjson.dumps(content), status, media_type="application/json")
 
 
-def _refusal(error: Exception, route: str, served: Served | None) -> Response:
+def _refuse_request(error: Exception, route: str, served: Served | None) -> Response:
     """The client is told the cause. The log gets it without anything that the client sent."""
     if isinstance(error, InputError | HTTPException):
         status, message = getattr(error, "status_code", 400), getattr(error, "detail", str(error))
@@ -56,7 +56,7 @@ def _refusal(error: Exception, route: str, served: Served | None) -> Response:
         place = traceback.extract_tb(error.__traceback__)[-1]
         cause = f"{type(error).__name__} in {place.filename}, line {place.lineno}"
     progress.warning(f"{status} on {route}: {cause or 'a malformed request'}.")
-    return _json({"error": message}, status)
+    return _respond_with_json({"error": message}, status)
 
 
 def create_app(service: Service, monitor: Monitor, name: str, hosts: list[str]) -> Starlette:
@@ -81,10 +81,10 @@ def create_app(service: Service, monitor: Monitor, name: str, hosts: list[str]) 
                     raise HTTPException(
                         404, f"Version {asked['version']} is not among {service.versions}."
                     )
-                response = _json(await respond(request, served))
+                response = _respond_with_json(await respond(request, served))
                 answered.inc()
             except Exception as error:
-                response = _refusal(error, route, served)
+                response = _refuse_request(error, route, served)
                 monitor.requests.labels(route, response.status_code).inc()
                 monitor.errors.inc()
             if served:
@@ -101,41 +101,45 @@ def create_app(service: Service, monitor: Monitor, name: str, hosts: list[str]) 
         return {"model_version_status": [state_with_status], "name": name, "ready": True}
 
     async def metadata(request: Request, served: Served) -> Any:
-        return protocol.metadata(name, served.version, served.signatures)
+        return protocol.format_metadata(name, served.version, served.signatures)
 
     async def predict(request: Request, served: Served) -> Any:
         async with for_predictions.admit(request) as body:
             query = parse_request(body, served.predictor.card, service.columns)
-            return answer(await service.score(served, query), served.predictor.card, query.by_row)
+            return format_answer(
+                await service.score(served, query), served.predictor.card, query.by_row
+            )
 
     async def explain(request: Request, served: Served) -> Any:
         async with for_explanations.admit(request) as body:
             query = parse_request(body, served.predictor.card, service.columns)
             columns = len(served.predictor.columns)
-            most = max(MOST_EXPLAINED_CELLS // coalitions(columns)[0].size, 1)
+            most = max(MOST_EXPLAINED_CELLS // list_coalitions(columns)[0].size, 1)
             if query.rows > most:
                 raise InputError(f"This model explains {most:,} rows at most in one request.")
             if type(count := columns if query.reasons is None else query.reasons) is not int:
                 raise InputError('"reasons" must be a whole number.')
             scores, explanation = await service.explain(served, query)
-        found = answer(scores, served.predictor.card, query.by_row)
-        return found | {"explanations": protocol.reasons(explanation, count)}
+        found = format_answer(scores, served.predictor.card, query.by_row)
+        return found | {"explanations": protocol.format_reasons(explanation, count)}
 
     async def health(request: Request) -> Response:
-        return _json({"status": "ok", "version": service.served.version})
+        return _respond_with_json({"status": "ok", "version": service.served.version})
 
     async def live(request: Request) -> Response:
-        return _json({"status": "alive"})  # As KServe's protocol has it, and the list of models.
+        return _respond_with_json(
+            {"status": "alive"}
+        )  # As KServe's protocol has it, and the list of models.
 
     async def models(request: Request) -> Response:
-        return _json({"models": [name]})
+        return _respond_with_json({"models": [name]})
 
     def metrics(request: Request) -> Response:
         monitor.version.set(service.served.version)
         return Response(monitor.exposition(), media_type=CONTENT_TYPE_LATEST)
 
     async def refuse(request: Request, error: Any) -> Response:
-        return _json({"error": error.detail}, error.status_code)
+        return _respond_with_json({"error": error.detail}, error.status_code)
 
     async def keep_up() -> None:
         while True:
