@@ -12,7 +12,7 @@ from helpers import BIN, ROOT, plain
 
 from tabrail.pipeline import Config, load_config
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page, language):
@@ -104,7 +104,7 @@ def test_the_tutorial_prints_what_it_shows(tmp_path):
     steps = re.findall(
         r"```sh\n(.*?)```\n(?:\n```text\n(.*?)```)?", (ROOT / "docs/tutorial.md").read_text(), re.S
     )
-    assert len(steps) == 8
+    assert len(steps) == 9
     for commands, shown in steps:
         done = subprocess.run(
             ["bash", "-c", commands],

@@ -17,7 +17,7 @@ from .job import CLEAN, SWAPPED
 from .member import Frozen, Outputs
 from .objective import as_values
 from .rows import Block, Rows, cut_into_folds, hash_matrix_rows, join_blocks
-from .sizing import TINY, count_boosting_rounds, is_large, scale_tree_rate
+from .sizing import count_boosting_rounds, is_large, scale_tree_rate
 from .tree_data import TreeData, cross_validate, make_folds
 
 
@@ -50,7 +50,7 @@ class TreeLearner:
         most = count_boosting_rounds(job)
         # A small `eval` would stop them by chance, so parts of `train` help to choose the round.
         places = np.r_[1 + cut_into_folds(rows, recipe.TREE_FOLDS), np.zeros(len(valid.y))]
-        tried = np.unique(places) if job.worst == CLEAN and len(rows.y) <= TINY else [0]
+        tried = np.unique(places) if job.worst == CLEAN and len(rows.y) <= recipe.TINY_ROWS else [0]
         both, folds = (
             data.dataset(join_blocks([rows, valid]), data.columns),
             make_folds(places, tried),

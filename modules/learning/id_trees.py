@@ -16,7 +16,7 @@ from .job import CLEAN
 from .member import Frozen, Outputs, answer_in_batches
 from .rows import Block, Rows, join_blocks
 from .sizing import count_boosting_rounds, is_large, scale_tree_rate
-from .tree_data import LARGE_CELLS, TreeData
+from .tree_data import TreeData
 
 NAME = "id trees"
 
@@ -78,7 +78,7 @@ class IdTreeLearner:
         count = sum(part.count for part in parts)
         rate = min(recipe.MOST_ENCODED_CELLS / (count * job.train.width), 1)
         rows = join_blocks(part.sample(math.ceil(rate * part.count)) for part in parts)
-        wanted = slice(None, None, math.ceil(len(rows.y) * len(self._columns) / LARGE_CELLS))
+        wanted = slice(None, None, math.ceil(len(rows.y) * len(self._columns) / recipe.LARGE_TREE_CELLS))
         self._encodings, encoded = Encodings.fit(self._pairs, rows, bool(job.timeline), wanted)
         rows = rows.take(wanted)
         return self._data.dataset(rows._replace(x=np.c_[rows.x, encoded]), self._columns)

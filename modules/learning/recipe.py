@@ -113,6 +113,8 @@ DAMAGED_COPIES = 3  # Robust trees learn each row this many times.
 TREE_CELLS = 6_000_000  # Trees learn a sample of at most this many cells.
 LARGE_TREE_CELLS = 20_000_000  # In a large table, one set of trees has a core to itself.
 TREE_COLUMNS = 100  # Each column adds to the model's size, and to the time of every prediction.
+# A wider table's columns are chosen by a short trial of these trees.
+TRIAL_TREES = _DEEP | {"min_data_in_leaf": 20, "learning_rate": 0.3}
 TREE_BINS = 4096  # The most bins over all columns.
 
 # ---- Trees on the target encodings of ids

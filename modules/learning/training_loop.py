@@ -16,7 +16,7 @@ from .job import Job
 from .network import build_network
 from .objective import Objective
 from .rows import Rows
-from .sizing import LONGER, SHORTER, choose_batch_size
+from .sizing import choose_batch_size
 
 PREFETCHED = 32  # Batches: enough to train on while the next block is noised.
 GROUP_STEPS = 256  # At most, in one call of the compiled loop.
@@ -52,7 +52,7 @@ class Fitter:
         ):
             loss = job.loss if job.task == "regression" else None
             self._model = model = Objective(build_network(job), loss)
-            self._longest_refit = self._refit_steps(SHORTER if job.timeline else LONGER)
+            self._longest_refit = self._refit_steps(recipe.SHORT_REFIT if job.timeline else recipe.LONG_REFIT)
             schedule = _Schedule(job, self._fit_steps, self._longest_refit)
             alone = self._devices.size == 1
             model.compile(

@@ -97,7 +97,7 @@ class TreeData:
         if len(columns) <= recipe.TREE_COLUMNS:
             return columns
         data = self.dataset(self.sample.take(slice(20_000)), columns)
-        options = self.options(recipe.XX | {"min_data_in_leaf": 20, "learning_rate": 0.3})
+        options = self.options(recipe.TRIAL_TREES)
         trial = lightgbm.train(options, data, max(40 // self.job.outputs, 2))
         gains = trial.feature_importance("gain")
         return np.sort(columns[np.argsort(-gains, kind="stable")[: recipe.TREE_COLUMNS]])

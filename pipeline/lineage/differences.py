@@ -67,7 +67,7 @@ def _compare_settings(old: dict[str, Any] | None, new: dict[str, Any] | None) ->
 
 def flatten_settings(settings: dict[str, Any], prefix: str = "") -> dict[str, str]:
     """Returns each setting under its dotted name, as text."""
-    flat = {}
+    flat: dict[str, str] = {}
     for key, setting in settings.items():
         if isinstance(setting, dict) and setting:
             flat |= flatten_settings(setting, f"{prefix}{key}.")
