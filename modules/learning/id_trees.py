@@ -78,7 +78,9 @@ class IdTreeLearner:
         count = sum(part.count for part in parts)
         rate = min(recipe.MOST_ENCODED_CELLS / (count * job.train.width), 1)
         rows = join_blocks(part.sample(math.ceil(rate * part.count)) for part in parts)
-        wanted = slice(None, None, math.ceil(len(rows.y) * len(self._columns) / recipe.LARGE_TREE_CELLS))
+        wanted = slice(
+            None, None, math.ceil(len(rows.y) * len(self._columns) / recipe.LARGE_TREE_CELLS)
+        )
         self._encodings, encoded = Encodings.fit(self._pairs, rows, bool(job.timeline), wanted)
         rows = rows.take(wanted)
         return self._data.dataset(rows._replace(x=np.c_[rows.x, encoded]), self._columns)

@@ -52,7 +52,9 @@ class Fitter:
         ):
             loss = job.loss if job.task == "regression" else None
             self._model = model = Objective(build_network(job), loss)
-            self._longest_refit = self._refit_steps(recipe.SHORT_REFIT if job.timeline else recipe.LONG_REFIT)
+            self._longest_refit = self._refit_steps(
+                recipe.SHORT_REFIT if job.timeline else recipe.LONG_REFIT
+            )
             schedule = _Schedule(job, self._fit_steps, self._longest_refit)
             alone = self._devices.size == 1
             model.compile(
