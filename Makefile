@@ -17,7 +17,7 @@ test: $(READY)
 
 # Starts an S3 server, an emulator of Google Cloud Storage and the databases, which needs root.
 test-stores: $(READY) servers
-	tools/with_stores tools/with_databases $(BIN)/pytest tests/test_object_stores.py $(ARGS)
+	tools/with_stores tools/with_databases $(BIN)/pytest tests/registry/test_object_stores.py $(ARGS)
 
 servers: .runtime/servers/bin/weed
 

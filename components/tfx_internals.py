@@ -1,6 +1,6 @@
 """All that leans on TFX's internals, each use with its reason.
 
-tests/test_internals.py fails when TFX changes one of them.
+Every run in the tests goes through them, and tests/components/test_internals.py checks the rest.
 """
 
 import copy

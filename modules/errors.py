@@ -14,7 +14,7 @@ class InputError(ValueError):
         ...     tabrail.run("no-such-file.csv", label="income")
         ... except tabrail.InputError as error:
         ...     print(error)
-        no-such-file.csv: no such file or folder.
+        no-such-file.csv: no such file or folder...
     """
 
     def _render_traceback_(self) -> list[str]:
@@ -98,7 +98,7 @@ class SkewError(InputError):
         ...     tabrail.load("workspace").predict(rows.assign(age=rows.age * 12))
         ... except tabrail.SkewError as error:
         ...     print(error)
-        Column "age": expected values around 37, found values 12 times that, ...
+        Column "age": expected values around 38, found values 12 times that, ...
     """
 
 

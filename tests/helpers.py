@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +80,13 @@ def plain(rows=1000, seed=0):
 def tabrail(*words, cwd=None, **options):
     command = [BIN / "tabrail", *map(str, words)]
     return subprocess.run(command, capture_output=True, text=True, cwd=cwd, **options)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "The condition has not come true."
+        time.sleep(0.02)
 
 
 def examples(frame, folder, contract=None, **settings):

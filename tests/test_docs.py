@@ -36,7 +36,8 @@ def test_the_readmes_commands_and_snippet_run(tmp_path):
         ([sys.executable, "-c", snippet], "pushed 0.9"),
     ):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0 and words in done.stdout, done.stdout + done.stderr
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert words in done.stdout, done.stdout + done.stderr
     assert len((tmp_path / "scored.csv").read_text().splitlines()) == 601
     for target in re.findall(r"\bmake ([a-z-]+)(?:`| {2,}|\n)", PAGES[0].read_text()):
         assert f"\n{target}:" in (ROOT / "Makefile").read_text()
@@ -55,7 +56,8 @@ def test_a_pages_snippets_and_configs_load_and_its_links_lead_somewhere(
                 capture_output=True,
                 text=True,
             )
-            assert done.returncode == 0 and "HTML" in done.stdout, done.stdout + done.stderr
+            assert done.returncode == 0, done.stdout + done.stderr
+            assert "HTML" in done.stdout, done.stdout + done.stderr
         else:
             exec(text, {"__name__": __name__})
     for text in blocks(page, "yaml"):

@@ -22,7 +22,7 @@ class Network(keras.Model):
 
 
 class Ensemble(Network):
-    """Members share the hidden layers, and have their own embeddings and heads.
+    """The heads share the hidden layers, and have their own embeddings and output weights.
 
     They are regularised from lightly to heavily, so that some of them suit any table.
     """
@@ -43,7 +43,7 @@ class Ensemble(Network):
         self.embedding = FeatureEmbedding(job.features, settings.embedding, len(self.strengths))
         features = self.embedding.features
         self.hidden = [Hidden(settings, len(features)) for _ in range(settings.depth or 1)]
-        self.heads = self.add_weight(
+        self.kernel = self.add_weight(
             shape=(heads, settings.width, job.outputs),
             initializer=keras.initializers.RandomNormal(stddev=0.05),
         )
@@ -54,7 +54,7 @@ class Ensemble(Network):
             self.stand_ins = self.add_weight(
                 shape=(heads, len(features), settings.embedding), initializer="zeros"
             )
-            self.wary_heads = self.add_weight(shape=self.heads.shape, initializer="zeros")
+            self.wary_kernel = self.add_weight(shape=self.kernel.shape, initializer="zeros")
             self.wary_bias = self.add_weight(shape=self.bias.shape, initializer="zeros")
         self.wide = Linear(job) if settings.kind == "wide_and_deep" else None
 
@@ -71,9 +71,9 @@ class Ensemble(Network):
         for layer in self.hidden:
             h = layer(h, gaps, training=training)
         h = ops.cast(h, "float32")  # [n, heads, width]
-        logits = ops.einsum("nmw,mwo->nmo", h, self.heads) + self.bias
+        logits = ops.einsum("nmw,mwo->nmo", h, self.kernel) + self.bias
         if self.detector is not None:
-            change = ops.einsum("nmw,mwo->nmo", h, self.wary_heads) + self.wary_bias
+            change = ops.einsum("nmw,mwo->nmo", h, self.wary_kernel) + self.wary_bias
             logits += doubt[:, :1, None] * change
         return logits if self.wide is None else logits + self.wide(x), suspicion
 

@@ -1,6 +1,6 @@
 """Every use of a private name of Beam, pandas, TFDV or tf.Transform, each with its reason.
 
-tests/test_internals.py fails when a library changes one. TFX's are in components/tfx_internals.py.
+tests/components/test_internals.py checks them. TFX's are in components/tfx_internals.py.
 """
 
 import functools

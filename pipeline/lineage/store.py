@@ -1,5 +1,6 @@
 """The ML Metadata store: how to reach it, and how to read its graph."""
 
+import ctypes
 import logging
 import os
 import re
@@ -54,9 +55,7 @@ def build_connection_config(config: Config) -> ConnectionConfig:
     }
     database = unquote(url.path[1:])
     if url.scheme == "mysql":
-        # ML Metadata's client loads MySQL 8's login method from a folder that it does not ship.
-        for folder in filter(os.path.isdir, LOGIN_PLUGINS):
-            os.environ.setdefault(LOGIN_PLUGINS_VARIABLE, folder)
+        _load_login_plugin()
         name = f"`{database.replace('`', '``')}`"  # ML Metadata puts it into SQL as it is.
         return ConnectionConfig(mysql={**login, "port": url.port or 3306, "database": name})
     # ML Metadata joins these into libpq's connection string, without quoting them.
@@ -64,6 +63,17 @@ def build_connection_config(config: Config) -> ConnectionConfig:
     return ConnectionConfig(
         postgresql={**quoted, "port": str(url.port or 5432), "dbname": database}
     )
+
+
+def _load_login_plugin() -> bool:
+    """Loads MySQL 8's login method, which ML Metadata's client lacks. Returns whether it exists."""
+    for folder in filter(os.path.isdir, LOGIN_PLUGINS):
+        os.environ.setdefault(LOGIN_PLUGINS_VARIABLE, folder)
+    plugin = f"{os.environ.get(LOGIN_PLUGINS_VARIABLE, '')}/caching_sha2_password.so"
+    if found := os.path.exists(plugin):
+        # Otherwise it would call the BoringSSL inside TensorFlow, and a first login would fail.
+        ctypes.CDLL(plugin, os.RTLD_DEEPBIND)
+    return found
 
 
 def _escape_for_libpq(text: str) -> str:
@@ -119,10 +129,9 @@ def open_store(config: Config) -> MetadataStore:
     if not config.metadata:
         raise OSError(f"Cannot open {connection.sqlite.filename_uri}: {reason}.")
     hint = f"Its password is in {PASSWORD_VARIABLE}."
-    plugins = os.environ.get(LOGIN_PLUGINS_VARIABLE, "")
     if re.search("(?i)ssl|encrypt|secure_transport", reason):
         hint = NO_TLS
-    elif connection.HasField("mysql") and not os.path.exists(f"{plugins}/caching_sha2_password.so"):
+    elif connection.HasField("mysql") and not _load_login_plugin():
         hint = NO_LOGIN_PLUGIN  # The client gives no reason of its own.
     raise InputError(f"Cannot open {config.metadata}: {reason}. {hint}")
 

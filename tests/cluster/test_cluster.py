@@ -89,7 +89,8 @@ def test_a_first_run_pushes(cluster):
     assert (state, cluster.releases.versions()) == (
         "SUCCEEDED",
         [1],
-    ) and "Pushed as version 1" in report
+    )
+    assert "Pushed as version 1" in report
 
 
 def test_a_second_run_survives_a_killed_trainer_and_is_compared_with_the_first(cluster):
@@ -101,7 +102,8 @@ def test_a_second_run_survives_a_killed_trainer_and_is_compared_with_the_first(c
     assert (state, cluster.releases.versions()) == (
         "SUCCEEDED",
         [1, 2],
-    ) and "than for version 1" in report
+    )
+    assert "than for version 1" in report
 
 
 def test_a_worse_model_is_refused(cluster):
@@ -109,7 +111,8 @@ def test_a_worse_model_is_refused(cluster):
     assert (state, cluster.releases.versions()) == (
         "FAILED",
         [1, 2],
-    ) and "was not blessed" in report
+    )
+    assert "was not blessed" in report
 
 
 def test_a_scheduled_run_stops_on_broken_data_and_replaces_the_earlier_schedule(cluster):
@@ -129,4 +132,5 @@ def test_a_scheduled_run_stops_on_broken_data_and_replaces_the_earlier_schedule(
             cluster.client.disable_recurring_run(schedule)
     state, report = cluster.finish(run_id)
     assert (state, cluster.releases.versions()) == ("FAILED", [1, 2])
-    assert "Stopped by data validation" in report and "3.csv" in report
+    assert "Stopped by data validation" in report
+    assert "3.csv" in report
