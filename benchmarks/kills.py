@@ -27,6 +27,7 @@ import os, signal, sys
 from tabrail.pipeline.cli import main
 
 chosen, delay, seen = int(sys.argv.pop(1)), float(sys.argv.pop(1)), 0
+screen = os.dup(1)  # A run sends its standard output to the log.
 skipped = ("/artifacts", "/logs", "/runs", ".lock") if sys.argv[1] == "run" else ()
 
 def count(event, arguments):
@@ -36,7 +37,7 @@ def count(event, arguments):
         path = str(arguments[0])
         if "/workspace/" in path and not any(part in path for part in skipped):
             seen += 1
-            os.write(1, b"<write>")
+            os.write(screen, b"<write>")
             if seen == chosen:
                 signal.setitimer(signal.ITIMER_REAL, delay)
 

@@ -51,7 +51,7 @@ def make_runs(data: Path, workspace: Path, count: int) -> None:
     """Every 25th trains and pushes a model."""
     from tabrail.pipeline import run
 
-    for number in range(len(list(workspace.glob("reports/*"))), count):
+    for number in range(len(list(workspace.glob("reports/2*"))), count):
         run(data, label="y", workspace=workspace, seed=number // 25, show_progress=False, **QUICK)
 
 
@@ -72,9 +72,10 @@ def commands(case: str, size: int, folder: Path) -> Iterator[tuple[str, Timed]]:
     def tabrail(*words: object) -> Timed:
         return timed(TABRAIL, *words, "--workspace", workspace)
 
-    run = ["run", data, "--label=y", "--json", *["--slice=shop"] * (case == "slices")]
+    run = ["run", data, "--label=y", "--json", *(["--slice=shop"] if case == "slices" else [])]
     if case == "runs":
         yield from ((command, tabrail(command)) for command in ("runs", "lineage", "report"))
+        yield "overview", tabrail("report", "--overview")
         run += [f"--set=model={QUICK['model']}", f"--set=seed={size}"]
     yield "run", tabrail(*run)
     if case == "files":

@@ -50,7 +50,7 @@ class Watched:
             better = f"Version {self.result.version}" if found.high < 0 else other.capitalize()
             verdict = f"{better} is better"
         return (
-            f"{evaluation.label.loss_title} less that of {other} is {format_number(found.value)}, "
+            f"{evaluation.label.loss_title} minus that of {other} is {format_number(found.value)}, "
             f"with a 95% interval of {format_number(found.low)} to {format_number(found.high)}. "
             f"{verdict}."
         )

@@ -12,6 +12,7 @@ MOST_COLUMNS = 6
 MOST_CLASSES = 4
 MOST_CATEGORIES = 8
 ROWS = 150
+NO_RISE = 1e-7  # Rounding alone moves the loss by less than this share of the largest rise.
 PERCENTILES = [1, 5, 15, 25, 40, 50, 60, 75, 85, 95, 99]
 LEAST_ROWS = 10  # A rarer text could tell who is in the data, so it is never shown.
 
@@ -24,7 +25,10 @@ def measure_dependence(
     Prose, ids and codes are left out, as they have neither an order nor common values.
     """
     card, label, rows = predictor.card, predictor.card.label, sample[:ROWS]
-    important = [name for name, rise in importance.items() if rise > 0 and name in table.summaries]
+    least = NO_RISE * max([0, *importance.values()])
+    important = [
+        name for name, rise in importance.items() if rise > least and name in table.summaries
+    ]
     grids = {n: _choose_values(n, table.kinds[n], table.summaries[n], card) for n in important}
     shown = {label.name: 0}
     if label.task == "binary":

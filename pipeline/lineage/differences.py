@@ -17,7 +17,7 @@ NOT_SETTINGS = ("content", "workspace", "data", "code_paths")  # The files are c
 @dataclass(frozen=True)
 class VersionFacts:
     table: Table
-    schema: schema_pb2.Schema
+    schema: schema_pb2.Schema | None  # A release of 0.1.0 has none.
     settings: dict[str, Any] | None  # None if no recorded run has made the version.
     metrics: dict[str, float]
 
@@ -29,7 +29,9 @@ def describe_differences(old: VersionFacts, new: VersionFacts) -> dict[str, list
         "Files": list(_compare_files(old.table, new.table)),
         "Rows": [f"{before:,} → {after:,}"] if before != after else [],
         "Settings": list(_compare_settings(old.settings, new.settings)),
-        "Schema": list(_compare_schemas(old.schema, new.schema)),
+        "Schema": list(_compare_schemas(old.schema, new.schema))
+        if old.schema and new.schema
+        else ["Not recorded"],
         "Metrics": [
             f"{name} {format_number(old.metrics[name])} → {format_number(value)}"
             for name, value in new.metrics.items()

@@ -155,5 +155,6 @@ def load_facts(config: Config, version: int, store: MetadataStore | None) -> Ver
     run = RunRecord(config, releases.release(version).run_id, store) if store else None
     evaluation, settings = releases.evaluation(version), run.settings if run and run.steps else None
     metrics = evaluation.overall if evaluation else run.metrics if run else {}
-    schema = read_schema(releases.records(version) / SCHEMA)
+    path = releases.records(version) / SCHEMA
+    schema = read_schema(path) if path.exists() else None
     return VersionFacts(releases.table(version), schema, settings, metrics)

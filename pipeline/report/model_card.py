@@ -88,5 +88,5 @@ def _list_limits(card: Card, table: Table, evaluation: Evaluation) -> Iterator[s
             f"{card.label.loss_title} goes from {clean} to {blank} if a fifth of the cells are "
             f"empty, and to {swap} if they are wrong."
         )
-    yield "A number beyond the training range is answered as if it were at the edge of that range."
+    yield "A number beyond the training range is answered from what was learned near its edge."
     yield "The curves and the importance describe the model, and not what a change would cause."

@@ -44,10 +44,15 @@ def render_statistics(
     roles = {
         name: "label" if name == label else left_out.get(name, "feature") for name in kinds or found
     }
-    slices: dict[str, dict[str, int]] = {}
-    for name, statistics in series.items():
-        for dataset in statistics.datasets[1:]:
-            slices.setdefault(dataset.name, {})[name] = dataset.num_examples
+    counts = {
+        name: {dataset.name: dataset.num_examples for dataset in statistics.datasets[1:]}
+        for name, statistics in series.items()
+    }
+    # Only the first series names slices, since another run may have cut its ranges elsewhere.
+    slices = {
+        key: {name: own[key] for name, own in counts.items() if key in own}
+        for key in next(iter(counts.values()), {})
+    }
     return render(
         "statistics", series=list(series), columns=found, roles=roles, kinds=kinds, slices=slices
     )
