@@ -93,7 +93,7 @@ def main() -> None:
     options = parser.parse_args()
     table = pd.read_csv(EXAMPLE_DATA, skipinitialspace=True)[:2000]
     with tempfile.TemporaryDirectory() as folder:
-        trials = Trials(Path(folder), table[:5], options.kills, options.seed)
+        trials = Trials(Path(folder), table[:5].copy(), options.kills, options.seed)
         table.to_csv(f"{folder}/rows.csv", index=False)
         trials.call(*RUN).check_returncode()
 

@@ -1,6 +1,7 @@
 """Holds the model in service, follows pushes and rollbacks, and batches concurrent requests."""
 
 import asyncio
+import ctypes
 import gc
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -56,7 +57,7 @@ class Service:
                 if versions and versions[-1] != self.served.version:
                     self.columns |= await asyncio.to_thread(self._list_known_columns)
                     self.served = await asyncio.to_thread(Served.load, self._releases, versions[-1])
-                    gc.collect()  # A loaded model is full of cycles, and collections are rare here.
+                    _release_memory()
                     progress.info(f"Serving version {self.served.version}")
             except Exception as error:
                 progress.info(f"Still serving version {self.served.version}: {error}")
@@ -99,3 +100,9 @@ class Service:
             for (_, future), result in zip(items, results, strict=True):
                 if not future.cancelled():
                     future.set_result(result)
+
+
+def _release_memory() -> None:
+    """Gives the memory of a replaced version back to the system."""
+    gc.collect()  # A loaded model is full of cycles, and collections are rare here.
+    ctypes.CDLL(None).malloc_trim(0)  # glibc would keep the holes that it leaves in the heap.

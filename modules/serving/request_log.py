@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..support import files
 from .loaded_version import Answered
 
-MOST_BYTES = 32 << 20  # That wait for their file.
+MOST_BYTES = 32 << 20  # Buffered rows beyond this size are written at once.
 # A file is written after a tenth of the time that the server has run, within these bounds.
 LEAST_SECONDS, MOST_SECONDS = 1, 60
 _NAME = re.compile(r"\d{8}-\d{6}-\d{6}-v\d+-[0-9a-f]{8}\.parquet")
