@@ -48,7 +48,8 @@ def open_arrow(path: object) -> pa.NativeFile:
     """Opens a file for reading, with random access."""
     if not is_remote(file := Path(path)):
         return pa.OSFile(str(file))
-    opened: Any = file.open("rb")
+    # gcsfs would otherwise start a task that fetches ahead for as long as the file is open.
+    opened: Any = file.fs.open(file.path, "rb", cache_type="readahead")
     if getattr(opened, "details", {}).get("contentEncoding") == "gzip":
         return pa.OSFile(_download_unpacked(str(file), str(read_stamp(str(file)))))
     return pa.PythonFile(opened, "r")
@@ -136,9 +137,9 @@ def download_folder(folder: object, owner: object) -> str:
 def remove(path: Path) -> None:
     """Deletes a file or a folder, if it is there."""
     if is_remote(path):
-        with suppress(FileNotFoundError):  # As in `children`.
+        with suppress(FileNotFoundError, PermissionError):
             path.fs.rm(path.path, recursive=True)
-        # s3fs does not report a delete that is denied. A store may keep empty folder markers.
+        # s3fs does not report every denied delete. A store may keep empty folder markers.
         if any(item["size"] for item in path.fs.find(path.path, detail=True).values()):
             raise PermissionError(f"{path} could not be deleted. Allow deleting objects there.")
     elif path.is_dir():

@@ -85,7 +85,8 @@ def _acquire(folder: files.Path) -> int:
             continue
         if _read_latest(folder)[0] == state[0] + 1:  # Else the number was used and cleared away.
             for old in (path for path in folder.iterdir() if int(path.name) <= state[0]):
-                old.unlink(missing_ok=True)
+                with suppress(PermissionError):  # The lock works without this tidying.
+                    old.unlink(missing_ok=True)
             return state[0] + 1
 
 

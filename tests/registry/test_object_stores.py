@@ -126,7 +126,7 @@ def test_a_rollback_that_may_not_delete_fails_and_can_be_finished_later(folder, 
     config, bucket = configure(folder, database), folder.path.partition("/")[0]
     assert [run(config, seed=seed).version for seed in (0, 1)] == [1, 2]
     denial = {"Effect": "Deny", "Principal": "*", "Action": "s3:DeleteObject"}
-    denial["Resource"] = f"arn:aws:s3:::{folder.path}/w/serving/*"
+    denial["Resource"] = [f"arn:aws:s3:::{bucket}", f"arn:aws:s3:::{bucket}/*"]
     client, policy = Session().create_client("s3"), {"Version": "2012-10-17", "Statement": [denial]}
     client.put_bucket_policy(Bucket=bucket, Policy=json.dumps(policy))
     refused = tabrail("rollback", "--workspace", config.workspace)
