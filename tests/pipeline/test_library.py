@@ -69,7 +69,8 @@ def describe_process():
         "descriptors": [os.readlink(f"/proc/self/fd/{number}") for number in (1, 2)],
         "streams": (sys.stdout, sys.stderr),
         "logging": (list(logging.root.handlers), logging.root.level),
-        "path": list(sys.path),
+        # setuptools adds a folder of its own when a library first imports it.
+        "path": [folder for folder in sys.path if "setuptools" not in folder],
         "numpy": np.random.get_state()[1].tolist(),
         "beam": (StandardOptions.DEFAULT_RUNNER, StateSampler.__init__.__defaults__),
         "tfx": execution_lib.get_executions_associated_with_all_contexts,
